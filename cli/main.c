@@ -1,0 +1,6 @@
+#include "runtime/error.h"
+
+int main(void)
+{
+    return 2;
+}

@@ -1,0 +1,18 @@
+/* The JSON form of every message, by one walk over its descriptor.
+ *
+ * Fields keep the schema's names, enums are short lower-case words, an sfixed64 is an RFC 3339
+ * time or null, bytes are base64, and a list of Field is an object. */
+#pragma once
+
+#include "proto/codec.h"
+
+/* Appends one line's worth, without a newline. Scalars and lists are written even when empty;
+ * unset messages and oneofs are left out. */
+void json_write(GString *out, const void *message);
+
+/* Appends `text` as a JSON string. */
+void json_write_text(GString *out, const char *text);
+
+/* Reads one object. An unknown field or word is an error that offers the nearest right one. */
+void *json_read(Arena *arena, const ProtobufCMessageDescriptor *type, const char *text, size_t size,
+                GError **error);

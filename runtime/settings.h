@@ -1,0 +1,38 @@
+/* The settings of a process. cli/settings.c fills them in; nobody changes them afterwards. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A text that was not given is NULL. A list is NULL-terminated, and never NULL itself. */
+struct settings {
+    const char *kafka;
+    const char *const *kafka_properties; /* name=value */
+    unsigned partitions;                 /* of the topics that Rondo creates */
+    const char *redis;
+    const char *redis_ca_file;
+    const char *prefix;
+
+    const char *webhook;
+    const char *webhook_secret; /* several, separated by spaces, during a rotation */
+    const char *secret_key;     /* likewise: the first seals, and any opens */
+
+    const char *listen;
+    const char *metrics_listen;
+    bool log_json;
+    bool verbose;
+
+    int64_t worker_interval_ms;
+    int64_t missed_grace_ms;
+    int64_t sweep_interval_ms;
+    const char *sweep_at; /* HH:MM in the process's zone */
+    int64_t lease_ms;
+    int64_t request_timeout_ms;
+    int64_t backoff_ms;     /* before the second try */
+    int64_t settle_ms;      /* between two look-ups of a possibly sent child */
+    int64_t keep_ended_ms;  /* ended series, and the marks of deleted entries and forms */
+    unsigned history;       /* entries that Redis keeps for each series */
+    unsigned concurrency;   /* of a site without its own */
+    unsigned max_in_flight; /* of each worker thread */
+    unsigned worker_threads;
+};

@@ -1,0 +1,12 @@
+/* Small services for text that people typed, or will read. */
+#pragma once
+
+#include <glib.h>
+#include <stddef.h>
+
+/* `; did you mean "x"?` for the candidate nearest to `word`, or "" if none is near. The caller
+ * frees it. */
+char *text_suggest(const char *word, const char *const *candidates, size_t count);
+
+/* A copy that is safe on a terminal: control characters and bad UTF-8 are escaped. */
+char *text_printable(const char *text);

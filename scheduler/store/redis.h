@@ -1,0 +1,53 @@
+/* Blocking, pipelined calls to one Redis, a Sentinel group or a Cluster. One thread owns it.
+ *
+ * Every command belongs to a shard, whose keys carry the hash tag {N} and so live on one server.
+ * Nothing is ever sent twice unless Redis said that it did not run. */
+#pragma once
+
+#include "runtime/error.h"
+#include "runtime/settings.h"
+
+#include <hiredis/hiredis.h>
+
+enum { SHARD_COUNT = 16 };
+
+typedef struct redis Redis;
+
+/* Checks the URL. Connections are made, and made again, when a command needs one. */
+Redis *redis_new(const struct settings *settings, GError **error);
+void redis_free(Redis *redis);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Redis, redis_free)
+
+struct script {
+    const char *source;
+};
+
+/* Queues a command, whose arguments follow and are copied. Returns its index among the replies. */
+size_t redis_command(Redis *redis, unsigned shard, const char *name);
+
+/* Queues a script, which is loaded where it is missing. Its keys and arguments follow. */
+size_t redis_script(Redis *redis, unsigned shard, const struct script *script, unsigned key_count);
+
+void redis_bytes(Redis *redis, const void *bytes, size_t size);
+void redis_text(Redis *redis, const char *text);
+void redis_number(Redis *redis, int64_t number);
+
+/* Sends the queue and reads every reply. Returns false, with the first error, if any command
+ * failed; the others' replies can still be read. */
+bool redis_run(Redis *redis, GError **error);
+
+/* A reply of the last run, valid until the next run. NULL if that command failed:
+ *   ERROR_UNAVAILABLE  no connection, a timeout, full, loading, read-only, a slot on the move
+ *   ERROR_CONFLICT     the script's error starts with CONFLICT
+ *   ERROR_REBUILDING   the script's error starts with REBUILDING
+ *   ERROR_FAILED       anything else, such as a wrong password or a server that may evict keys */
+const redisReply *redis_reply(Redis *redis, size_t index, GError **error);
+
+/* The replication id of the shard's server, which changes on a restart or a promotion. It is read
+ * on each new connection, after a REBUILDING error, and when it is a second old. A command queued
+ * after this call runs on that same connection or fails. May be called while queueing. */
+const char *redis_replication_id(Redis *redis, unsigned shard, GError **error);
+
+/* The shard's server's clock in microseconds: its last reading (taken with the replication id)
+ * plus the time elapsed since. It errs only toward the past. */
+int64_t redis_now_us(Redis *redis, unsigned shard);

@@ -1,0 +1,71 @@
+/* Every destination behind one interface. A sink gets a self-contained errand and never sees the
+ * store. One thread owns a `Sinks`, with its connections. */
+#pragma once
+
+#include "proto/state.pb-c.h"
+#include "proto/submission.pb-c.h"
+#include "runtime/arena.h"
+#include "runtime/error.h"
+#include "runtime/settings.h"
+
+typedef struct sinks Sinks;
+
+enum errand_kind {
+    ERRAND_SEND,        /* makes the child */
+    ERRAND_FIND_CHILD,  /* asks whether the occurrence has made one */
+    ERRAND_READ_PARENT, /* gets the parent's current values */
+    ERRAND_NOTE,        /* notes the attempt on the parent, and on the child if there is one */
+};
+
+enum answer_class {
+    ANSWER_SUCCESS,
+    ANSWER_ABSENT,    /* no such child; or the parent is gone for good */
+    ANSWER_REFUSAL,   /* asking again will not help */
+    ANSWER_SITE_DOWN, /* nothing on this site can work now */
+    ANSWER_ERROR,     /* worth another try */
+};
+
+/* Its parts live in the errand's arena. No text is NULL. */
+struct answer {
+    enum answer_class class;
+    bool possibly_sent;      /* a send that failed, but may have made the child */
+    const char *reason;      /* a code such as http_422, fit for events and metrics */
+    const char *detail;      /* up to 500 bytes of valid UTF-8, which may echo form values */
+    const char *child_entry; /* a valid id, or "" */
+    int64_t retry_after_ms;  /* a duration; 0 if the site named none */
+    Field **values;          /* of a parent that was read */
+    size_t n_values;
+};
+
+/* The caller keeps it, and all that it points to, until `done`. */
+struct errand {
+    enum errand_kind kind;
+    Arena *arena;
+    const Site *site;
+    const Submission *submission; /* with values only for a send */
+    int64_t now_ms;               /* Redis's clock: a worker's own decides nothing */
+    int64_t first_try_ms;         /* no child of the occurrence is older */
+    const Attempt *attempt;       /* for a note: outcome, reason and child_entry */
+    const char *detail;           /* for a note: the failure in words */
+
+    struct answer answer;
+    /* Called exactly once, from sinks_wait. It may start the errand again as another kind. */
+    void (*done)(struct errand *errand);
+    void *owner;
+};
+
+Sinks *sinks_new(const struct settings *settings, GError **error);
+
+/* No errand may be running. */
+void sinks_free(Sinks *sinks);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sinks, sinks_free)
+
+/* Every destination can send. One that cannot find a child drops repeats by their id instead. */
+bool sinks_can(const Site *site, enum errand_kind kind);
+
+/* Never fails, and never blocks: any trouble comes back as the answer, within a bounded time. */
+void sinks_start(Sinks *sinks, struct errand *errand);
+
+/* Drives the running errands. Returns once some have finished, or after `timeout_us`, to the
+ * microsecond. With none running it just sleeps. */
+void sinks_wait(Sinks *sinks, int64_t timeout_us);
