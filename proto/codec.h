@@ -8,8 +8,11 @@
 
 enum { EVENT_MAX_BYTES = 512 * 1024, EVENT_MAX_FIELDS = 2000, ID_MAX_BYTES = 128 };
 
+/* Refuses an encoded size past EVENT_MAX_BYTES. */
+bool codec_check_event_size(size_t size, GError **error);
+
 /* Decodes what others wrote, plain or Confluent-framed. It refuses strings with a NUL or bad
- * UTF-8, and input that would take undue memory. */
+ * UTF-8, and input that would take undue memory, such as an Event past EVENT_MAX_BYTES. */
 void *codec_decode(Arena *arena, const ProtobufCMessageDescriptor *type, const void *bytes,
                    size_t size, GError **error);
 

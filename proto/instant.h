@@ -8,6 +8,9 @@
 
 enum { DAY_S = 86400, INSTANT_TEXT_SIZE = 32 };
 
+/* 2400-01-01T00:00:00Z, the first instant past the range. */
+#define INSTANT_END_MS INT64_C(13569465600000)
+
 struct date {
     int year, month, day;
 };
@@ -17,7 +20,8 @@ int64_t date_to_days(struct date date);
 struct date date_from_days(int64_t days);
 
 /* A date, a date and time, or either with an offset, in the unambiguous spellings that people
- * type. One that could mean two dates is an error that says so. */
+ * type. One that could mean two dates is an error that says so. No error quotes the text, which
+ * may be a form value. */
 struct moment {
     int64_t clock_ms;
     bool has_time;
