@@ -1,0 +1,48 @@
+"""The fixtures of the black-box tests. docs/development.md shows them in use."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from harness import Receiver, Services, Stack
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory: pytest.TempPathFactory) -> Iterator[tuple[str, str]]:
+    """The addresses of a Kafka and a Redis that all tests share, and so none may disturb."""
+    if "RONDO_KAFKA" in os.environ and "RONDO_REDIS" in os.environ:
+        yield os.environ["RONDO_KAFKA"], os.environ["RONDO_REDIS"]
+        return
+    services = Services(tmp_path_factory.mktemp("services"))
+    try:
+        services.start()
+        yield services.address("kafka"), services.address("redis")
+    finally:
+        services.kill()
+
+
+@pytest.fixture
+def own_services(tmp_path: Path) -> Iterator[Services]:
+    """Servers for one test to start and disturb; it puts their addresses in `stack.settings`."""
+    services = Services(tmp_path / "services")
+    yield services
+    services.kill()
+
+
+@pytest.fixture
+def stack(
+    tmp_path: Path, servers: tuple[str, str], request: pytest.FixtureRequest
+) -> Iterator[Stack]:
+    if "own_services" in request.fixturenames:
+        request.getfixturevalue("own_services")  # set up first, to outlive Rondo's processes
+    with closing(Stack(tmp_path, *servers)) as stack:
+        yield stack
+
+
+@pytest.fixture
+def receiver(stack: Stack) -> Receiver:
+    """The stack's default destination."""
+    return stack.receiver

@@ -1,0 +1,22 @@
+"""What black-box tests share: the real binary, real servers, and clients that are not ours."""
+
+from harness import events, schema
+from harness.process import Process, rondo
+from harness.receiver import Answer, Receiver, Request
+from harness.services import Services, free_port
+from harness.stack import Stack
+from harness.wait import wait_for
+
+__all__ = [
+    "Answer",
+    "Process",
+    "Receiver",
+    "Request",
+    "Services",
+    "Stack",
+    "events",
+    "free_port",
+    "rondo",
+    "schema",
+    "wait_for",
+]

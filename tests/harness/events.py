@@ -1,0 +1,51 @@
+"""Events in their JSON form, for `Stack.send`. The defaults make the series acme/7/3/101."""
+
+import uuid
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+Json = dict[str, Any]
+
+
+def now() -> datetime:
+    return datetime.now(UTC).replace(microsecond=0)
+
+
+def due_in(seconds: float) -> datetime:
+    """The submission time that makes the default, daily feed first due then."""
+    return now() + timedelta(days=-1, seconds=seconds)
+
+
+def event(site: str = "acme", form: str = "7", time: datetime | None = None, **body: Any) -> Json:
+    """Any event, as in `event(entry_deleted={"entry": "101"})`."""
+    stamp = {"time": time.isoformat()} if time else {}
+    return {"id": uuid.uuid4().hex, "site": site, "form": form} | stamp | body
+
+
+def feed_saved(
+    feed: str = "3",
+    *,
+    site: str = "acme",
+    form: str = "7",
+    time: datetime | None = None,
+    schedule: Json | None = None,
+    **settings: Any,
+) -> Json:
+    """A feed that is daily in UTC, except as `schedule` says."""
+    schedule = {"every": 1, "unit": "day", "timezone": "UTC"} | (schedule or {})
+    body = {"feed": feed, "name": "Check", "schedule": schedule} | settings
+    return event(site, form, time, feed_saved=body)
+
+
+def entry_submitted(
+    entry: str = "101",
+    values: Json | None = None,
+    *,
+    site: str = "acme",
+    form: str = "7",
+    time: datetime | None = None,
+    **more: Any,
+) -> Json:
+    """An entry whose series, by default, is due at once under the default feed."""
+    body = {"entry": entry, "values": {"1": "Ada"} if values is None else values} | more
+    return event(site, form, time or due_in(0), entry_submitted=body)

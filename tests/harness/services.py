@@ -1,0 +1,42 @@
+"""Real Kafka and Redis, through scripts/services."""
+
+import socket
+import subprocess
+from pathlib import Path
+from typing import Literal
+
+from harness.paths import ROOT
+
+Server = Literal["kafka", "redis"]
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+class Services:
+    """Each method acts on the named servers, or on both. Ports and data outlive a stop."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        folder.mkdir(exist_ok=True)
+
+    def start(self, *only: Server) -> None:
+        self._script("start", only)
+
+    def stop(self, *only: Server) -> None:
+        self._script("stop", only)
+
+    def kill(self, *only: Server) -> None:
+        self._script("kill", only)
+
+    def pid(self, server: Server) -> int:
+        return int((self.folder / server / "pid").read_text())
+
+    def address(self, server: Server) -> str:
+        lines = (self.folder / "env").read_text().splitlines()
+        return dict(line.split("=", 1) for line in lines)[f"RONDO_{server.upper()}"]
+
+    def _script(self, verb: str, only: tuple[Server, ...]) -> None:
+        subprocess.run([ROOT / "scripts" / "services", verb, self.folder, *only], check=True)

@@ -1,0 +1,99 @@
+"""Kafka through confluent-kafka: reading Rondo's topics, and writing raw records."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    Producer,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient
+
+from harness import schema
+from harness.wait import PATIENCE_S, wait_for
+
+MESSAGES = {
+    "events": "Event",
+    "attempts": "Attempt",
+    "series": "Change",
+    "submissions": "Submission",
+    "rejected": "Rejection",
+}
+
+
+class Topic:
+    """A topic from its start. It need not exist yet."""
+
+    def __init__(self, kafka: str, name: str) -> None:
+        self.name = name
+        self._kafka = kafka
+        self._records: list[Message] = []
+        self._consumer = Consumer(
+            {
+                "bootstrap.servers": kafka,
+                "group.id": f"{name}.test",
+                "enable.auto.commit": False,
+                "fetch.wait.max.ms": 100,
+                "log_level": 0,
+            }
+        )
+
+    def records(self) -> list[Message]:
+        """Those read so far, as they are on the wire."""
+        if not self._consumer.assignment():
+            self._consumer.assign(self._partitions())
+        while batch := self._consumer.consume(10_000, 0.02):
+            self._records += [record for record in batch if not record.error()]
+        return self._records
+
+    def wait(self, count: int = 1, timeout_s: float = PATIENCE_S) -> list[Any]:
+        """Returns all messages so far, decoded, once there are at least `count`."""
+        __tracebackhide__ = True
+        wait_for(lambda: len(self.records()) >= count, f"{count} on {self.name}", timeout_s)
+        message = getattr(schema, MESSAGES[self.name.rpartition(".")[2]])
+        return [message.FromString(record.value()) for record in self._records]
+
+    def all(self) -> list[Any]:
+        """Every message that the broker holds now, which can show that there is no more."""
+        ends = [self._consumer.get_watermark_offsets(p, PATIENCE_S) for p in self._partitions()]
+        return self.wait(sum(high - low for low, high in ends))
+
+    def produce(self, records: Iterable[tuple[str | bytes | None, bytes | None]]) -> None:
+        """Writes keys and values, partitioned as Java's producer does."""
+        wait_for(self._partitions, f"the topic {self.name}")
+        errors: list[KafkaError | None] = []
+        producer = Producer(
+            {
+                "bootstrap.servers": self._kafka,
+                "partitioner": "murmur2_random",
+                "enable.idempotence": True,
+                "queue.buffering.max.messages": 0,
+            }
+        )
+        for key, value in records:
+            producer.produce(self.name, value, key, on_delivery=lambda e, _: errors.append(e))
+        assert producer.flush(PATIENCE_S) == 0
+        if any(errors):
+            raise KafkaException(next(filter(None, errors)))
+
+    def close(self) -> None:
+        self._consumer.close()
+
+    def _partitions(self) -> list[TopicPartition]:
+        found = self._consumer.list_topics(self.name, PATIENCE_S).topics[self.name]
+        return [TopicPartition(self.name, number, OFFSET_BEGINNING) for number in found.partitions]
+
+
+def delete_topics(kafka: str, prefix: str) -> None:
+    admin = AdminClient({"bootstrap.servers": kafka})
+    names = [
+        name for name in admin.list_topics(timeout=PATIENCE_S).topics if name.startswith(prefix)
+    ]
+    if names:
+        for deletion in admin.delete_topics(names).values():
+            deletion.result()
