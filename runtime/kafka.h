@@ -19,6 +19,9 @@ enum topic {
 /* "rondo.events". The caller frees it. */
 char *kafka_topic_name(const struct settings *settings, enum topic topic);
 
+/* Whether librdkafka takes the property. ERROR_USAGE offers the nearest name. */
+bool kafka_check_property(const char *name, const char *value, GError **error);
+
 /* A configuration that logs through ours. `defaults` is a NULL-terminated list of names and
  * values, or NULL. kafka_open takes the result over, even when it fails. */
 rd_kafka_conf_t *kafka_configure(const struct settings *settings, const char *const *defaults,

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 void log_configure(bool json, bool verbose);
+bool log_is_json(void);
 
 void log_debug(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void log_info(const char *format, ...) G_GNUC_PRINTF(1, 2);

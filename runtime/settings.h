@@ -6,6 +6,8 @@
 
 /* A text that was not given is NULL. A list is NULL-terminated, and never NULL itself. */
 struct settings {
+    const char *config; /* the INI file that was read */
+
     const char *kafka;
     const char *const *kafka_properties; /* name=value */
     unsigned partitions;                 /* of the topics that Rondo creates */
