@@ -25,7 +25,8 @@ struct script {
 /* Queues a command, whose arguments follow and are copied. Returns its index among the replies. */
 size_t redis_command(Redis *redis, unsigned shard, const char *name);
 
-/* Queues a script, which is loaded where it is missing. Its keys and arguments follow. */
+/* Queues a script, which must be static, and is loaded where it is missing. Its keys and arguments
+ * follow. Only just after a SCRIPT FLUSH may it run later than the commands queued behind it. */
 size_t redis_script(Redis *redis, unsigned shard, const struct script *script, unsigned key_count);
 
 void redis_bytes(Redis *redis, const void *bytes, size_t size);
@@ -45,9 +46,10 @@ const redisReply *redis_reply(Redis *redis, size_t index, GError **error);
 
 /* The replication id of the shard's server, which changes on a restart or a promotion. It is read
  * on each new connection, after a REBUILDING error, and when it is a second old. A command queued
- * after this call runs on that same connection or fails. May be called while queueing. */
+ * after this call runs on a master with that same id or fails; once one of the shard's commands has
+ * failed as unavailable, ask again. May be called while queueing. The text is never freed. */
 const char *redis_replication_id(Redis *redis, unsigned shard, GError **error);
 
 /* The shard's server's clock in microseconds: its last reading (taken with the replication id)
- * plus the time elapsed since. It errs only toward the past. */
+ * plus the time elapsed since. It errs only toward the past: 0 if it was never reached. */
 int64_t redis_now_us(Redis *redis, unsigned shard);
