@@ -87,6 +87,7 @@ void link_drop(Link *link, GError *cause)
 {
     g_clear_pointer(&link->context, redisFree);
     g_hash_table_remove_all(link->scripts);
+    link->facts.replication_id = NULL;
     link_doubt(link);
     g_clear_error(&link->failure);
     link->failure = cause;
