@@ -3,7 +3,7 @@
 # aside, is cached outside the checkout.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
-cache=${RONDO_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/rondo}
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/rondo
 
 say() {
     printf '%s: %s\n' "${0##*/}" "$*" >&2

@@ -1,0 +1,3 @@
+// The packages that only the benchmark installs.
+declare module "bullmq";
+declare module "ioredis";
