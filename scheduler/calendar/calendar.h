@@ -23,6 +23,9 @@ const struct calendar *calendar_new(Arena *arena, const Schedule *schedule, cons
 /* For a schedule being saved: refuses one that can never land, with the cause. */
 bool calendar_can_land(const struct calendar *calendar, GError **error);
 
+/* The same for a known present: it refuses one whose remaining days are all closed. */
+bool calendar_can_land_after(const struct calendar *calendar, int64_t now_ms, GError **error);
+
 const struct zone *calendar_zone(const struct calendar *calendar);
 
 /* An instant on the schedule's clock, and back. */
@@ -32,15 +35,23 @@ int64_t calendar_instant_ms(const struct calendar *calendar, int64_t clock_s);
 /* The anchor for a parent submitted then: its local date, at the schedule's time or its own. */
 int64_t calendar_anchor_s(const struct calendar *calendar, int64_t submitted_ms);
 
+/* The anchor that a date field of that parent gives. The time is the schedule's, else the field's,
+ * else the parent's. It is a slot if it lies ahead. The error may quote `text`. */
+bool calendar_anchor_parse(const struct calendar *calendar, const char *text, int64_t submitted_ms,
+                           struct anchor *anchor, GError **error);
+
 /* The earliest slot whose target is after `after_ms` and after `used` (which may be NULL). A slot
  * that was used while a closed day had moved it does not return when that day opens.
- * False if there is none up to the end date. */
+ * False if there is none up to the end date.
+ *
+ * For a new series `after_ms` must not be before the submission, as a slot may roll back to that
+ * very day. Of slots that share a date, `moved_days` is the earliest one's. */
 bool calendar_next(const struct calendar *calendar, struct anchor anchor, int64_t after_ms,
                    const Slot *used, Slot *next);
 
 /* Where a target that lies ahead belongs after the zone's rules or the closed dates changed. An
- * occurrence of days or longer is never lost to the past by such a change: it stays, or moves
- * forward. False if no slot is left up to the end date. */
+ * occurrence of days or longer is never lost to the past by such a change: it stays, or takes
+ * the first open day that is left. False if no slot is left up to the end date. */
 bool calendar_revise(const struct calendar *calendar, struct anchor anchor, int64_t now_ms,
                      const Slot *used, const Slot *target, Slot *revised);
 

@@ -1,0 +1,53 @@
+/* Arithmetic on days, counted from 1970-01-01, and months, counted from January of year 0. */
+#pragma once
+
+#include "proto/instant.h"
+
+enum {
+    LAST_DAY = 157053, /* 2399-12-31 */
+    LAST_WEEK = 5,     /* of any month, for month_weekday */
+};
+
+/* From Monday, and from January. */
+extern const char *const weekday_names[7];
+extern const char *const month_names[12];
+
+/* Rounds down, where C rounds toward zero. `divisor` is positive. */
+static inline int64_t floor_divide(int64_t number, int64_t divisor)
+{
+    return number / divisor - (number % divisor < 0);
+}
+
+static inline int64_t day_of(int64_t clock_s)
+{
+    return floor_divide(clock_s, DAY_S);
+}
+
+static inline int64_t time_of_day_s(int64_t clock_s)
+{
+    return clock_s - day_of(clock_s) * DAY_S;
+}
+
+/* 0 for Monday to 6 for Sunday. */
+static inline int weekday_of(int64_t day)
+{
+    return (int)((day % 7 + 10) % 7);
+}
+
+int64_t month_of(struct date date);
+int64_t month_first_day(int64_t month);
+
+/* The month's first to fourth, or last, day that is such a weekday. */
+int64_t month_weekday(int64_t month, int week, int weekday);
+
+/* Reads a date without a time. */
+bool day_parse(const char *text, int64_t *day, GError **error);
+
+/* Reads a weekday's name, or its first three or more letters. */
+bool weekday_parse(const char *text, int *weekday, GError **error);
+
+/* Appends "2027-02-28". */
+void day_append(GString *out, int64_t day);
+
+/* Appends "09:00", with the seconds if there are any. */
+void time_append(GString *out, int64_t clock_s);

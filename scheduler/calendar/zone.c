@@ -1,0 +1,204 @@
+/* Zones are loaded once and never freed or changed, so a look-up takes no lock. */
+#include "scheduler/calendar/zone.h"
+
+#include "scheduler/calendar/days.h"
+#include "scheduler/calendar/scan.h"
+#include "scheduler/calendar/tzdb.h"
+#include "scheduler/calendar/tzif.h"
+
+#include <stdatomic.h>
+
+enum { FIXED_MAX_MINUTES = 18 * 60 };
+
+struct zone {
+    const char *name;
+    bool fixed;
+    size_t period_count;
+    struct period periods[];
+};
+
+static GMutex loading;
+static _Atomic(struct tzdb *) current;
+static GSList *replaced; /* earlier databases, whose zones may still be in use */
+static _Atomic(const struct zone *) fixed_zones[2 * FIXED_MAX_MINUTES + 1];
+
+static const struct tzdb *database_get(void)
+{
+    if (!current) {
+        g_mutex_lock(&loading);
+        if (!current)
+            current = tzdb_scan();
+        g_mutex_unlock(&loading);
+    }
+    return current;
+}
+
+unsigned zone_database_version(void)
+{
+    return database_get()->version;
+}
+
+bool zone_database_refresh(void)
+{
+    database_get();
+    g_mutex_lock(&loading);
+    struct tzdb *found = tzdb_scan();
+    /* An empty folder is one that is being replaced. */
+    bool changed = found->stamp != current->stamp && g_hash_table_size(found->entries) > 0;
+    if (changed)
+        replaced = g_slist_prepend(replaced, atomic_exchange(&current, found));
+    else
+        tzdb_free(found);
+    g_mutex_unlock(&loading);
+    return changed;
+}
+
+/* Puts a new zone in `place`, unless another thread was first. */
+static const struct zone *zone_publish(_Atomic(const struct zone *) *place, const char *name,
+                                       bool fixed, const struct period *periods, size_t count)
+{
+    struct zone *zone = g_malloc(sizeof *zone + count * sizeof *periods);
+    *zone = (struct zone){g_intern_string(name), fixed, count};
+    memcpy(zone->periods, periods, count * sizeof *periods);
+    const struct zone *none = NULL;
+    if (!atomic_compare_exchange_strong(place, &none, zone))
+        g_free(zone);
+    return *place;
+}
+
+static const struct zone *zone_load(const char *folder, struct tzdb_entry *entry, GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, entry->name, NULL);
+    g_autofree char *bytes = NULL;
+    g_autoptr(GError) cause = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &bytes, &size, &cause)) {
+        fail(error, ERROR_UNAVAILABLE, "%s", cause->message);
+        return NULL;
+    }
+    g_autoptr(GArray) table = tzif_read(bytes, size);
+    if (!table) {
+        fail(error, ERROR_FAILED, "%s is damaged, or counts leap seconds", path);
+        return NULL;
+    }
+    /* Etc/GMT+5 and EST are offsets under a name. */
+    const struct period *periods = &g_array_index(table, struct period, 0);
+    bool fixed =
+        table->len == 1 && periods->offset_s != 0 &&
+        (g_str_has_prefix(entry->name, "Etc/") || strcmp(entry->name, periods->abbreviation) == 0);
+    return zone_publish(&entry->zone, entry->name, fixed, periods, table->len);
+}
+
+/* 5, 05, 05:30 or 0530. */
+static bool parse_minutes(const char *text, int *minutes)
+{
+    const char *rest = text;
+    int hour = 0, minute = 0;
+    if (!scan_number(&rest, 9999, &hour))
+        return false;
+    if (rest - text == 4) {
+        minute = hour % 100;
+        hour /= 100;
+    } else if (scan_char(&rest, ':') && (strlen(rest) != 2 || !scan_number(&rest, 99, &minute))) {
+        return false;
+    }
+    *minutes = hour * 60 + minute;
+    return *rest == '\0' && minute < 60 && *minutes <= FIXED_MAX_MINUTES;
+}
+
+static const struct zone *zone_find_fixed(const char *text, GError **error)
+{
+    int minutes = 0;
+    if (!parse_minutes(text + 1, &minutes)) {
+        fail(error, ERROR_INVALID, "a fixed offset is written like -05:00, and is at most 18:00");
+        return NULL;
+    }
+    int east = text[0] == '-' ? -minutes : minutes;
+    _Atomic(const struct zone *) *place = &fixed_zones[FIXED_MAX_MINUTES + east];
+    if (*place)
+        return *place;
+    struct period period = {INT64_MIN, east * 60};
+    g_snprintf(period.abbreviation, sizeof period.abbreviation, "%c%02d:%02d", east < 0 ? '-' : '+',
+               minutes / 60, minutes % 60);
+    return zone_publish(place, period.abbreviation, true, &period, 1);
+}
+
+const struct zone *zone_find(const char *name, GError **error)
+{
+    if (name[0] == '+' || name[0] == '-')
+        return zone_find_fixed(name, error);
+    const struct tzdb *database = database_get();
+    struct tzdb_entry *entry = tzdb_find(database, name, error);
+    if (!entry)
+        return NULL;
+    return entry->zone ? entry->zone : zone_load(database->folder, entry, error);
+}
+
+const char *zone_name(const struct zone *zone)
+{
+    return zone->name;
+}
+
+bool zone_is_fixed(const struct zone *zone)
+{
+    return zone->fixed;
+}
+
+static const struct period *period_at(const struct zone *zone, int64_t instant_s)
+{
+    const struct period *period = zone->periods;
+    for (size_t count = zone->period_count; count > 1; count -= count / 2)
+        if (period[count / 2].start_s <= instant_s)
+            period += count / 2;
+    return period;
+}
+
+static bool period_is_last(const struct zone *zone, const struct period *period)
+{
+    return period == &zone->periods[zone->period_count - 1];
+}
+
+int64_t zone_clock_s(const struct zone *zone, int64_t instant_ms)
+{
+    int64_t instant_s = floor_divide(instant_ms, 1000);
+    return instant_s + period_at(zone, instant_s)->offset_s;
+}
+
+int64_t zone_instant_ms(const struct zone *zone, int64_t clock_s)
+{
+    const struct period *period = period_at(zone, clock_s - OFFSET_MAX_S);
+    while (!period_is_last(zone, period) && clock_s - period->offset_s >= period[1].start_s)
+        period++;
+    return MAX(clock_s - period->offset_s, period->start_s) * 1000;
+}
+
+int64_t zone_next_change_ms(const struct zone *zone, int64_t instant_ms)
+{
+    const struct period *period = period_at(zone, floor_divide(instant_ms, 1000));
+    return period_is_last(zone, period) ? INT64_MAX : period[1].start_s * 1000;
+}
+
+bool zone_parse_time(const struct zone *zone, const char *text, int64_t *instant_ms, GError **error)
+{
+    struct moment moment;
+    if (!moment_parse(text, &moment, error))
+        return false;
+    if (moment.has_offset)
+        *instant_ms = moment.clock_ms - (int64_t)moment.offset_s * 1000;
+    else
+        *instant_ms = zone_instant_ms(zone, moment.clock_ms / 1000) + moment.clock_ms % 1000;
+    return true;
+}
+
+char *zone_format(const struct zone *zone, int64_t instant_ms)
+{
+    int64_t clock_s = zone_clock_s(zone, instant_ms);
+    GString *out = g_string_new(NULL);
+    g_string_printf(out, "%.3s ", weekday_names[weekday_of(day_of(clock_s))]);
+    day_append(out, day_of(clock_s));
+    g_string_append_c(out, ' ');
+    time_append(out, clock_s);
+    g_string_append_printf(out, " %s",
+                           period_at(zone, floor_divide(instant_ms, 1000))->abbreviation);
+    return g_string_free(out, false);
+}
