@@ -54,6 +54,10 @@ struct errand {
     void *owner;
 };
 
+/* Sets curl up for the process, and checks the default webhook, its secrets and the sealing keys.
+ * Call it before any thread starts. */
+bool sinks_check_settings(const struct settings *settings, GError **error);
+
 Sinks *sinks_new(const struct settings *settings, GError **error);
 
 /* No errand may be running. */

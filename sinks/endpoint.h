@@ -1,0 +1,32 @@
+/* A destination made ready for requests: its URL parsed and its secret in working form. It is
+ * counted, so that a running errand keeps the one it began with when the site changes. */
+#pragma once
+
+#include "proto/state.pb-c.h"
+#include "runtime/settings.h"
+#include "sinks/http.h"
+#include "sinks/signer.h"
+
+typedef struct endpoint {
+    DestinationKind kind; /* never the default */
+    CURLU *url;
+    bool loopback;
+    char *ca;
+    Signer *signer;      /* a webhook's, or NULL if it goes unsigned */
+    char *authorization; /* Gravity Forms' header line */
+} Endpoint;
+
+/* Checks all that can be checked without a request. `secret` is in the clear, or NULL. */
+Endpoint *endpoint_new(DestinationKind kind, const char *url, const char *secret, const char *ca,
+                       GError **error);
+
+/* The deployment's webhook or, without one, the topic. */
+Endpoint *endpoint_open_default(const struct settings *settings, GError **error);
+
+/* A site's own destination, whose secret it unseals. */
+Endpoint *endpoint_open(const struct settings *settings, const char *site,
+                        const Destination *destination, GError **error);
+
+Endpoint *endpoint_ref(Endpoint *endpoint);
+void endpoint_unref(Endpoint *endpoint);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Endpoint, endpoint_unref)

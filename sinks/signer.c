@@ -1,0 +1,83 @@
+#include "sinks/signer.h"
+
+#include "sinks/keys.h"
+
+#include <openssl/core_names.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+
+#define SECRET_PREFIX "whsec_"
+
+enum { SECRET_MIN_BYTES = 16, SECRETS_MAX = 8 };
+
+struct signer {
+    EVP_MAC_CTX *macs[SECRETS_MAX]; /* keyed once: that is most of an HMAC's cost */
+    size_t count;
+};
+
+static EVP_MAC_CTX *mac_new(GBytes *key)
+{
+    EVP_MAC *hmac = EVP_MAC_fetch(NULL, OSSL_MAC_NAME_HMAC, NULL);
+    EVP_MAC_CTX *mac = hmac ? EVP_MAC_CTX_new(hmac) : NULL;
+    EVP_MAC_free(hmac);
+    const OSSL_PARAM digest[] = {
+        OSSL_PARAM_construct_utf8_string(OSSL_MAC_PARAM_DIGEST, "SHA256", 0), OSSL_PARAM_END};
+    if (mac && EVP_MAC_init(mac, g_bytes_get_data(key, NULL), g_bytes_get_size(key), digest))
+        return mac;
+    EVP_MAC_CTX_free(mac);
+    return NULL;
+}
+
+static bool add_secret(Signer *signer, const char *word, GError **error)
+{
+    if (signer->count == SECRETS_MAX)
+        return fail(error, ERROR_USAGE, "a webhook takes at most %d secrets", SECRETS_MAX);
+    g_autoptr(GBytes) key =
+        keys_decode(g_str_has_prefix(word, SECRET_PREFIX) ? word + strlen(SECRET_PREFIX) : word);
+    if (!key || g_bytes_get_size(key) < SECRET_MIN_BYTES)
+        return fail(error, ERROR_USAGE,
+                    "a webhook secret must be whsec_ and at least %d bytes in base64, as from "
+                    "`echo whsec_$(openssl rand -base64 32)`",
+                    SECRET_MIN_BYTES);
+    EVP_MAC_CTX *mac = mac_new(key);
+    if (!mac)
+        return fail(error, ERROR_FAILED, "OpenSSL offers no HMAC-SHA256");
+    signer->macs[signer->count++] = mac;
+    return true;
+}
+
+Signer *signer_new(const char *secrets, GError **error)
+{
+    g_autoptr(Signer) signer = g_new0(Signer, 1);
+    g_auto(GStrv) words = keys_split(secrets);
+    for (char **word = words; *word; word++)
+        if (!add_secret(signer, *word, error))
+            return NULL;
+    if (signer->count == 0) {
+        fail(error, ERROR_USAGE, "the webhook secret is empty");
+        return NULL;
+    }
+    return g_steal_pointer(&signer);
+}
+
+void signer_free(Signer *signer)
+{
+    for (size_t i = 0; i < signer->count; i++)
+        EVP_MAC_CTX_free(signer->macs[i]);
+    g_free(signer);
+}
+
+void signer_sign(Signer *signer, GString *text, size_t size)
+{
+    for (size_t i = 0; i < signer->count; i++) {
+        unsigned char digest[SHA256_DIGEST_LENGTH] = {0};
+        unsigned char base64[2 * SHA256_DIGEST_LENGTH];
+        size_t digest_size = 0;
+        EVP_MAC_init(signer->macs[i], NULL, 0, NULL);
+        EVP_MAC_update(signer->macs[i], (const unsigned char *)text->str, size);
+        EVP_MAC_final(signer->macs[i], digest, &digest_size, sizeof digest);
+        int length = EVP_EncodeBlock(base64, digest, sizeof digest);
+        g_string_append(text, " v1,");
+        g_string_append_len(text, (const char *)base64, length);
+    }
+}

@@ -1,0 +1,152 @@
+#include "sinks/sinks.h"
+
+#include "sinks/seal.h"
+#include "sinks/topic.h"
+#include "sinks/webhook.h"
+
+enum { KNOWN_SITES_MAX = 16384 };
+
+/* A site's endpoint, with the destination that it was opened from. */
+struct known_site {
+    Endpoint *endpoint;
+    char *url;
+    ProtobufCBinaryData secret;
+};
+
+struct sinks {
+    const struct settings *settings;
+    Http *http;
+    TopicSink *topic;
+    Endpoint *default_endpoint;
+    GHashTable *known_sites; /* by name */
+    GString *scratch;
+    GQueue finished; /* calls */
+};
+
+static void known_site_free(void *pointer)
+{
+    struct known_site *known = pointer;
+    endpoint_unref(known->endpoint);
+    g_free(known->url);
+    g_free(known->secret.data);
+    g_free(known);
+}
+
+static bool known_site_matches(const struct known_site *known, const Destination *destination)
+{
+    size_t size = destination->secret.len;
+    return known->endpoint->kind == destination->kind && known->secret.len == size &&
+           (size == 0 || memcmp(known->secret.data, destination->secret.data, size) == 0) &&
+           strcmp(known->url, destination->url) == 0 &&
+           strcmp(known->endpoint->ca, destination->ca) == 0;
+}
+
+static void remember_site(Sinks *sinks, const char *name, const Destination *destination,
+                          Endpoint *endpoint)
+{
+    if (g_hash_table_size(sinks->known_sites) >= KNOWN_SITES_MAX)
+        g_hash_table_remove_all(sinks->known_sites);
+    ProtobufCBinaryData secret = destination->secret;
+    struct known_site *known = g_new(struct known_site, 1);
+    *known = (struct known_site){.endpoint = endpoint,
+                                 .url = g_strdup(destination->url),
+                                 .secret = {secret.len, g_memdup2(secret.data, secret.len)}};
+    g_hash_table_insert(sinks->known_sites, g_strdup(name), known);
+}
+
+static DestinationKind kind_of(const Site *site)
+{
+    return site && site->destination ? site->destination->kind : DESTINATION_KIND_DEFAULT;
+}
+
+static Endpoint *endpoint_for(Sinks *sinks, const struct errand *errand, GError **error)
+{
+    if (kind_of(errand->site) == DESTINATION_KIND_DEFAULT)
+        return sinks->default_endpoint;
+    const char *name = errand->submission->site;
+    const Destination *destination = errand->site->destination;
+    const struct known_site *known = g_hash_table_lookup(sinks->known_sites, name);
+    if (known && known_site_matches(known, destination))
+        return known->endpoint;
+    Endpoint *endpoint = endpoint_open(sinks->settings, name, destination, error);
+    if (endpoint)
+        remember_site(sinks, name, destination, endpoint);
+    return endpoint;
+}
+
+bool sinks_check_settings(const struct settings *settings, GError **error)
+{
+    if (!http_init(error) || !seal_check_keys(settings->secret_key, error))
+        return false;
+    g_autoptr(Endpoint) endpoint = endpoint_open_default(settings, error);
+    return endpoint != NULL;
+}
+
+Sinks *sinks_new(const struct settings *settings, GError **error)
+{
+    g_autoptr(Sinks) sinks = g_new(Sinks, 1);
+    *sinks = (Sinks){.settings = settings,
+                     .known_sites =
+                         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, known_site_free),
+                     .scratch = g_string_new(NULL)};
+    sinks->http = http_new(settings->request_timeout_ms, settings->max_in_flight, error);
+    if (sinks->http)
+        sinks->topic = topic_sink_new(settings, http_poller(sinks->http), error);
+    if (sinks->topic)
+        sinks->default_endpoint = endpoint_open_default(settings, error);
+    return sinks->default_endpoint ? g_steal_pointer(&sinks) : NULL;
+}
+
+void sinks_free(Sinks *sinks)
+{
+    if (!sinks)
+        return;
+    g_clear_pointer(&sinks->topic, topic_sink_free);
+    g_clear_pointer(&sinks->http, http_free);
+    g_clear_pointer(&sinks->default_endpoint, endpoint_unref);
+    g_hash_table_unref(sinks->known_sites);
+    g_string_free(sinks->scratch, true);
+    g_free(sinks);
+}
+
+bool sinks_can(const Site *site, enum errand_kind kind)
+{
+    return kind == ERRAND_SEND || kind_of(site) == DESTINATION_KIND_GRAVITY_FORMS;
+}
+
+void sinks_start(Sinks *sinks, struct errand *errand)
+{
+    errand->answer = (struct answer){.child_entry = ""};
+    struct call *call =
+        ARENA_NEW(errand->arena, struct call, {.errand = errand, .finished = &sinks->finished});
+    g_autoptr(GError) error = NULL;
+    Endpoint *endpoint = endpoint_for(sinks, errand, &error);
+    if (!endpoint) {
+        call_finish(call, ANSWER_SITE_DOWN, "bad_destination", error->message);
+        return;
+    }
+    call->endpoint = endpoint_ref(endpoint);
+    if (errand->kind != ERRAND_SEND || endpoint->kind == DESTINATION_KIND_GRAVITY_FORMS)
+        call_finish(call, ANSWER_REFUSAL, "unsupported", "the destination only takes children");
+    else if (endpoint->kind == DESTINATION_KIND_WEBHOOK)
+        webhook_send(sinks->http, sinks->scratch, call);
+    else
+        topic_sink_send(sinks->topic, call);
+}
+
+void sinks_wait(Sinks *sinks, int64_t timeout_us)
+{
+    int64_t until_us = g_get_monotonic_time() + timeout_us;
+    do {
+        http_wait(sinks->http, sinks->finished.length ? 0 : timeout_us);
+        topic_sink_poll(sinks->topic);
+        timeout_us = until_us - g_get_monotonic_time();
+    } while (sinks->finished.length == 0 && timeout_us > 0);
+
+    /* An errand that `done` starts again, and that fails at once, waits for the next call. */
+    for (guint left = sinks->finished.length; left > 0; left--) {
+        struct call *call = g_queue_pop_head_link(&sinks->finished)->data;
+        g_clear_pointer(&call->endpoint, endpoint_unref);
+        call->errand->done(call->errand);
+    }
+}
