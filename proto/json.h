@@ -10,9 +10,10 @@
  * unset messages and oneofs are left out. */
 void json_write(GString *out, const void *message);
 
-/* Appends `text` as a JSON string. */
+/* Appends `text` as a JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void json_write_text(GString *out, const char *text);
 
-/* Reads one object. An unknown field or word is an error that offers the nearest right one. */
+/* Reads one object. An unknown field or word is an error that offers the nearest right one.
+ * The result does not point into `text`. */
 void *json_read(Arena *arena, const ProtobufCMessageDescriptor *type, const char *text, size_t size,
                 GError **error);

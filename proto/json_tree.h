@@ -1,0 +1,25 @@
+/* JSON text as a tree in an arena.
+ *
+ * jansson would turn a number into a double or a 64-bit integer. A form's 19.90, or its 20-digit
+ * account number, has to reach the child as it was written, so here a number stays text. */
+#pragma once
+
+#include "runtime/arena.h"
+#include "runtime/error.h"
+
+enum { JSON_MAX_DEPTH = 16, JSON_MAX_NODES = 100000 };
+
+enum node_kind { NODE_NULL, NODE_BOOLEAN, NODE_NUMBER, NODE_STRING, NODE_ARRAY, NODE_OBJECT };
+
+struct node {
+    enum node_kind kind;
+    unsigned count;     /* of an array or object */
+    struct node *first; /* of an array or object */
+    struct node *next;
+    const char *key; /* of an object's member */
+    char *text;      /* of a boolean, number or string; otherwise empty */
+};
+
+/* Strict RFC 8259, but for a leading BOM. Strings are valid UTF-8 without NULs. An error says
+ * where, and quotes nothing. */
+struct node *json_tree_parse(Arena *arena, const char *text, size_t size, GError **error);
