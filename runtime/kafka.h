@@ -16,6 +16,11 @@ enum topic {
     TOPIC_COUNT,
 };
 
+enum {
+    KAFKA_TIMEOUT_MS = 5000,   /* for one question to the brokers */
+    STATE_MAX_PARTITIONS = 16, /* one for each shard */
+};
+
 /* "rondo.events". The caller frees it. */
 char *kafka_topic_name(const struct settings *settings, enum topic topic);
 
@@ -23,16 +28,34 @@ char *kafka_topic_name(const struct settings *settings, enum topic topic);
 bool kafka_check_property(const char *name, const char *value, GError **error);
 
 /* A configuration that logs through ours. `defaults` is a NULL-terminated list of names and
- * values, or NULL. kafka_open takes the result over, even when it fails. */
+ * values, or NULL. kafka_open takes the result over, even when it fails, and passes a NULL on. */
 rd_kafka_conf_t *kafka_configure(const struct settings *settings, const char *const *defaults,
                                  GError **error);
 rd_kafka_t *kafka_open(rd_kafka_type_t type, rd_kafka_conf_t *conf, GError **error);
 
-/* Closes and frees a client, but gives up after a few seconds: a close can hang. */
+/* Closes and frees a client, but gives up after a few seconds: a close can hang. Its last
+ * callbacks run on another thread, and after a hang they may outlive this call. NULL is allowed. */
 void kafka_close(rd_kafka_t *client);
 
-/* Creates the missing topics. Where it may not, ERROR_FAILED says what to create. */
+/* Sets `error` from librdkafka's code, and returns false. What waiting may mend, such as a missing
+ * topic, is ERROR_UNAVAILABLE. */
+bool kafka_fail(GError **error, rd_kafka_resp_err_t code, const char *topic);
+
+/* Before 2.2, librdkafka stops fetching for a second whenever its prefetch queue fills. A consumer
+ * avoids that by calling this each time it has taken a quarter of the queue's limit. */
+void kafka_wake_fetchers(rd_kafka_t *client, const rd_kafka_topic_partition_list_t *partitions);
+
+/* How many partitions Rondo gives the topic. */
+int kafka_topic_partitions(const struct settings *settings, enum topic topic);
+
+/* Creates the missing topics. Where it may not, ERROR_FAILED says what to create; likewise
+ * what to change, if the state topic is not compacted. */
 bool kafka_ensure_topics(const struct settings *settings, GError **error);
 
 /* The topic's number of partitions, or 0 with an error. */
 int kafka_partition_count(rd_kafka_t *client, const char *topic, GError **error);
+
+typedef rd_kafka_t KafkaClient;
+typedef rd_kafka_topic_partition_list_t KafkaPartitions;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaClient, kafka_close)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaPartitions, rd_kafka_topic_partition_list_destroy)

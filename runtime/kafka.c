@@ -1,0 +1,215 @@
+#include "runtime/kafka.h"
+
+#include "runtime/log.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <syslog.h>
+#include <time.h>
+
+enum {
+    CLOSE_DEADLINE_S = 3,
+    COMPLAINT_GAP_US = 30 * G_USEC_PER_SEC,
+    VERSION_WITH_QUEUE_BACKOFF = 0x02020000,
+    VERSION_WITH_KAFKA_4_SCRAM = 0x02060100,
+};
+
+static const char *const common_defaults[] = {
+    /* clang-format off */
+    "client.id", "rondo",
+    "socket.nagle.disable", "true",
+    "socket.keepalive.enable", "true",
+    "reconnect.backoff.max.ms", "1000",
+    "allow.auto.create.topics", "false",
+    "log.thread.name", "false",
+    NULL,
+    /* clang-format on */
+};
+
+/* All clients meet the same outage, so their complaints are thinned out together. */
+static struct {
+    GMutex lock;
+    gint64 said_us;
+    gint64 connection_failed_us;
+    char connection_failure[512];
+} complaints;
+
+static bool note_complaint(const char *facility, const char *text)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&complaints.lock);
+    gint64 now_us = g_get_monotonic_time();
+    if (g_str_equal(facility, "FAIL")) {
+        g_strlcpy(complaints.connection_failure, text, sizeof complaints.connection_failure);
+        complaints.connection_failed_us = now_us;
+    }
+    if (complaints.said_us && now_us - complaints.said_us < COMPLAINT_GAP_US)
+        return false;
+    complaints.said_us = now_us;
+    return true;
+}
+
+static void on_log(G_GNUC_UNUSED const rd_kafka_t *client, int level, const char *facility,
+                   const char *text)
+{
+    /* One list of properties serves producers and consumers, and each warns of the other's. */
+    bool matters = level <= LOG_WARNING && !g_str_equal(facility, "CONFWARN");
+    if (level == LOG_DEBUG) /* only after -X debug=... */
+        log_info("Kafka %s: %s", facility, text);
+    else if (matters && note_complaint(facility, text))
+        log_warning("Kafka: %s", text);
+    else
+        log_debug("Kafka: %s", text);
+}
+
+/* Without this callback, librdkafka would log each error a second time. */
+static void on_error(G_GNUC_UNUSED rd_kafka_t *client, int code, G_GNUC_UNUSED const char *text,
+                     G_GNUC_UNUSED void *opaque)
+{
+    log_debug("Kafka: %s", rd_kafka_err2str(code));
+}
+
+static bool fail_unreachable(GError **error, rd_kafka_resp_err_t code)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&complaints.lock);
+    /* librdkafka repeats an unchanged failure every half minute. */
+    bool is_recent =
+        complaints.connection_failed_us &&
+        g_get_monotonic_time() - complaints.connection_failed_us < 2 * COMPLAINT_GAP_US;
+    return fail(error, ERROR_UNAVAILABLE, "cannot reach Kafka: %s",
+                is_recent ? complaints.connection_failure : rd_kafka_err2str(code));
+}
+
+bool kafka_fail(GError **error, rd_kafka_resp_err_t code, const char *topic)
+{
+    switch (code) {
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
+    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
+        return fail_unreachable(error, code);
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+        return fail(error, ERROR_UNAVAILABLE,
+                    "the topic %s does not exist: check the prefix, or start \"rondo run\", which "
+                    "creates it",
+                    topic);
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+        return fail(error, ERROR_TOO_LARGE,
+                    "a record is too large for the topic %s: see its max.message.bytes", topic);
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+        return fail(error, ERROR_FAILED, "topic %s: %s", topic, rd_kafka_err2str(code));
+    default:
+        return fail(error, ERROR_UNAVAILABLE, "topic %s: %s", topic, rd_kafka_err2str(code));
+    }
+}
+
+static bool set_property(rd_kafka_conf_t *conf, const char *name, const char *value, GError **error)
+{
+    char cause[512];
+    return rd_kafka_conf_set(conf, name, value, cause, sizeof cause) == RD_KAFKA_CONF_OK ||
+           fail(error, ERROR_USAGE, "Kafka property %s: %s", name, cause);
+}
+
+static bool set_defaults(rd_kafka_conf_t *conf, const char *const *list, GError **error)
+{
+    for (; list && *list; list += 2)
+        if (!set_property(conf, list[0], list[1], error))
+            return false;
+    return true;
+}
+
+static bool set_user_properties(rd_kafka_conf_t *conf, const char *const *pairs, GError **error)
+{
+    for (; *pairs; pairs++) {
+        g_auto(GStrv) parts = g_strsplit(*pairs, "=", 2);
+        if (!set_property(conf, parts[0], parts[1], error))
+            return false;
+    }
+    return true;
+}
+
+static void warn_of_old_scram(const rd_kafka_conf_t *conf)
+{
+    static atomic_bool warned;
+    char mechanism[64] = "";
+    size_t size = sizeof mechanism;
+    rd_kafka_conf_get(conf, "sasl.mechanisms", mechanism, &size);
+    if (g_str_has_prefix(mechanism, "SCRAM") && rd_kafka_version() < VERSION_WITH_KAFKA_4_SCRAM &&
+        !atomic_exchange(&warned, true))
+        log_warning("SCRAM against Kafka 4 needs librdkafka 2.6.1 or later, and this is %s: "
+                    "upgrade it, or use PLAIN over TLS",
+                    rd_kafka_version_str());
+}
+
+rd_kafka_conf_t *kafka_configure(const struct settings *settings, const char *const *defaults,
+                                 GError **error)
+{
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_set_log_cb(conf, on_log);
+    rd_kafka_conf_set_error_cb(conf, on_error);
+    if (!set_property(conf, "bootstrap.servers", settings->kafka, error) ||
+        !set_defaults(conf, common_defaults, error) ||
+        (rd_kafka_version() >= VERSION_WITH_QUEUE_BACKOFF &&
+         !set_property(conf, "fetch.queue.backoff.ms", "10", error)) ||
+        !set_defaults(conf, defaults, error) ||
+        !set_user_properties(conf, settings->kafka_properties, error)) {
+        rd_kafka_conf_destroy(conf);
+        return NULL;
+    }
+    warn_of_old_scram(conf);
+    return conf;
+}
+
+rd_kafka_t *kafka_open(rd_kafka_type_t type, rd_kafka_conf_t *conf, GError **error)
+{
+    if (!conf)
+        return NULL;
+    char cause[512];
+    rd_kafka_t *client = rd_kafka_new(type, conf, cause, sizeof cause);
+    if (!client) {
+        rd_kafka_conf_destroy(conf);
+        fail(error, ERROR_USAGE, "cannot set up a Kafka client: %s", cause);
+    }
+    return client;
+}
+
+static void *destroy_client(void *client)
+{
+    rd_kafka_destroy(client);
+    return NULL;
+}
+
+void kafka_close(rd_kafka_t *client)
+{
+    if (!client)
+        return;
+    pthread_t closer;
+    if (pthread_create(&closer, NULL, destroy_client, client) != 0) {
+        rd_kafka_destroy(client);
+        return;
+    }
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += CLOSE_DEADLINE_S;
+    if (pthread_timedjoin_np(closer, NULL, &deadline) != 0) {
+        log_debug("Kafka: a client did not close within %d s", CLOSE_DEADLINE_S);
+        pthread_detach(closer);
+    }
+}
+
+/* Any request for a leader wakes its thread, so this asks one and does not wait for the answer. */
+void kafka_wake_fetchers(rd_kafka_t *client, const rd_kafka_topic_partition_list_t *partitions)
+{
+    if (rd_kafka_version() >= VERSION_WITH_QUEUE_BACKOFF)
+        return;
+    g_autoptr(KafkaPartitions) ends = rd_kafka_topic_partition_list_copy(partitions);
+    for (int i = 0; i < ends->cnt; i++)
+        ends->elems[i].offset = RD_KAFKA_OFFSET_END;
+    rd_kafka_offsets_for_times(client, ends, 0);
+}
