@@ -34,8 +34,7 @@ static bool entry_parse(const char *text, struct day_range *range, GError **erro
 {
     if (range_parse(text, range, error))
         return true;
-    g_autofree char *start = g_strndup(text, ENTRY_MAX_BYTES);
-    g_autofree char *shown = text_printable(start);
+    g_autofree char *shown = text_excerpt(text);
     g_prefix_error(error, "closed date \"%s\": ", shown);
     return false;
 }

@@ -46,7 +46,7 @@ bool weekday_parse(const char *text, int *weekday, GError **error)
             return true;
 
     static const char *const short_names[] = {"mon", "tue", "wed", "thu", "fri", "sat", "sun"};
-    g_autofree char *shown = text_printable(text);
+    g_autofree char *shown = text_excerpt(text);
     g_autofree char *hint = text_suggest(text, length > 4 ? weekday_names : short_names, 7);
     return fail(error, ERROR_INVALID, "\"%s\" is not a weekday%s", shown, hint);
 }

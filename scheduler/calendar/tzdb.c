@@ -117,9 +117,8 @@ struct tzdb_entry *tzdb_find(const struct tzdb *database, const char *name, GErr
              database->folder);
         return NULL;
     }
-    g_autofree char *start = g_strndup(name, 64);
-    g_autofree char *shown = text_printable(start);
-    g_autofree char *hint = suggest_name(database, start);
+    g_autofree char *shown = text_excerpt(name);
+    g_autofree char *hint = suggest_name(database, name);
     fail(error, ERROR_INVALID, "\"%s\" is not a time zone%s", shown,
          *hint ? hint : "; give a name such as America/New_York, or an offset such as -05:00");
     return NULL;
