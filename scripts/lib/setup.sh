@@ -20,9 +20,14 @@ as_root() {
 
 # Prints the packages of the named groups of scripts/lib/packages.txt.
 packages_of() {
-    local group packages
+    local release
+    release=$(sed -nE 's/^VERSION_ID="?([0-9]+).*/\1/p' /etc/os-release)
+    local group since packages
     while read -r group packages; do
-        if [[ " $* " == *" $group "* ]]; then tr -s ' ' '\n' <<<"$packages"; fi
+        IFS=@ read -r group since <<<"$group"
+        if [[ " $* " == *" $group "* ]] && ((${release:-99} >= ${since:-0})); then
+            xargs -n 1 <<<"$packages"
+        fi
     done <"$root/scripts/lib/packages.txt"
 }
 
