@@ -16,7 +16,7 @@ enum { INTAKE_LINE_MAX_BYTES = 4 * 1024 * 1024 };
 bool intake_prepare(Arena *arena, Event *event, ProtobufCBinaryData *bytes, GError **error);
 
 /* Queues a prepared event under the key site/form; publisher_flush tells whether it arrived.
- * With `backdate` the record's time is the event's. */
+ * With `backdate` the record's time is the event's, unless that lies ahead. */
 void intake_publish(Publisher *publisher, const Event *event, ProtobufCBinaryData bytes,
                     bool backdate);
 
@@ -30,8 +30,10 @@ typedef struct intake Intake;
 Intake *intake_from_text(const char *text, size_t size);
 
 /* Memory stays bounded however long the stream. `before_wait`, which may be NULL, is called when
- * reading has to wait for the writer. The descriptor stays the caller's. */
-Intake *intake_from_stream(int descriptor, void (*before_wait)(void *data), void *data);
+ * reading has to wait for the writer; its failure ends the reading. The descriptor stays the
+ * caller's. */
+typedef bool intake_wait_fn(void *data, GError **error);
+Intake *intake_from_stream(int descriptor, intake_wait_fn *before_wait, void *data);
 
 void intake_free(Intake *intake);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Intake, intake_free)
