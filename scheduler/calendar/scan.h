@@ -30,13 +30,6 @@ static inline bool scan_word(const char **text, const char *word)
     return true;
 }
 
-/* Whether only spaces are left. */
-static inline bool scan_end(const char **text)
-{
-    scan_spaces(text);
-    return **text == '\0';
-}
-
 /* Decimal digits, with a value of at most `max`. */
 static inline bool scan_number(const char **text, int max, int *number)
 {

@@ -1,30 +1,13 @@
 #include "scheduler/calendar/schedule.h"
 
-#include "scheduler/calendar/scan.h"
-
-/* 09:00, 9:00:30, 9:00 pm or 9pm. A bare 9 could be either half of the day. */
 static bool parse_time_of_day(const char *text, int *time_s)
 {
-    int hour = 0, sixtieths[2] = {0};
-    size_t count = 0;
-    scan_spaces(&text);
-    if (!scan_number(&text, 23, &hour))
+    char dated[48] = "1970-01-01 ";
+    struct moment moment;
+    if (g_strlcat(dated, text, sizeof dated) >= sizeof dated || !moment_parse(dated, &moment, NULL))
         return false;
-    for (; count < 2 && scan_char(&text, ':'); count++) {
-        const char *start = text;
-        if (!scan_number(&text, 59, &sixtieths[count]) || text - start != 2)
-            return false;
-    }
-    bool afternoon = scan_word(&text, "pm");
-    if (afternoon || scan_word(&text, "am")) {
-        if (hour < 1 || hour > 12)
-            return false;
-        hour = hour % 12 + (afternoon ? 12 : 0);
-    } else if (count == 0) {
-        return false;
-    }
-    *time_s = hour * 3600 + sixtieths[0] * 60 + sixtieths[1];
-    return scan_end(&text);
+    *time_s = (int)(moment.clock_ms / 1000);
+    return moment.has_time && !moment.has_offset;
 }
 
 static bool read_times(const Schedule *schedule, struct calendar *calendar, GError **error)
@@ -77,15 +60,15 @@ const struct calendar *calendar_new(Arena *arena, const Schedule *schedule, cons
 
 static bool has_open_day(const struct calendar *calendar, int64_t from_day, GError **error)
 {
-    /* An end date that has passed is no fault: a series with no slot left simply completes. */
-    if (from_day > calendar->end_day ||
+    /* An end date that is past, or a weekend away, is no fault: such a series simply completes. */
+    if (calendar->end_day - from_day < 6 ||
         closed_next_open(&calendar->closed, from_day) <= calendar->end_day)
         return true;
     g_autoptr(GString) days = g_string_new(NULL);
     day_append(days, from_day);
     g_string_append(days, " to ");
     day_append(days, calendar->end_day);
-    return fail(error, ERROR_INVALID, "the schedule can never land: every day from %s is closed",
+    return fail(error, ERROR_REFUSED, "the schedule can never land: every day from %s is closed",
                 days->str);
 }
 
@@ -96,5 +79,5 @@ bool calendar_can_land(const struct calendar *calendar, GError **error)
 
 bool calendar_can_land_after(const struct calendar *calendar, int64_t now_ms, GError **error)
 {
-    return has_open_day(calendar, day_of(zone_clock_s(calendar->zone, now_ms)), error);
+    return has_open_day(calendar, day_of(zone_clock_s(calendar->zone, now_ms)) + 1, error);
 }

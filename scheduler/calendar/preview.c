@@ -1,0 +1,136 @@
+#include "scheduler/calendar/preview.h"
+
+#include "scheduler/calendar/schedule.h"
+#include "scheduler/calendar/words.h"
+
+/* What a list of targets is worked out from. */
+struct outlook {
+    const Schedule *schedule;
+    const struct calendar *calendar;
+    struct anchor anchor;
+    int64_t after_ms;
+    unsigned successes;
+    unsigned count;
+};
+
+static Preview *preview_new(Arena *arena, const struct outlook *outlook)
+{
+    const struct calendar *calendar = outlook->calendar;
+    Preview *preview = ARENA_NEW(arena, Preview, PREVIEW__INIT);
+    preview->summary = words_schedule(arena, outlook->schedule, calendar, &outlook->anchor);
+    preview->timezone = arena_strdup(arena, zone_name(calendar->zone));
+    if (zone_is_fixed(calendar->zone))
+        ARENA_APPEND(arena, preview, warnings,
+                     arena_printf(arena,
+                                  "%s is a fixed offset, which cannot follow daylight saving; a "
+                                  "name such as America/New_York can",
+                                  preview->timezone));
+    if (calendar->rolls_back && calendar->rhythm.seconds)
+        ARENA_APPEND(arena, preview, warnings,
+                     "roll has no effect on hours and minutes: slots on closed days are dropped");
+    return preview;
+}
+
+static PreviewTarget *target_new(Arena *arena, const struct outlook *outlook, const Slot *slot)
+{
+    g_autofree char *local = zone_format(outlook->calendar->zone, slot->target_ms);
+    PreviewTarget *target = ARENA_NEW(arena, PreviewTarget, PREVIEW_TARGET__INIT);
+    target->target = slot->target_ms;
+    target->local = arena_strdup(arena, local);
+    target->remark = words_remark(arena, outlook->calendar, outlook->anchor, slot);
+    return target;
+}
+
+/* Lists `slot` and what follows it, supposing that every run succeeds. */
+static void list_targets(Arena *arena, const struct outlook *outlook, Slot slot, Preview *preview)
+{
+    unsigned limit = outlook->schedule->max_successes;
+    preview->targets = ARENA_ARRAY(arena, PreviewTarget *, outlook->count);
+    while (preview->n_targets < outlook->count && !preview->ends) {
+        preview->targets[preview->n_targets++] = target_new(arena, outlook, &slot);
+        Slot used = slot;
+        preview->ends =
+            (limit > 0 && outlook->successes + preview->n_targets >= limit) ||
+            !calendar_next(outlook->calendar, outlook->anchor, outlook->after_ms, &used, &slot);
+    }
+}
+
+/* Leaves `*instant_ms` as it is if there is no text. */
+static bool read_time(const struct zone *zone, const char *what, const char *text,
+                      int64_t *instant_ms, GError **error)
+{
+    if (*text == '\0' || zone_parse_time(zone, text, instant_ms, error))
+        return true;
+    g_prefix_error(error, "%s: ", what);
+    return false;
+}
+
+/* Says why a parent submitted then gets no slot, unless the reason is just its end date. */
+static bool check_lands(const struct outlook *outlook, int64_t from_ms, GError **error)
+{
+    const struct calendar *calendar = outlook->calendar;
+    Slot first;
+    if (calendar_next(calendar, outlook->anchor, from_ms, NULL, &first))
+        return true;
+    if (!calendar_can_land_after(calendar, from_ms, error))
+        return false;
+    return *outlook->schedule->end_date ||
+           fail(error, ERROR_REFUSED, "the schedule can never land: %s",
+                calendar->rhythm.seconds ? "each of its slots falls on a closed day"
+                                         : "it has no slot before the year 2400");
+}
+
+static bool read_request(const PreviewRequest *request, int64_t from_ms, struct outlook *outlook,
+                         GError **error)
+{
+    const struct calendar *calendar = outlook->calendar;
+    if (request->count > PREVIEW_MAX_COUNT)
+        return fail(error, ERROR_TOO_LARGE, "count must be at most %d", PREVIEW_MAX_COUNT);
+    outlook->count = request->count ? request->count : PREVIEW_DEFAULT_COUNT;
+    if (!read_time(calendar->zone, "from", request->from, &from_ms, error) ||
+        !read_time(calendar->zone, "after", request->after, &outlook->after_ms, error))
+        return false;
+    outlook->after_ms = MAX(outlook->after_ms, from_ms);
+    outlook->anchor.clock_s = calendar_anchor_s(calendar, from_ms);
+    if (*request->anchor &&
+        !calendar_anchor_parse(calendar, request->anchor, from_ms, &outlook->anchor, error)) {
+        g_prefix_error(error, "anchor: ");
+        return false;
+    }
+    return check_lands(outlook, from_ms, error);
+}
+
+Preview *preview_schedule(Arena *arena, const PreviewRequest *request, const Site *site,
+                          int64_t now_ms, GError **error)
+{
+    struct outlook outlook = {request->schedule,
+                              calendar_new(arena, request->schedule, site, error)};
+    if (!outlook.calendar || !read_request(request, now_ms, &outlook, error))
+        return NULL;
+    Preview *preview = preview_new(arena, &outlook);
+    Slot first;
+    if (calendar_next(outlook.calendar, outlook.anchor, outlook.after_ms, NULL, &first))
+        list_targets(arena, &outlook, first, preview);
+    else
+        preview->ends = true;
+    return preview;
+}
+
+Preview *preview_series(Arena *arena, const Series *series, const Site *site, int64_t now_ms,
+                        unsigned count, GError **error)
+{
+    struct outlook outlook = {
+        .schedule = series->feed->schedule,
+        .calendar = calendar_new(arena, series->feed->schedule, site, error),
+        .anchor = {series->anchor_s, series->anchor_is_slot},
+        .after_ms = now_ms,
+        .successes = series->successes,
+        .count = MIN(count, PREVIEW_MAX_COUNT),
+    };
+    if (!outlook.calendar)
+        return NULL;
+    Preview *preview = preview_new(arena, &outlook);
+    if (series->target)
+        list_targets(arena, &outlook, *series->target, preview);
+    return preview;
+}
