@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include "proto/json.h"
 #include "runtime/text.h"
 
 #include <errno.h>
@@ -33,10 +34,17 @@ static void put_line(GString *line)
     (void)fwrite(line->str, 1, line->len, stdout);
 }
 
+void output_json(const void *message)
+{
+    g_autoptr(GString) line = g_string_sized_new(1000);
+    json_write(line, message);
+    put_line(line);
+}
+
 static char *format_printable(const char *format, va_list arguments)
 {
     g_autofree char *text = g_strdup_vprintf(format, arguments);
-    return text_printable(text);
+    return text_is_printable(text) ? g_steal_pointer(&text) : text_printable(text);
 }
 
 void output_line(const char *format, ...)
