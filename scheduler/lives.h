@@ -1,0 +1,28 @@
+/* Between the store and the rules: reads a series with its surroundings, and stores what a rule
+ * made of it. */
+#pragma once
+
+#include "scheduler/store/txn.h"
+
+enum surroundings {
+    WITH_SITE = 0, /* always */
+    WITH_FORM = 1,
+    WITH_PARENT = 2,
+    WITH_ALL = WITH_FORM | WITH_PARENT,
+};
+
+/* Names the rows ahead of time, so that many lives are read in one exchange. */
+void life_want(Txn *txn, const struct name *name, enum surroundings with);
+
+/* life->series is NULL if there is no such series. False if its record cannot be used. */
+bool life_read(Txn *txn, const struct name *name, enum surroundings with, struct life *life,
+               GError **error);
+
+/* Puts the series if a rule changed it, and tells the entries. */
+void life_write(Txn *txn, struct life *life);
+
+/* Removes the series with its snapshot and history. */
+void life_remove(Txn *txn, const struct name *name);
+
+/* The site's record, or a new one that is not yet put. */
+Site *site_read(Txn *txn, const char *site);

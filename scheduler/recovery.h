@@ -1,0 +1,21 @@
+/* Opens shards: a new one, and one whose Redis restarted, was promoted or was flushed. Until then
+ * every script on it fails with ERROR_REBUILDING. */
+#pragma once
+
+#include "scheduler/store/keys.h"
+
+struct recovery {
+    bool from_start; /* reads all of the state topic again, for open shards too */
+    bool hold_sites; /* holds every site before anything can be sent */
+    /* May be NULL. Called now and then with the records read so far, and those expected. */
+    void (*progress)(void *context, unsigned shard, int64_t read, int64_t expected);
+    void *context;
+};
+
+/* Checks each shard that needs it against the state topic, and restores what Redis has lost.
+ * ERROR_REBUILDING if another process is at work on one. Kafka is asked only if one needs it. */
+bool recovery_run(Store *store, const struct recovery *how, GError **error);
+
+/* After a recovery no claims are made until the events that Redis may have forgotten, such as a
+ * cancel, are applied again. This lets the shard's claims go on once they are. */
+bool recovery_finish(Store *store, unsigned shard, const char *awaited, GError **error);

@@ -1,0 +1,219 @@
+#include "scheduler/series/start.h"
+
+#include "proto/instant.h"
+#include "runtime/hash.h"
+#include "scheduler/series/child.h"
+#include "scheduler/series/steps.h"
+
+#include <string.h>
+
+/* How far the platform's clock may be from Redis's. */
+enum { CLOCK_TOLERANCE_MS = 5 * 60 * 1000 };
+
+/* A schedule with its calendar. Only here do two of them meet, each with a clock of its own. */
+struct rhythm {
+    const Schedule *schedule;
+    const struct calendar *calendar;
+};
+
+static bool is_elapsed(struct rhythm rhythm)
+{
+    return rhythm.schedule->unit == UNIT_HOUR || rhythm.schedule->unit == UNIT_MINUTE;
+}
+
+static int64_t to_local_s(struct rhythm rhythm, int64_t clock_s)
+{
+    const struct zone *zone = calendar_zone(rhythm.calendar);
+    return is_elapsed(rhythm) ? zone_clock_s(zone, clock_s * 1000) : clock_s;
+}
+
+static int64_t from_local_s(struct rhythm rhythm, int64_t local_s)
+{
+    const struct zone *zone = calendar_zone(rhythm.calendar);
+    return is_elapsed(rhythm) ? zone_instant_ms(zone, local_s) / 1000 : local_s;
+}
+
+/* The anchor's time of day, on another date. */
+static int64_t anchor_on_day(struct rhythm rhythm, int64_t anchor_s, int64_t day)
+{
+    return from_local_s(rhythm, day * DAY_S + to_local_s(rhythm, anchor_s) % DAY_S);
+}
+
+/* The one value of a field, trimmed. */
+static char *field_text(Arena *arena, struct values values, const char *name)
+{
+    const Field *field = values_find(values, name);
+    const char *text = "";
+    if (field && field->value_case == FIELD__VALUE_TEXT)
+        text = field->text;
+    else if (field && field->value_case == FIELD__VALUE_LIST && field->list->n_items == 1)
+        text = field->list->items[0];
+    return g_strstrip(arena_strdup(arena, text));
+}
+
+static bool read_limit(Arena *arena, Schedule *schedule, struct values values, GError **error)
+{
+    char *text = field_text(arena, values, schedule->max_successes_field);
+    /* A number field may hold 12 as 12.00. But 1.000 is a thousand to some. */
+    char *point = strchr(text, '.');
+    if (point && strspn(point + 1, "0") == strlen(point + 1) && strlen(point + 1) != 3)
+        *point = '\0';
+    guint64 limit = 0;
+    if (!g_ascii_string_to_unsigned(text, 10, 1, G_MAXUINT32, &limit, NULL))
+        return fail(error, ERROR_INVALID,
+                    "field %s sets the limit, but holds no whole number above zero",
+                    schedule->max_successes_field);
+    schedule->max_successes = (uint32_t)limit;
+    return true;
+}
+
+/* The feed's schedule with all that depends on the site or the parent filled in. `old` is the
+ * schedule that it replaces, if any: a limit that was read from a field is read only once. */
+static bool own_rhythm(const struct life *life, const Feed *feed, struct values values,
+                       const Schedule *old, struct rhythm *rhythm, GError **error)
+{
+    Schedule *schedule = ARENA_COPY(life->arena, feed->schedule);
+    rhythm->schedule = schedule;
+    rhythm->calendar = calendar_new(life->arena, schedule, life->site, error);
+    if (!rhythm->calendar)
+        return false;
+    schedule->timezone = arena_strdup(life->arena, zone_name(calendar_zone(rhythm->calendar)));
+    if (!schedule->max_successes_field[0])
+        return true;
+    if (!old || strcmp(old->max_successes_field, schedule->max_successes_field) != 0)
+        return read_limit(life->arena, schedule, values, error);
+    schedule->max_successes = old->max_successes;
+    return true;
+}
+
+static bool choose_anchor(Arena *arena, struct rhythm rhythm, const struct start *start,
+                          struct anchor *anchor, GError **error)
+{
+    const char *field = rhythm.schedule->anchor_field;
+    const char *text = start->anchor;
+    if (!text[0] && !field[0]) {
+        anchor->clock_s = calendar_anchor_s(rhythm.calendar, start->submitted_ms);
+        return true;
+    }
+    if (text[0])
+        return calendar_anchor_parse(rhythm.calendar, text, start->submitted_ms, anchor, error);
+    if (calendar_anchor_parse(rhythm.calendar, field_text(arena, start->values, field),
+                              start->submitted_ms, anchor, error))
+        return true;
+    g_prefix_error(error, "field %s sets the anchor: ", field);
+    return false;
+}
+
+bool series_start(struct life *life, const SavedFeed *feed, const struct start *start,
+                  GError **error)
+{
+    struct rhythm rhythm;
+    struct anchor anchor = {0};
+    if (!own_rhythm(life, feed->feed, start->values, NULL, &rhythm, error) ||
+        !choose_anchor(life->arena, rhythm, start, &anchor, error))
+        return false;
+
+    Series *series = ARENA_NEW(life->arena, Series, SERIES__INIT);
+    series->anchor_s = anchor.clock_s;
+    series->anchor_is_slot = anchor.is_slot;
+    series->feed = ARENA_COPY(life->arena, feed->feed);
+    series->feed->feed = "";
+    series->feed->start_condition = NULL;
+    series->feed->schedule = (Schedule *)rhythm.schedule;
+    series->feed_generation = feed->generation;
+    series->status = STATUS_ACTIVE;
+    series->origin = hash_text(start->event_id);
+    series->started_ms = life->now_ms;
+    series->successes = start->successes;
+    series->history_length = life->series ? life->series->history_length : 0;
+    if (series->feed->label[0])
+        series->label = child_label(life->arena, &life->name, series, start->values);
+
+    life->series = series;
+    life->calendar = rhythm.calendar;
+    step_advance(life, start->after_ms);
+    return true;
+}
+
+bool series_submit(struct life *life, const SavedFeed *feed, const Event *event,
+                   int64_t published_ms, int64_t grace_ms, GError **error)
+{
+    const Entry *entry = event->entry_submitted;
+    struct start start = {
+        .event_id = event->id,
+        .values = {entry->values, entry->n_values},
+        .submitted_ms = event->time,
+        .after_ms = MAX(event->time, published_ms - grace_ms - 1),
+        .anchor = "",
+    };
+    if (life->series || !feed->active ||
+        !condition_holds(feed->feed->start_condition, start.values))
+        return true;
+    if (!series_start(life, feed, &start, error))
+        return false;
+    step_note(life, CAUSE_SUBMITTED)->event = event->id;
+    if (series_has_ended(life->series))
+        step_note(life, life->series->cause);
+    return true;
+}
+
+static int64_t applied_anchor_s(const struct life *life, struct rhythm old, struct rhythm new)
+{
+    const Series *series = life->series;
+    int64_t local_s = to_local_s(old, series->anchor_s);
+    if (!new.schedule->at[0] && !old.schedule->at[0])
+        return is_elapsed(old) && is_elapsed(new) ? series->anchor_s : from_local_s(new, local_s);
+    int64_t submitted_ms = life->parent && life->parent->submitted_ms ? life->parent->submitted_ms
+                                                                      : series->started_ms;
+    return anchor_on_day(new, calendar_anchor_s(new.calendar, submitted_ms), local_s / DAY_S);
+}
+
+/* A used slot on the new clock. For days and longer it takes up its whole date, and the date that
+ * it was moved back from, so that the new schedule cannot bill either again. */
+static Slot *applied_used(Arena *arena, const Slot *used, struct rhythm old, struct rhythm new)
+{
+    Slot *slot = ARENA_NEW(arena, Slot, SLOT__INIT);
+    int64_t last_day = to_local_s(old, used->clock_s) / DAY_S - MIN(used->moved_days, 0);
+    slot->clock_s = is_elapsed(new) ? used->target_ms / 1000 : (last_day + 1) * DAY_S - 1;
+    slot->target_ms = used->target_ms;
+    return slot;
+}
+
+bool series_apply(struct life *life, const SavedFeed *feed, GError **error)
+{
+    Series *series = life->series;
+    struct values values = {0};
+    if (life->parent)
+        values = (struct values){life->parent->values, life->parent->n_values};
+    struct rhythm old = {series->feed->schedule, life->calendar};
+    struct rhythm new;
+    if (!own_rhythm(life, feed->feed, values, old.schedule, &new, error))
+        return false;
+
+    bool overdue = series->target && series->target->target_ms <= life->now_ms;
+    if (overdue) {
+        /* Pinned, it keeps its id and its instant whatever the new clock makes of its slot. */
+        if (!series->pending)
+            series->pending = step_occurrence(life, series->target, TRIGGER_SCHEDULE);
+        step_use(life, series->target);
+    }
+    series->anchor_s = applied_anchor_s(life, old, new);
+    if (series->used)
+        series->used = applied_used(life->arena, series->used, old, new);
+    series->feed->schedule = (Schedule *)new.schedule;
+    life->calendar = new.calendar;
+
+    if (overdue && !series_is_at_limit(series) &&
+        !calendar_ended(new.calendar, series->target->target_ms))
+        return true;
+    step_advance(life, life->now_ms);
+    if (series->status != STATUS_ACTIVE)
+        series->target = NULL;
+    return true;
+}
+
+bool child_mark_fits(const ChildMark *mark, int64_t submitted_ms)
+{
+    return mark && submitted_ms >= mark->started_ms - CLOCK_TOLERANCE_MS &&
+           submitted_ms <= mark->started_ms + mark->duration_ms + CLOCK_TOLERANCE_MS;
+}

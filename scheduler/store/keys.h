@@ -1,0 +1,79 @@
+/* Where everything is in Redis. The Lua scripts spell the same names.
+ *
+ * Every key is PREFIX:{SHARD}:NAME, and a site's keys are all in its shard.
+ *
+ *   meta                    hash    the shard's format, heartbeat, relay and recovery (see shard.h)
+ *   turns                   zset    site -> when it may next be served
+ *   due/SITE                zset    FORM/FEED/ENTRY -> its target or next try
+ *   claimed/SITE            zset    FORM/FEED/ENTRY -> the end of its lease
+ *   limits/SITE             hash    what a claim must know of the site's record
+ *   outbox                  stream  OutboxEntry
+ *   history/SERIES          list    HistoryEntry without the series' name, oldest first
+ *   rejected                list    the latest Rejection without payload, newest first
+ *   paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE
+ *                           set     FORM/FEED/ENTRY
+ *   counts, counts/SITE     hash    a status, or "issue" -> series; in `counts` also
+ *                                   "day/N" -> targets on the Nth UTC day since 1970
+ *   workers                 hash    in shard 0: a worker -> its last pass
+ *
+ * A record has a path, such as series/SITE/FORM/FEED/ENTRY. Its last part is a field of the hash
+ * ("table") that the rest names, and SHARD:PATH is its key on the state topic. */
+#pragma once
+
+#include "proto/state.pb-c.h"
+#include "scheduler/store/redis.h"
+
+/* In the order in which a commit publishes them, so that any first part of one is safe to keep. */
+enum kind {
+    KIND_SITE,     /* site/SITE */
+    KIND_TOKEN,    /* token/ID, in shard 0 */
+    KIND_FORM,     /* form/SITE/FORM */
+    KIND_PARENT,   /* parent/SITE/FORM/ENTRY */
+    KIND_SNAPSHOT, /* snapshot/SITE/FORM/FEED/ENTRY */
+    KIND_SERIES,   /* series/SITE/FORM/FEED/ENTRY */
+    KIND_VERDICT,  /* verdict/SITE/EVENT */
+    KIND_JOB,      /* job/STAMP:SITE */
+    KIND_POSITION, /* position/PARTITION */
+    KIND_COUNT,
+};
+
+const char *kind_word(enum kind kind);
+const ProtobufCMessageDescriptor *kind_type(enum kind kind);
+
+/* The kind that a path or table starts with, or KIND_COUNT. */
+enum kind kind_of(const char *path);
+
+unsigned shard_of(const char *site);
+
+/* A thread's connection to the store. */
+typedef struct store {
+    Redis *redis;
+    const struct settings *settings;
+    char *key_starts[SHARD_COUNT];
+    GString *scratch;
+} Store;
+
+Store *store_new(const struct settings *settings, GError **error);
+void store_free(Store *store);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
+
+/* Redis's clock. It is as fresh as the last call to that shard. */
+int64_t store_now_ms(Store *store, unsigned shard);
+
+/* Adds the key NAME, or NAME/OF unless `of` is NULL, to the command being queued. */
+void store_key(Store *store, unsigned shard, const char *name, const char *of);
+
+/* Queues a command with that key as its first argument. */
+size_t store_command(Store *store, unsigned shard, const char *verb, const char *name,
+                     const char *of);
+
+/* Queues a script with what prelude.lua expects of every one; its own arguments follow.
+ * False if the shard's server cannot be reached. */
+bool store_script(Store *store, unsigned shard, const struct script *script, size_t *index,
+                  GError **error);
+
+/* Runs the queue, and gives the reply of one command. */
+const redisReply *store_call(Store *store, size_t index, GError **error);
+
+/* An integer reply, or a text that holds a number. Nil is 0. */
+int64_t reply_number(const redisReply *reply);

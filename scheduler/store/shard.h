@@ -1,0 +1,57 @@
+/* A shard's own bookkeeping, in its hash `meta`. */
+#pragma once
+
+#include "runtime/arena.h"
+#include "scheduler/store/keys.h"
+
+/* Of the keys and the records. A release refuses a store or state topic with a higher one. */
+enum { STORE_FORMAT = 1 };
+
+struct outbox_id {
+    uint64_t ms, sequence;
+};
+
+struct outbox_id outbox_id_parse(const char *text);
+
+struct shard {
+    bool reachable;
+    bool open; /* checked against Kafka since its server last started */
+    unsigned format;
+    const char *awaited; /* the event offsets that claims wait for after a recovery, or NULL */
+    int64_t heartbeat_ms;
+    int64_t outbox_since_ms;    /* no later than its oldest entry; 0 if it is empty */
+    struct outbox_id outbox_id; /* the last that was added */
+    int64_t state_offset;       /* the state topic holds nothing before it that Redis lacks */
+    int64_t relayed_ms;
+    bool behind;      /* a recovery has found that Kafka knows more, and has not finished */
+    int64_t sweep_ms; /* when the last sweep was due */
+    unsigned tz_newest, tz_corrected;
+    int64_t jobs;
+};
+
+/* Reads all shards in one exchange. False if any is not reachable. */
+bool shards_read(Store *store, Arena *arena, struct shard shards[static SHARD_COUNT],
+                 GError **error);
+
+/* Sets one field, or removes it if `value` is NULL. */
+bool shard_set(Store *store, unsigned shard, const char *field, const char *value, GError **error);
+bool shard_set_number(Store *store, unsigned shard, const char *field, int64_t value,
+                      GError **error);
+
+/* The duties that one process at a time does for a shard. */
+enum duty { DUTY_RELAY, DUTY_JOBS, DUTY_RECOVERY };
+
+/* Takes or prolongs a duty. ERROR_CONFLICT while another holds it. Taking the recovery closes the
+ * shard; the others need an open one. */
+bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token, int64_t lease_ms,
+                GError **error);
+
+/* Ends a recovery. Whatever is overdue counts as possibly sent. */
+bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_offset,
+                const char *awaited, GError **error);
+
+/* Removes all of a closed shard's keys but `meta`. */
+bool shard_wipe(Store *store, unsigned shard, GError **error);
+
+/* Each worker's last pass. A worker that stops cleanly takes itself off the list. */
+bool worker_report(Store *store, const char *worker, bool running, GError **error);

@@ -1,0 +1,81 @@
+/* A transaction on one shard: read records, change them, and commit unless one has changed.
+ *
+ * Reads are batched: txn_row only names a record, and the first txn_get fetches all that are named
+ * by then. A failed read looks like an absent record and fails the commit, so code in between needs
+ * no error handling. Members, indexes and the state topic follow from the records by themselves. */
+#pragma once
+
+#include "proto/rejection.pb-c.h"
+#include "scheduler/series/series.h"
+#include "scheduler/store/keys.h"
+
+typedef struct txn Txn;
+struct row;
+
+enum txn_mode {
+    TXN_PLAIN,
+    TXN_PACED,  /* waits while the outbox is behind: for events and jobs */
+    TXN_URGENT, /* records what has already happened, so it works on a full Redis too */
+};
+
+Txn *txn_new(Store *store, unsigned shard, enum txn_mode mode);
+void txn_free(Txn *txn);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Txn, txn_free)
+
+/* Rows and their messages live as long as the transaction, in this arena. */
+Arena *txn_arena(Txn *txn);
+Store *txn_store(Txn *txn);
+unsigned txn_shard(const Txn *txn);
+
+/* Redis's clock, read once after the first fetch. */
+int64_t txn_now_ms(Txn *txn);
+
+/* The record with this path: txn_row(txn, KIND_FORM, site, form). */
+#define txn_row(txn, kind, ...) txn_row_of(txn, kind, (const char *const[]){__VA_ARGS__, NULL})
+struct row *txn_row_of(Txn *txn, enum kind kind, const char *const *parts);
+
+/* Fetches the rows named so far. False, with the first error, if any read has failed. */
+bool txn_fetch(Txn *txn, GError **error);
+
+/* The message, which the caller may change and put; or NULL. A record that does not decode counts
+ * as absent, and txn_is_damaged says so. */
+void *txn_get(Txn *txn, struct row *row);
+bool txn_is_damaged(Txn *txn, struct row *row);
+
+/* The stored message, decoded anew into an arena that may outlive the transaction; or NULL. */
+void *txn_take(Txn *txn, struct row *row, Arena *arena);
+
+/* The message is encoded at the commit, so it must last until then. */
+void txn_put(Txn *txn, struct row *row, void *message);
+void txn_delete(Txn *txn, struct row *row);
+
+/* When a series' lease ends, or 0 if it is not claimed. */
+int64_t txn_lease_ms(Txn *txn, struct row *series);
+
+/* Puts the series' member where its record says. A claimed one stays, unless it is released. */
+void txn_place(Txn *txn, struct row *series);
+void txn_release(Txn *txn, struct row *series);
+
+/* Publishes an attempt or a change, and adds it to the series' history. */
+void txn_tell(Txn *txn, const struct life *life, HistoryEntry *entry);
+
+void txn_reject(Txn *txn, ProtobufCBinaryData key, const Rejection *rejection);
+
+/* Publishes the record, or its absence, to the state topic again. */
+void txn_mirror(Txn *txn, struct row *row);
+
+/* For a rebuild by the holder of the shard's recovery lock. It takes the state topic's record if
+ * that is the newer one; NULL deletes. With `mirror`, what it takes is published again. */
+void txn_recover(Txn *txn, const char *token, bool mirror);
+void txn_restore(Txn *txn, struct row *row, const void *bytes, size_t size);
+
+/* Makes the commit fail, as a failed read does. It takes the error over. */
+void txn_fail(Txn *txn, GError *error);
+
+/* ERROR_CONFLICT if a record that was read has changed, or a series was claimed or released. */
+bool txn_commit(Txn *txn, GError **error);
+
+/* Runs `work` in a new transaction and commits, again and again while that conflicts. */
+typedef bool txn_fn(Txn *txn, void *context, GError **error);
+bool txn_run(Store *store, unsigned shard, enum txn_mode mode, txn_fn *work, void *context,
+             GError **error);
