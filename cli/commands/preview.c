@@ -40,7 +40,10 @@ static bool parse_every(const char *text, Schedule *schedule, GError **error)
 {
     int number = 1;
     scan_spaces(&text);
-    if (!g_ascii_isalpha(*text) && !scan_number(&text, G_MAXINT / 100, &number))
+    if (g_ascii_isdigit(*text)) /* one that is too large is left for the calendar to refuse */
+        scan_number(&text, G_MAXINT / 100, &number);
+    scan_spaces(&text);
+    if (!g_ascii_isalpha(*text))
         return fail(error, ERROR_USAGE, "give a whole number and a unit, such as \"3 months\"");
     g_autofree char *unit = g_strstrip(g_ascii_strdown(text, -1));
     if (g_str_has_suffix(unit, "s"))
