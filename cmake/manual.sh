@@ -16,7 +16,7 @@ to_roff() {
 }
 
 section_of() {
-    sed -n "/^$1/,/^\$/p" | sed '1d;$d'
+    sed -n "/^$1/,/^\$/p" | sed '1d;/^$/d'
 }
 
 describe_commands() {

@@ -18,8 +18,8 @@ _rondo() {
 
     # What the option before the cursor takes: FILE, text|json, or nothing.
     local takes
-    takes=$(sed -nE 's/^ +(--[a-z-]+) ([^ ]+)  .*/\1 \2/p' <<<"$help" |
-        while read -r word takes; do [[ $word != "$previous" ]] || echo "$takes"; done)
+    takes=$(previous=$previous awk '$1 == ENVIRON["previous"] && /^ +--[a-z-]+ [^ ]/ { print $2 }' \
+        <<<"$help")
     if [[ $takes == *\|* ]]; then
         words=${takes//|/ }
     elif [[ $takes == ZONE ]]; then
@@ -29,8 +29,7 @@ _rondo() {
     elif [[ $current == -* ]]; then
         words=$(sed -nE 's/^ +(--[a-z-]+) .*/\1/p' <<<"$help")
     else
-        words="$(_rondo_commands "$help")
-               $(sed -nE '/^Usage:/s/.* \[?([a-z]+(\|[a-z]+)+).*/\1/p' <<<"$help" | tr '|' ' ')"
+        words=$(_rondo_commands "$help")
     fi
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }
