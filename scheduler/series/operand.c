@@ -84,7 +84,7 @@ int operand_compare(const struct operand *a, const struct operand *b)
         return strcmp(a->text, b->text);
     if (a->sign != b->sign)
         return a->sign - b->sign;
-    if (a->exponent != b->exponent)
+    if (a->sign != 0 && a->exponent != b->exponent)
         return a->exponent > b->exponent ? a->sign : -a->sign;
-    return a->sign * strcmp(a->digits, b->digits);
+    return a->sign < 0 ? strcmp(b->digits, a->digits) : strcmp(a->digits, b->digits);
 }
