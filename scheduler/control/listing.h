@@ -1,0 +1,10 @@
+/* The queue: series in the order in which they are due, filtered and paged. */
+#pragma once
+
+#include "scheduler/control/control.h"
+
+enum { LISTING_DEFAULT_LIMIT = 50, LISTING_MAX_LIMIT = 5000 };
+
+/* A series that keeps its place is on exactly one page. The work for a page is bounded, so a
+ * filter that few series pass gives short pages. */
+SeriesPage *listing_read(const struct caller *caller, const SeriesQuery *query, GError **error);
