@@ -1,5 +1,6 @@
 #include "sinks/sinks.h"
 
+#include "sinks/gravity_forms/sink.h"
 #include "sinks/seal.h"
 #include "sinks/topic.h"
 #include "sinks/webhook.h"
@@ -17,10 +18,11 @@ struct sinks {
     const struct settings *settings;
     Http *http;
     TopicSink *topic;
+    GravityForms *gravity_forms;
     Endpoint *default_endpoint;
     GHashTable *known_sites; /* by name */
     GString *scratch;
-    GQueue finished; /* calls */
+    GQueue finished; /* deliveries */
 };
 
 static void known_site_free(void *pointer)
@@ -90,8 +92,10 @@ Sinks *sinks_new(const struct settings *settings, GError **error)
                          g_hash_table_new_full(g_str_hash, g_str_equal, g_free, known_site_free),
                      .scratch = g_string_new(NULL)};
     sinks->http = http_new(settings->request_timeout_ms, settings->max_in_flight, error);
-    if (sinks->http)
-        sinks->topic = topic_sink_new(settings, http_poller(sinks->http), error);
+    if (!sinks->http)
+        return NULL;
+    sinks->gravity_forms = gravity_forms_new(sinks->http);
+    sinks->topic = topic_sink_new(settings, http_poller(sinks->http), error);
     if (sinks->topic)
         sinks->default_endpoint = endpoint_open_default(settings, error);
     return sinks->default_endpoint ? g_steal_pointer(&sinks) : NULL;
@@ -102,6 +106,7 @@ void sinks_free(Sinks *sinks)
     if (!sinks)
         return;
     g_clear_pointer(&sinks->topic, topic_sink_free);
+    g_clear_pointer(&sinks->gravity_forms, gravity_forms_free);
     g_clear_pointer(&sinks->http, http_free);
     g_clear_pointer(&sinks->default_endpoint, endpoint_unref);
     g_hash_table_unref(sinks->known_sites);
@@ -116,22 +121,24 @@ bool sinks_can(const Site *site, enum errand_kind kind)
 
 void sinks_start(Sinks *sinks, struct errand *errand)
 {
-    errand->answer = (struct answer){.child_entry = ""};
-    struct call *call =
-        ARENA_NEW(errand->arena, struct call, {.errand = errand, .finished = &sinks->finished});
+    struct delivery *delivery =
+        ARENA_NEW(errand->arena, struct delivery, {.errand = errand, .finished = &sinks->finished});
     g_autoptr(GError) error = NULL;
     Endpoint *endpoint = endpoint_for(sinks, errand, &error);
     if (!endpoint) {
-        call_finish(call, ANSWER_SITE_DOWN, "bad_destination", error->message);
+        delivery_end(delivery, ANSWER_SITE_DOWN, "bad_destination", error->message);
         return;
     }
-    call->endpoint = endpoint_ref(endpoint);
-    if (errand->kind != ERRAND_SEND || endpoint->kind == DESTINATION_KIND_GRAVITY_FORMS)
-        call_finish(call, ANSWER_REFUSAL, "unsupported", "the destination only takes children");
+    delivery->endpoint = endpoint_ref(endpoint);
+    if (endpoint->kind == DESTINATION_KIND_GRAVITY_FORMS)
+        gravity_forms_start(sinks->gravity_forms, delivery);
+    else if (errand->kind != ERRAND_SEND)
+        delivery_end(delivery, ANSWER_REFUSAL, "unsupported",
+                     "the destination only takes children");
     else if (endpoint->kind == DESTINATION_KIND_WEBHOOK)
-        webhook_send(sinks->http, sinks->scratch, call);
+        webhook_send(sinks->http, sinks->scratch, delivery);
     else
-        topic_sink_send(sinks->topic, call);
+        topic_sink_send(sinks->topic, delivery);
 }
 
 void sinks_wait(Sinks *sinks, int64_t timeout_us)
@@ -145,8 +152,8 @@ void sinks_wait(Sinks *sinks, int64_t timeout_us)
 
     /* An errand that `done` starts again, and that fails at once, waits for the next call. */
     for (guint left = sinks->finished.length; left > 0; left--) {
-        struct call *call = g_queue_pop_head_link(&sinks->finished)->data;
-        g_clear_pointer(&call->endpoint, endpoint_unref);
-        call->errand->done(call->errand);
+        struct delivery *delivery = g_queue_pop_head_link(&sinks->finished)->data;
+        g_clear_pointer(&delivery->endpoint, endpoint_unref);
+        delivery->errand->done(delivery->errand);
     }
 }

@@ -48,23 +48,24 @@ void topic_sink_free(TopicSink *sink)
     g_free(sink);
 }
 
-static void finish(struct call *call, rd_kafka_resp_err_t result)
+static void finish(struct delivery *delivery, rd_kafka_resp_err_t result, bool possibly_sent)
 {
-    if (result == RD_KAFKA_RESP_ERR_NO_ERROR)
-        call_finish(call, ANSWER_SUCCESS, "", "");
-    else if (result == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
-        call_finish(call, ANSWER_REFUSAL, "too_large", rd_kafka_err2str(result));
-    else
-        call_finish(call, ANSWER_SITE_DOWN, "kafka_unavailable", rd_kafka_err2str(result));
+    Arena *arena = delivery->errand->arena;
+    struct answer answer = answer_new(arena, ANSWER_SUCCESS, "", "");
+    if (result == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
+        answer = answer_new(arena, ANSWER_REFUSAL, "too_large", rd_kafka_err2str(result));
+    } else if (result != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        answer = answer_new(arena, ANSWER_SITE_DOWN, "kafka_unavailable", rd_kafka_err2str(result));
+        answer.possibly_sent = possibly_sent;
+    }
+    delivery_answer(delivery, answer);
 }
 
 static void on_report(G_GNUC_UNUSED rd_kafka_t *producer, const rd_kafka_message_t *record,
                       G_GNUC_UNUSED void *unused)
 {
-    struct call *call = record->_private;
-    call->errand->answer.possibly_sent =
-        record->err && rd_kafka_message_status(record) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED;
-    finish(call, record->err);
+    finish(record->_private, record->err,
+           rd_kafka_message_status(record) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED);
 }
 
 static bool open_producer(TopicSink *sink, GError **error)
@@ -87,22 +88,22 @@ static bool open_producer(TopicSink *sink, GError **error)
     return true;
 }
 
-void topic_sink_send(TopicSink *sink, struct call *call)
+void topic_sink_send(TopicSink *sink, struct delivery *delivery)
 {
     g_autoptr(GError) error = NULL;
     if (!sink->producer && !open_producer(sink, &error)) {
-        call_finish(call, ANSWER_SITE_DOWN, "kafka_unavailable", error->message);
+        delivery_end(delivery, ANSWER_SITE_DOWN, "kafka_unavailable", error->message);
         return;
     }
-    const struct errand *errand = call->errand;
+    const struct errand *errand = delivery->errand;
     const Submission *submission = errand->submission;
     char *key = arena_printf(errand->arena, "%s/%s", submission->site, submission->form);
     ProtobufCBinaryData value = codec_encode(errand->arena, submission);
     rd_kafka_resp_err_t result = rd_kafka_producev(
         sink->producer, RD_KAFKA_V_TOPIC(sink->topic), RD_KAFKA_V_KEY(key, strlen(key)),
-        RD_KAFKA_V_VALUE(value.data, value.len), RD_KAFKA_V_OPAQUE(call), RD_KAFKA_V_END);
+        RD_KAFKA_V_VALUE(value.data, value.len), RD_KAFKA_V_OPAQUE(delivery), RD_KAFKA_V_END);
     if (result != RD_KAFKA_RESP_ERR_NO_ERROR)
-        finish(call, result);
+        finish(delivery, result, false);
 }
 
 void topic_sink_poll(TopicSink *sink)

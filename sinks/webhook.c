@@ -6,15 +6,13 @@
 
 static void on_response(void *owner, const struct http_response *response)
 {
-    struct call *call = owner;
-    if (call_class_of(response) != ANSWER_SUCCESS) {
-        call_finish_failed(call, response);
-        return;
-    }
+    struct delivery *delivery = owner;
+    Arena *arena = delivery->errand->arena;
+    struct answer answer = answer_of_response(arena, response, delivery->errand->now_ms);
     /* The status says that the child was made, whatever became of the body. */
-    call->errand->answer.child_entry =
-        entry_id_find(call->errand->arena, response->body, response->size);
-    call_finish(call, ANSWER_SUCCESS, "", "");
+    if (answer.class == ANSWER_SUCCESS)
+        answer.child_entry = entry_id_find(arena, response->body, response->size);
+    delivery_answer(delivery, answer);
 }
 
 /* The timestamp is the target's, so that every try sends the same body. */
@@ -36,10 +34,10 @@ static size_t write_header(GString *out, const char *name, const char *value)
     return start;
 }
 
-void webhook_send(Http *http, GString *scratch, struct call *call)
+void webhook_send(Http *http, GString *scratch, struct delivery *delivery)
 {
-    const struct errand *errand = call->errand;
-    const Endpoint *endpoint = call->endpoint;
+    const struct errand *errand = delivery->errand;
+    const Endpoint *endpoint = delivery->endpoint;
     const char *id = errand->submission->occurrence;
     char timestamp[24];
     g_snprintf(timestamp, sizeof timestamp, "%" G_GINT64_FORMAT, errand->now_ms / 1000);
@@ -69,5 +67,5 @@ void webhook_send(Http *http, GString *scratch, struct call *call)
                                             .body = text + body,
                                             .size = signed_size - body,
                                             .done = on_response,
-                                            .owner = call});
+                                            .owner = delivery});
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/event.pb-c.h"
+#include "proto/json_tree.h"
 #include "runtime/arena.h"
 #include "runtime/error.h"
 
@@ -11,3 +12,7 @@
  * Spam and trashed entries start nothing: then it returns true, and sets `*event` to NULL. */
 bool gravity_forms_read_entry(Arena *arena, const char *site, const char *text, size_t size,
                               Event **event, GError **error);
+
+/* The same for an entry that is parsed already. */
+bool gravity_forms_entry_event(Arena *arena, const char *site, const struct node *entry,
+                               Event **event, GError **error);

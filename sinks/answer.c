@@ -1,4 +1,4 @@
-#include "sinks/call.h"
+#include "sinks/answer.h"
 
 enum { DETAIL_MAX_BYTES = 500, RETRY_AFTER_MAX_S = 3600 };
 
@@ -12,17 +12,14 @@ static const char *detail_of(Arena *arena, const char *bytes)
     return arena_strndup(arena, text, end - text);
 }
 
-void call_finish(struct call *call, enum answer_class class, const char *reason, const char *detail)
+struct answer answer_new(Arena *arena, enum answer_class class, const char *reason,
+                         const char *detail)
 {
-    struct answer *answer = &call->errand->answer;
-    answer->class = class;
-    answer->reason = reason;
-    answer->detail = detail_of(call->errand->arena, detail);
-    call->link = (GList){.data = call};
-    g_queue_push_tail_link(call->finished, &call->link);
+    return (struct answer){
+        .class = class, .reason = reason, .detail = detail_of(arena, detail), .child_entry = ""};
 }
 
-enum answer_class call_class_of(const struct http_response *response)
+static enum answer_class class_of(const struct http_response *response)
 {
     switch (response->status) {
     case 0:
@@ -57,17 +54,18 @@ static int64_t retry_after_ms(const char *header, int64_t now_ms)
     return CLAMP(wait_ms, 0, (int64_t)RETRY_AFTER_MAX_S * 1000);
 }
 
-void call_finish_failed(struct call *call, const struct http_response *response)
+struct answer answer_of_response(Arena *arena, const struct http_response *response, int64_t now_ms)
 {
-    struct errand *errand = call->errand;
+    enum answer_class class = class_of(response);
+    if (class == ANSWER_SUCCESS)
+        return answer_new(arena, class, "", "");
     int status = response->status;
-    errand->answer.possibly_sent = errand->kind == ERRAND_SEND && response->sent &&
-                                   (status == 0 || status == 408 || status >= 500);
-    errand->answer.retry_after_ms = retry_after_ms(response->retry_after, errand->now_ms);
-    if (status == 0)
-        call_finish(call, call_class_of(response), response->failure, response->why);
-    else
-        call_finish(call, call_class_of(response), arena_printf(errand->arena, "http_%d", status),
-                    status / 100 == 3 ? "a redirect, which is never followed: correct the URL"
-                                      : response->body);
+    const char *words =
+        status / 100 == 3 ? "a redirect, which is never followed: correct the URL" : response->body;
+    struct answer answer =
+        status == 0 ? answer_new(arena, class, response->failure, response->why)
+                    : answer_new(arena, class, arena_printf(arena, "http_%d", status), words);
+    answer.possibly_sent = response->sent && (status == 0 || status == 408 || status >= 500);
+    answer.retry_after_ms = retry_after_ms(response->retry_after, now_ms);
+    return answer;
 }

@@ -1,0 +1,162 @@
+#include "sinks/gravity_forms/api.h"
+
+#include "proto/json.h"
+
+struct exchange {
+    struct api_request request;
+    CURLU *url;
+};
+
+static const struct meaning {
+    const char *code;
+    enum answer_class class;
+    const char *reason;
+    const char *words; /* NULL: the site's own */
+} meanings[] = {
+    {"rest_no_route", ANSWER_SITE_DOWN, "api_off",
+     "Gravity Forms' REST API is off: enable it under Forms, Settings, REST API"},
+    {"submissions_blocked", ANSWER_SITE_DOWN, "upgrading"},
+    {"gform_rest_authentication_error", ANSWER_SITE_DOWN, "bad_key"},
+    {"error_processing_form", ANSWER_ERROR, "form_error"},
+    {"form_not_found", ANSWER_REFUSAL, "form_not_found",
+     "the form is missing, inactive or trashed"},
+    {"gf_not_found", ANSWER_REFUSAL, "form_not_found", "the site has no such form"},
+    {"form_restriction_error", ANSWER_REFUSAL, "form_closed"},
+    {"button_logic_error", ANSWER_REFUSAL, "button_hidden"},
+    {"no_fields", ANSWER_REFUSAL, "no_fields"},
+};
+
+void api_append_plain(GString *out, const char *html)
+{
+    static const char *const entities[][2] = {
+        {"&amp;", "&"}, {"&lt;", "<"}, {"&gt;", ">"}, {"&quot;", "\""}, {"&#039;", "'"}};
+    for (bool in_tag = false; *html; html++) {
+        if (in_tag || (*html == '<' && (g_ascii_isalpha(html[1]) || html[1] == '/'))) {
+            in_tag = *html != '>';
+            continue;
+        }
+        char character = *html;
+        for (size_t i = 0; *html == '&' && i < G_N_ELEMENTS(entities); i++) {
+            if (strncmp(html, entities[i][0], strlen(entities[i][0])) == 0) {
+                character = *entities[i][1];
+                html += strlen(entities[i][0]) - 1;
+            }
+        }
+        g_string_append_c(out, character);
+    }
+}
+
+static void explain_error(Arena *arena, struct reply *reply)
+{
+    g_autoptr(GString) message = g_string_new(NULL);
+    api_append_plain(message, node_text(reply->body, "message"));
+    struct meaning meaning = {.class = reply->answer.class, .reason = reply->answer.reason};
+    for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
+        if (strcmp(reply->code, meanings[i].code) == 0)
+            meaning = meanings[i];
+    if (strcmp(reply->code, "rest_forbidden") == 0 && reply->response->status == 401)
+        meaning = (struct meaning){
+            .class = ANSWER_SITE_DOWN,
+            .reason = "bad_key",
+            .words = "WordPress saw no key that it knows: check the key, that it sees the request "
+                     "as HTTPS, and that the web server passes the Authorization header on"};
+    int64_t retry_after_ms = reply->answer.retry_after_ms;
+    reply->answer = answer_new(arena, meaning.class, meaning.reason,
+                               meaning.words ? meaning.words : message->str);
+    reply->answer.retry_after_ms = retry_after_ms;
+}
+
+static void explain(Arena *arena, struct reply *reply)
+{
+    const struct http_response *response = reply->response;
+    bool fine = reply->answer.class == ANSWER_SUCCESS;
+    if (response->failure && (fine || reply->answer.class == ANSWER_REFUSAL))
+        reply->answer = answer_new(arena, ANSWER_ERROR, response->failure, response->why);
+    else if (!fine && *reply->code)
+        explain_error(arena, reply);
+    else if (!reply->body && (fine || response->status == 404))
+        reply->answer = answer_new(
+            arena, ANSWER_SITE_DOWN, "not_gravity_forms",
+            "the answer is not the REST API's JSON: check the URL, that permalinks are not set to "
+            "Plain, and that PHP prints no warnings");
+    reply->answer.possibly_sent = false;
+}
+
+static void on_response(void *owner, const struct http_response *response)
+{
+    const struct exchange *exchange = owner;
+    const struct api_request *request = &exchange->request;
+    g_autoptr(Arena) scratch = arena_new();
+    struct reply reply = {.answer = answer_of_response(request->arena, response, request->now_ms),
+                          .response = response};
+    if (!response->failure)
+        reply.body = json_tree_parse(scratch, response->body, response->size, NULL);
+    reply.code = node_text(reply.body, "code");
+    explain(request->arena, &reply);
+    curl_url_cleanup(exchange->url);
+    request->done(request->owner, &reply);
+}
+
+/* The plugin takes its keys only under wp-json/, and never with ?rest_route=. */
+static CURLU *url_of(const struct api_request *request)
+{
+    CURLU *url = curl_url_dup(request->endpoint->url);
+    g_autofree char *base = url_part(url, CURLUPART_PATH);
+    char *api = strstr(base, "/wp-json");
+    if (api)
+        *api = '\0';
+    const char *path = arena_printf(request->arena, "%s%swp-json/gf/v2/%s", base,
+                                    g_str_has_suffix(base, "/") ? "" : "/", request->route);
+    curl_url_set(url, CURLUPART_URL, path, 0);
+    /* A page cache that answered a look-up with yesterday's "none" would cause a duplicate. */
+    if (!request->content_type)
+        curl_url_set(url, CURLUPART_QUERY, arena_printf(request->arena, "_=%08x", g_random_int()),
+                     CURLU_APPENDQUERY);
+    return url;
+}
+
+void api_start(const struct api_request *request)
+{
+    Arena *arena = request->arena;
+    const Endpoint *endpoint = request->endpoint;
+    struct exchange *exchange =
+        ARENA_NEW(arena, struct exchange, {.request = *request, .url = url_of(request)});
+    struct curl_slist *headers = http_header(arena, endpoint->authorization, NULL);
+    headers = http_header(arena, "Accept: application/json", headers);
+    if (request->content_type)
+        headers = http_header(arena, arena_printf(arena, "Content-Type: %s", request->content_type),
+                              headers);
+    if (request->occurrence)
+        headers = http_header(
+            arena, arena_printf(arena, "User-Agent: " CHILD_AGENT_PREFIX "%s", request->occurrence),
+            headers);
+    http_start(request->http, &(struct http_request){.url = exchange->url,
+                                                     .direct = endpoint->loopback,
+                                                     .ca = endpoint->ca,
+                                                     .headers = headers,
+                                                     .body = request->body,
+                                                     .size = request->size,
+                                                     .once = request->body != NULL,
+                                                     .done = on_response,
+                                                     .owner = exchange});
+}
+
+const char *api_escape(Arena *arena, const char *text)
+{
+    g_autofree char *escaped = g_uri_escape_string(text, NULL, false);
+    return arena_strdup(arena, escaped);
+}
+
+void api_prepare_note(struct api_request *request, const char *entry, const char *text)
+{
+    /* Notes are shown as HTML. */
+    g_autofree char *html = g_markup_escape_text(text, -1);
+    g_autoptr(GString) body = g_string_new("{\"user_id\":0,\"user_name\":\"Rondo\",\"value\":");
+    json_write_text(body, html);
+    g_string_append_c(body, '}');
+    request->route =
+        arena_printf(request->arena, "entries/%s/notes", api_escape(request->arena, entry));
+    request->content_type = "application/json";
+    request->body = arena_strdup(request->arena, body->str);
+    request->size = body->len;
+}

@@ -1,0 +1,287 @@
+#include "sinks/gravity_forms/submit.h"
+
+#include "proto/validate.h"
+#include "sinks/gravity_forms/body.h"
+#include "sinks/gravity_forms/inputs.h"
+
+enum {
+    CHILD_FILES_MAX = 32,
+    CHILD_FILE_BYTES_MAX = 16 * 1024 * 1024,
+    THREAD_FILE_BYTES_MAX = 128 * 1024 * 1024,
+};
+
+struct submit {
+    struct submitter *submitter;
+    struct delivery *delivery;
+    struct api_request blank;
+    Arena *scratch;
+    const char *form_key;
+    const struct node *form;
+    struct inputs inputs;
+    guint next_input;
+    CURLU *file_url;
+    unsigned file_count;
+    size_t file_bytes;
+    struct body body;
+    struct answer success; /* while a note is on its way */
+};
+
+static void finish(struct submit *submit, struct answer answer)
+{
+    submit->submitter->file_bytes -= submit->file_bytes;
+    inputs_clear(&submit->inputs);
+    if (submit->body.bytes)
+        g_string_free(submit->body.bytes, true);
+    arena_free(submit->scratch);
+    delivery_answer(submit->delivery, answer);
+}
+
+static struct answer refusal(const struct submit *submit, const char *reason, const char *detail)
+{
+    return answer_new(submit->blank.arena, ANSWER_REFUSAL, reason, detail);
+}
+
+static const char *form_route(const struct submit *submit, const char *rest)
+{
+    const char *form = submit->delivery->errand->submission->form;
+    return arena_printf(submit->scratch, "forms/%s%s", api_escape(submit->scratch, form), rest);
+}
+
+static struct answer judge_invalid(const struct submit *submit, const struct node *messages)
+{
+    if (!messages)
+        return refusal(submit, "spam", "the site's spam filter refused the submission");
+    g_autoptr(GString) words = g_string_new(NULL);
+    FOR_EACH_CHILD (field, node_member(submit->form, "fields")) {
+        const struct node *message = node_member(messages, node_text(field, "id"));
+        if (!message)
+            continue;
+        g_string_append_printf(words, "%s%s: ", words->len ? "; " : "",
+                               inputs_describe_field(submit->scratch, field));
+        api_append_plain(words, node_as_text(message));
+        if (inputs_obstacle(field))
+            g_string_append_printf(words, " (%s)", inputs_obstacle(field));
+    }
+    /* The definition may be why. */
+    forms_forget(&submit->submitter->forms);
+    return refusal(submit, "validation",
+                   words->len ? words->str : "the site refused it, and named no field");
+}
+
+static struct answer judge_verdict(const struct submit *submit, const struct node *verdict)
+{
+    if (!node_flag(verdict, "is_valid"))
+        return judge_invalid(submit, node_member(verdict, "validation_messages"));
+    if (node_flag(verdict, "page_number"))
+        return refusal(submit, "not_saved", "the form stopped at a page before its last");
+    struct answer answer = node_flag(verdict, "is_spam")
+                               ? refusal(submit, "spam", "the site saved it as spam; no feed ran")
+                               : answer_new(submit->blank.arena, ANSWER_SUCCESS, "", "");
+    const char *entry = node_text(verdict, "entry_id");
+    if (answer.class == ANSWER_SUCCESS && validate_id("entry", entry, NULL))
+        answer.child_entry = arena_strdup(submit->blank.arena, entry);
+    return answer;
+}
+
+/* The plugin saves before its feeds run, and a feed can end the request in any way. Only an answer
+ * known to come before the save rules a child out. */
+static bool rules_out_child(const struct reply *reply)
+{
+    static const char *const reasons[] = {"api_off",   "upgrading",      "bad_key",
+                                          "http_429",  "form_closed",    "button_hidden",
+                                          "no_fields", "form_not_found", NULL};
+    return !reply->response->sent || g_strv_contains(reasons, reply->answer.reason);
+}
+
+static struct answer judge(const struct submit *submit, const struct reply *reply)
+{
+    if (node_member(reply->body, "is_valid"))
+        return judge_verdict(submit, reply->body);
+    struct answer answer = reply->answer;
+    /* The form could be read, so the site works and this answer alone was spoilt. */
+    if (reply->response->status / 100 == 2 && !reply->response->failure)
+        answer = answer_new(submit->blank.arena, ANSWER_ERROR, "bad_answer",
+                            "the answer to the submission is not Gravity Forms' JSON");
+    answer.possibly_sent = !rules_out_child(reply);
+    return answer;
+}
+
+static void on_noted(void *owner, G_GNUC_UNUSED const struct reply *reply)
+{
+    struct submit *submit = owner;
+    finish(submit, submit->success);
+}
+
+static void on_submitted(void *owner, const struct reply *reply)
+{
+    struct submit *submit = owner;
+    struct answer answer = judge(submit, reply);
+    if (!*answer.child_entry || submit->inputs.left_out->len == 0) {
+        finish(submit, answer);
+        return;
+    }
+    submit->success = answer;
+    struct api_request request = submit->blank;
+    api_prepare_note(&request, answer.child_entry,
+                     arena_printf(submit->scratch, "Not copied from the parent: %s.",
+                                  submit->inputs.left_out->str));
+    request.done = on_noted;
+    api_start(&request);
+}
+
+static void post(struct submit *submit)
+{
+    struct api_request request = submit->blank;
+    request.route = form_route(submit, "/submissions");
+    request.content_type = body_finish(&submit->body, submit->scratch);
+    request.body = submit->body.bytes->str;
+    request.size = submit->body.bytes->len;
+    request.occurrence = submit->delivery->errand->submission->occurrence;
+    request.done = on_submitted;
+    api_start(&request);
+}
+
+static const struct input *input_at(const struct submit *submit, guint index)
+{
+    return &g_array_index(submit->inputs.list, struct input, index);
+}
+
+static void refuse_file(struct submit *submit, const char *why)
+{
+    const char *field = input_at(submit, submit->next_input)->field;
+    finish(submit,
+           refusal(submit, "cannot_replay", arena_printf(submit->scratch, "%s: %s", field, why)));
+}
+
+static void write_inputs(struct submit *submit);
+
+static void on_file(void *owner, const struct http_response *response)
+{
+    struct submit *submit = owner;
+    g_autoptr(CURLU) url = g_steal_pointer(&submit->file_url);
+    Arena *arena = submit->blank.arena;
+    if (g_strcmp0(response->failure, "answer_too_large") == 0 ||
+        submit->file_bytes + response->size > CHILD_FILE_BYTES_MAX) {
+        refuse_file(submit, "a file is over 4 MiB, or all of them are over 16 MiB");
+    } else if (response->status > 200 && response->status < 500 && response->status != 429) {
+        refuse_file(submit,
+                    arena_printf(arena, "the site answers %d for its file", response->status));
+    } else if (response->status != 200 || response->failure ||
+               submit->submitter->file_bytes > THREAD_FILE_BYTES_MAX) {
+        finish(submit, answer_new(arena, ANSWER_ERROR, "file_unavailable",
+                                  "a file of the parent could not be fetched just now"));
+    } else {
+        submit->file_bytes += response->size;
+        submit->submitter->file_bytes += response->size;
+        g_autofree char *path = url_part(url, CURLUPART_PATH);
+        g_autofree char *name = g_uri_unescape_string(strrchr(path, '/') + 1, NULL);
+        body_add_file(&submit->body, input_at(submit, submit->next_input++)->name,
+                      name ? name : "file", response->body, response->size);
+        write_inputs(submit);
+    }
+}
+
+/* A value must not send Rondo anywhere. Only its path is used, on the site's own address, without
+ * the key, and within the plugin's uploads. */
+static CURLU *file_url(const Endpoint *endpoint, const char *text)
+{
+    g_autofree char *escaped =
+        g_uri_escape_string(text, G_URI_RESERVED_CHARS_ALLOWED_IN_PATH "%?#[]", false);
+    g_autoptr(CURLU) stored = url_parse(escaped, NULL);
+    if (!stored)
+        return NULL;
+    g_autofree char *path = url_part(stored, CURLUPART_PATH);
+    g_autofree char *plain = g_uri_unescape_string(path, "/\\");
+    if (!plain || !strstr(plain, "/gravity_forms/") || strstr(plain, "/../") ||
+        strstr(plain, ".php"))
+        return NULL;
+    CURLU *url = curl_url_dup(endpoint->url);
+    curl_url_set(url, CURLUPART_PATH, path, 0);
+    return url;
+}
+
+static void fetch_file(struct submit *submit, const struct input *input)
+{
+    const Endpoint *endpoint = submit->delivery->endpoint;
+    if (++submit->file_count > CHILD_FILES_MAX) {
+        refuse_file(submit, "a child takes at most 32 files");
+        return;
+    }
+    submit->file_url = file_url(endpoint, input->value);
+    if (!submit->file_url) {
+        refuse_file(submit, "its file is not among the site's own Gravity Forms uploads");
+        return;
+    }
+    http_start(submit->blank.http, &(struct http_request){.url = submit->file_url,
+                                                          .direct = endpoint->loopback,
+                                                          .ca = endpoint->ca,
+                                                          .done = on_file,
+                                                          .owner = submit});
+}
+
+/* Goes on until it meets a file, after whose arrival it is called again. */
+static void write_inputs(struct submit *submit)
+{
+    for (; submit->next_input < submit->inputs.list->len; submit->next_input++) {
+        const struct input *input = input_at(submit, submit->next_input);
+        if (input->field) {
+            fetch_file(submit, input);
+            return;
+        }
+        body_add_text(&submit->body, input->name, input->value);
+    }
+    post(submit);
+}
+
+static void use_form(struct submit *submit, GBytes *text)
+{
+    g_autoptr(GError) error = NULL;
+    submit->form = json_tree_parse(submit->scratch, g_bytes_get_data(text, NULL),
+                                   g_bytes_get_size(text), NULL);
+    if (!inputs_build(submit->scratch, submit->form, submit->delivery->errand->submission,
+                      &submit->inputs, &error)) {
+        finish(submit, refusal(submit, "cannot_replay", error->message));
+        return;
+    }
+    bool has_files = false;
+    for (guint i = 0; i < submit->inputs.list->len; i++)
+        has_files = has_files || input_at(submit, i)->field;
+    submit->body = body_new(submit->scratch, has_files);
+    write_inputs(submit);
+}
+
+static void on_form(void *owner, const struct reply *reply)
+{
+    struct submit *submit = owner;
+    if (reply->answer.class != ANSWER_SUCCESS) {
+        finish(submit, reply->answer);
+    } else if (!node_member(reply->body, "fields")) {
+        finish(submit, answer_new(submit->blank.arena, ANSWER_ERROR, "bad_answer",
+                                  "the form's definition has no fields"));
+    } else {
+        g_autoptr(GBytes) text = g_bytes_new(reply->response->body, reply->response->size);
+        forms_keep(&submit->submitter->forms, submit->form_key, text);
+        use_form(submit, text);
+    }
+}
+
+void submit_start(struct submitter *submitter, struct delivery *delivery,
+                  const struct api_request *request)
+{
+    const struct errand *errand = delivery->errand;
+    struct submit *submit = ARENA_NEW(
+        errand->arena, struct submit,
+        {.submitter = submitter, .delivery = delivery, .blank = *request, .scratch = arena_new()});
+    submit->blank.owner = submit;
+    submit->form_key = arena_printf(submit->scratch, "%s/%s/%s", errand->submission->site,
+                                    errand->submission->form, errand->site->destination->url);
+    g_autoptr(GBytes) text = forms_find(&submitter->forms, submit->form_key);
+    if (text) {
+        use_form(submit, text);
+        return;
+    }
+    struct api_request read = submit->blank;
+    read.route = form_route(submit, "");
+    read.done = on_form;
+    api_start(&read);
+}
