@@ -111,6 +111,7 @@ set_target_properties(cli PROPERTIES SOURCES "${cli_sources}")
 add_executable(rondo cli/main.c)
 target_link_libraries(rondo cli)
 
+include(cmake/fuzz.cmake)
 include(cmake/install.cmake OPTIONAL)
 if(RONDO_TESTS)
   enable_testing()

@@ -69,7 +69,7 @@ static bool take_part(const char **at, struct part *part)
     else if (g_ascii_isalpha(**at))
         (void)(take_word(at, "st") || take_word(at, "nd") || take_word(at, "rd") ||
                take_word(at, "th"));
-    return part->digits > 0 || part->value > 0;
+    return (part->digits > 0 || part->value > 0) && !(part->digits == 8 && g_ascii_isdigit(**at));
 }
 
 static bool not_a_date(GError **error)
@@ -208,8 +208,6 @@ bool moment_parse(const char *text, struct moment *moment, GError **error)
     skip_spaces(&text);
     if (!take_day(&text, &days, error))
         return false;
-    if (g_ascii_isdigit(*text))
-        return not_a_date(error);
     *moment = (struct moment){.clock_ms = days * DAY_S * 1000};
     skip_any(&text, ",");
     skip_spaces(&text);

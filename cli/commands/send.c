@@ -39,8 +39,16 @@ static bool confirm(void *data, GError **error)
 
 static bool open_publisher(struct sending *sending, GError **error)
 {
-    if (!sending->publisher && kafka_ensure_topics(sending->settings, error))
-        sending->publisher = publisher_new(sending->settings, SEND_TIMEOUT_MS, error);
+    g_autoptr(GError) cause = NULL;
+    if (!kafka_ensure_topics(sending->settings, &cause)) {
+        if (error_is_passing(cause)) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        }
+        /* A platform's account may be allowed the events topic alone, and that is enough here. */
+        output_remark("%s", cause->message);
+    }
+    sending->publisher = publisher_new(sending->settings, SEND_TIMEOUT_MS, error);
     return sending->publisher != NULL;
 }
 
@@ -53,7 +61,7 @@ static bool send_event(struct sending *sending, const Event *event, ProtobufCBin
         output_json(event);
         return true;
     }
-    if (!open_publisher(sending, error))
+    if (!sending->publisher && !open_publisher(sending, error))
         return false;
     intake_publish(sending->publisher, event, bytes, backdate);
     return sending->good - sending->confirmed < CONFIRM_EVERY_EVENTS || confirm(sending, error);

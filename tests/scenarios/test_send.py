@@ -1,0 +1,186 @@
+"""`rondo send`, and the examples of docs/events.md."""
+
+import json
+import os
+import re
+import subprocess
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from harness import events, free_port, rondo, schema
+from harness.paths import BINARY, ROOT
+from harness.process import environment
+from harness.wait import PATIENCE_S
+
+TIME = events.now()
+SAMPLE = [
+    events.feed_saved(time=TIME),
+    events.entry_submitted("1", {"1": 'Zoë "}]\\', "4": ["{", "b"]}, time=TIME),
+    events.entry_submitted("2", time=TIME),
+]
+LINES = [json.dumps(event, ensure_ascii=False) for event in SAMPLE]
+
+
+def check(text, status=0):
+    return rondo("send", "--dry-run", stdin=text, status=status)
+
+
+def bad_lines(result):
+    return {int(n): cause for n, cause in re.findall(r"^line (\d+): (.*)", result.stderr, re.M)}
+
+
+def test_the_manual_shows_every_kind_of_event_and_each_example_is_sent(stack):
+    manual = (ROOT / "docs" / "events.md").read_text()
+    examples = "".join(re.findall(r"^```json\n(.*?)^```", manual, re.M | re.S))
+    count = len(re.findall(r"^\{", examples, re.M))
+    assert stack.json("send", stdin=examples) == [{"sent": count, "bad": 0}]
+
+    sent = stack.topic("events").wait(count)
+    bodies = {field.name for field in schema.Event.DESCRIPTOR.oneofs_by_name["body"].fields}
+    assert {event.WhichOneof("body") for event in sent} == bodies
+    kinds = schema.Action.DESCRIPTOR.fields_by_name["kind"].enum_type.values_by_number
+    assert {event.action.kind for event in sent} == set(kinds)
+
+
+def test_an_event_arrives_under_its_form_with_numbers_as_written(stack):
+    values = '{"price":19.90,"account":12345678901234567890,"4":["a",true]}'
+    line = '{"site":"acme","form":7,"entry_submitted":{"entry":101,"values":' + values + "}}"
+    assert stack.cli("send", stdin=line).stdout == "sent 1 event\n"
+
+    [event] = stack.topic("events").all()
+    assert stack.topic("events").records()[0].key() == b"acme/7"
+    assert event.entry_submitted.entry == "101"
+    assert [(v.name, v.text or list(v.list.items)) for v in event.entry_submitted.values] == [
+        ("price", "19.90"),
+        ("account", "12345678901234567890"),
+        ("4", ["a", "true"]),
+    ]
+
+
+def test_filled_in_ids_are_unique_and_times_never_go_back(stack):
+    for _ in range(2):
+        stack.cli("send", stdin='{"site":"a","form":"7","form_deleted":{}}\n' * 2000)
+    sent = stack.topic("events").all()
+    assert len({event.id for event in sent}) == len(sent) == 4000
+    times = [event.time for event in sent]
+    assert times == sorted(times)
+    assert times[0] >= TIME.timestamp() * 1000
+
+
+def test_only_backdate_gives_a_record_the_events_past_time(stack):
+    past = TIME - timedelta(days=2)
+    stack.send(events.entry_submitted(time=past), backdate=True)
+    stack.send(events.entry_submitted(time=past))
+    stack.send(events.entry_submitted(time=TIME + timedelta(days=2)), backdate=True)
+    topic = stack.topic("events")
+    topic.wait(3)
+    backdated, *others = [record.timestamp()[1] / 1000 for record in topic.records()]
+    assert backdated == past.timestamp()
+    assert all(TIME.timestamp() <= time <= events.now().timestamp() + 1 for time in others)
+
+
+def test_bad_lines_are_named_and_the_good_ones_sent(stack):
+    lines = [
+        LINES[0].replace('"every"', '"evry"'),
+        "",
+        LINES[1][: LINES[1].index('"values"')],
+        LINES[2],
+        LINES[0].replace('"UTC"', '"Europe/Olso"'),
+        LINES[2] + ',"time":"2027-01-31T09:00:00Z"}',
+        "site,form",
+        LINES[1],
+    ]
+    result = stack.cli("send", stdin="\n".join(lines), status=1)
+    assert result.stdout == "sent 2 events, and left out 5 bad lines\n"
+    causes = bad_lines(result)
+    assert list(causes) == [1, 3, 5, 6, 7]
+    assert causes[1] == 'feed_saved.schedule: unknown field "evry"; did you mean "every"?'
+    assert "ends too early" in causes[3]
+    assert "Europe/Oslo" in causes[5]
+    assert [event.entry_submitted.entry for event in stack.topic("events").all()] == ["2", "1"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        pytest.param("\ufeff" + "\r\n\r\n".join(LINES) + "\r\n \r\n", id="windows"),
+        pytest.param("".join(f"\ufeff{line}\n" for line in LINES), id="joined files"),
+        pytest.param("".join(LINES), id="no line breaks"),
+        pytest.param("\n".join(json.dumps(event, indent=2) for event in SAMPLE), id="pretty"),
+        pytest.param(json.dumps(SAMPLE), id="array"),
+        pytest.param(json.dumps(SAMPLE, indent="\t"), id="pretty array"),
+    ],
+)
+def test_the_layout_of_a_file_makes_no_difference(text):
+    clean = check("\n".join(LINES)).json()
+    assert [event["id"] for event in clean] == [event["id"] for event in SAMPLE]
+    assert check(text).json() == clean
+
+
+def test_an_array_that_was_cut_short_is_an_error():
+    assert "no closing ]" in check(json.dumps(SAMPLE)[:-1], status=1).stderr
+
+
+def test_events_that_span_reads_are_whole(tmp_path):
+    sent = [events.entry_submitted(values={"1": 'é"\\' * (n * 997)}) for n in range(40)]
+    (tmp_path / "events.json").write_text(json.dumps(sent, indent=1))
+    read = rondo("send", "--dry-run", tmp_path / "events.json").json()
+    assert [e["entry_submitted"]["values"] for e in read] == [
+        e["entry_submitted"]["values"] for e in sent
+    ]
+
+
+def test_the_largest_events_reach_kafka_and_larger_ones_are_refused(stack):
+    fitting = {str(n): "\x01" * 245 for n in range(2000)}
+    shapes = [fitting, fitting | {"more": ""}, {"1": "x" * 512 * 1024}]
+    lines = [json.dumps(events.entry_submitted(values=values)) for values in shapes]
+    causes = bad_lines(stack.cli("send", stdin="\n".join(lines), status=1))
+    assert "the limit is 2000" in causes[2]
+    assert "the limit is 512 KiB" in causes[3]
+    assert [len(event.entry_submitted.values) for event in stack.topic("events").all()] == [2000]
+
+
+def piped_send(stack):
+    return subprocess.Popen(
+        [BINARY, "send"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=environment(stack.settings),
+        bufsize=0,
+    )
+
+
+def peak_mib(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+
+
+def test_an_open_pipe_holds_no_event_back_and_an_endless_line_is_not_kept(stack):
+    with piped_send(stack) as process:
+        process.stdin.write(f"{LINES[0]}\n".encode())
+        stack.topic("events").wait(1)
+        before = peak_mib(process)
+        process.stdin.write(b'{"id":"')
+        for _ in range(100):
+            process.stdin.write(b"x" * 2**20)
+        process.stdin.write(f'"}}\n{LINES[1]}\n'.encode())
+        stack.topic("events").wait(2)
+        assert peak_mib(process) - before < 50
+        output = process.communicate(timeout=PATIENCE_S)[0].decode()
+    assert "line 2: the event's JSON is longer than 4 MiB" in output
+    assert "sent 2 events" in output
+
+
+def test_without_kafka_nothing_is_said_to_be_sent():
+    result = rondo("send", stdin=LINES[0], kafka=f"127.0.0.1:{free_port()}", status=1)
+    assert result.stdout == "sent 0 events\n"
+    assert "Kafka" in result.stderr
+
+
+def test_input_that_cannot_be_read_is_an_error(tmp_path):
+    assert "No such file" in rondo("send", tmp_path / "absent", status=1).stderr
+    assert "Is a directory" in rondo("send", tmp_path, status=1).stderr
+    assert rondo("send", os.devnull).stdout == "sent 0 events\n"
