@@ -35,7 +35,7 @@ const char *inputs_obstacle(const struct node *field)
     if (strcmp(type, "captcha") == 0)
         return "a CAPTCHA cannot be replayed";
     if (strcmp(type, "password") == 0 || strcmp(type, "creditcard") == 0)
-        return "Gravity Forms stores no passwords or cards, so they cannot be replayed";
+        return "a card or password that the entry does not hold cannot be replayed";
     if (node_flag(field, "noDuplicates"))
         return "a field without duplicates needs an override with a unique value";
     if (strcmp(type, "consent") == 0)
@@ -100,7 +100,6 @@ static bool replay_email(struct replay *replay)
            (!node_flag(replay->field, "emailConfirmEnabled") || add(replay, "_2", replay->text));
 }
 
-/* A password has a value only if the feed overrides it. */
 static bool replay_password(struct replay *replay)
 {
     return add(replay, "", replay->text) && add(replay, "_2", replay->text);
@@ -228,7 +227,7 @@ static bool replay_files(struct replay *replay)
 static bool replay_post_image(struct replay *replay)
 {
     static const char *const suffixes[] = {"", "_1", "_4", "_7", "_2"};
-    g_auto(GStrv) parts = g_strsplit(replay->text, "|:|", G_N_ELEMENTS(suffixes));
+    g_auto(GStrv) parts = g_strsplit(replay->text, "|:|", -1);
     add_file(replay, "", parts[0]);
     for (size_t i = 1; i < G_N_ELEMENTS(suffixes) && parts[i]; i++)
         add(replay, suffixes[i], parts[i]);

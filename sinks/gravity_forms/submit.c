@@ -1,8 +1,10 @@
 #include "sinks/gravity_forms/submit.h"
 
-#include "proto/validate.h"
+#include "runtime/log.h"
 #include "sinks/gravity_forms/body.h"
 #include "sinks/gravity_forms/inputs.h"
+#include "sinks/gravity_forms/search.h"
+#include "sinks/gravity_forms/verdict.h"
 
 enum {
     CHILD_FILES_MAX = 32,
@@ -23,7 +25,7 @@ struct submit {
     unsigned file_count;
     size_t file_bytes;
     struct body body;
-    struct answer success; /* while a note is on its way */
+    struct answer success; /* while the child is looked up and noted */
 };
 
 static void finish(struct submit *submit, struct answer answer)
@@ -47,85 +49,53 @@ static const char *form_route(const struct submit *submit, const char *rest)
     return arena_printf(submit->scratch, "forms/%s%s", api_escape(submit->scratch, form), rest);
 }
 
-static struct answer judge_invalid(const struct submit *submit, const struct node *messages)
-{
-    if (!messages)
-        return refusal(submit, "spam", "the site's spam filter refused the submission");
-    g_autoptr(GString) words = g_string_new(NULL);
-    FOR_EACH_CHILD (field, node_member(submit->form, "fields")) {
-        const struct node *message = node_member(messages, node_text(field, "id"));
-        if (!message)
-            continue;
-        g_string_append_printf(words, "%s%s: ", words->len ? "; " : "",
-                               inputs_describe_field(submit->scratch, field));
-        api_append_plain(words, node_as_text(message));
-        if (inputs_obstacle(field))
-            g_string_append_printf(words, " (%s)", inputs_obstacle(field));
-    }
-    /* The definition may be why. */
-    forms_forget(&submit->submitter->forms);
-    return refusal(submit, "validation",
-                   words->len ? words->str : "the site refused it, and named no field");
-}
-
-static struct answer judge_verdict(const struct submit *submit, const struct node *verdict)
-{
-    if (!node_flag(verdict, "is_valid"))
-        return judge_invalid(submit, node_member(verdict, "validation_messages"));
-    if (node_flag(verdict, "page_number"))
-        return refusal(submit, "not_saved", "the form stopped at a page before its last");
-    struct answer answer = node_flag(verdict, "is_spam")
-                               ? refusal(submit, "spam", "the site saved it as spam; no feed ran")
-                               : answer_new(submit->blank.arena, ANSWER_SUCCESS, "", "");
-    const char *entry = node_text(verdict, "entry_id");
-    if (answer.class == ANSWER_SUCCESS && validate_id("entry", entry, NULL))
-        answer.child_entry = arena_strdup(submit->blank.arena, entry);
-    return answer;
-}
-
-/* The plugin saves before its feeds run, and a feed can end the request in any way. Only an answer
- * known to come before the save rules a child out. */
-static bool rules_out_child(const struct reply *reply)
-{
-    static const char *const reasons[] = {"api_off",   "upgrading",      "bad_key",
-                                          "http_429",  "form_closed",    "button_hidden",
-                                          "no_fields", "form_not_found", NULL};
-    return !reply->response->sent || g_strv_contains(reasons, reply->answer.reason);
-}
-
-static struct answer judge(const struct submit *submit, const struct reply *reply)
-{
-    if (node_member(reply->body, "is_valid"))
-        return judge_verdict(submit, reply->body);
-    struct answer answer = reply->answer;
-    /* The form could be read, so the site works and this answer alone was spoilt. */
-    if (reply->response->status / 100 == 2 && !reply->response->failure)
-        answer = answer_new(submit->blank.arena, ANSWER_ERROR, "bad_answer",
-                            "the answer to the submission is not Gravity Forms' JSON");
-    answer.possibly_sent = !rules_out_child(reply);
-    return answer;
-}
-
 static void on_noted(void *owner, G_GNUC_UNUSED const struct reply *reply)
 {
     struct submit *submit = owner;
     finish(submit, submit->success);
 }
 
+static void note_left_out(struct submit *submit)
+{
+    const GString *left_out = submit->inputs.left_out;
+    if (left_out->len > 0)
+        log_warning("a child of %s was made without %s", submit->delivery->errand->submission->series, left_out->str);
+    if (left_out->len == 0 || !*submit->success.child_entry) {
+        finish(submit, submit->success);
+        return;
+    }
+    struct api_request request = submit->blank;
+    api_prepare_note(&request, submit->success.child_entry,
+                     arena_printf(submit->scratch, "Not copied from the parent: %s.", left_out->str));
+    request.done = on_noted;
+    api_start(&request);
+}
+
+static void on_child_found(void *owner, const struct reply *reply)
+{
+    struct submit *submit = owner;
+    submit->success.child_entry = search_judge(submit->delivery->errand, reply).child_entry;
+    note_left_out(submit);
+}
+
 static void on_submitted(void *owner, const struct reply *reply)
 {
     struct submit *submit = owner;
-    struct answer answer = judge(submit, reply);
-    if (!*answer.child_entry || submit->inputs.left_out->len == 0) {
+    struct answer answer = verdict_of(submit->blank.arena, submit->form, reply);
+    if (answer.class != ANSWER_SUCCESS) {
         finish(submit, answer);
         return;
     }
     submit->success = answer;
+    if (*answer.child_entry) {
+        note_left_out(submit);
+        return;
+    }
+    /* The plugin tells the id only to users who were given its rights one by one, and so not to a
+     * plain administrator. */
     struct api_request request = submit->blank;
-    api_prepare_note(&request, answer.child_entry,
-                     arena_printf(submit->scratch, "Not copied from the parent: %s.",
-                                  submit->inputs.left_out->str));
-    request.done = on_noted;
+    request.route = search_route(submit->delivery->errand);
+    request.done = on_child_found;
     api_start(&request);
 }
 
