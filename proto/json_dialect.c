@@ -55,7 +55,9 @@ static bool unwrap_logic(struct node *node)
     bool wrapped = false;
     for (size_t i = 0; i < G_N_ELEMENTS(levels); i++) {
         const struct node *on = member_of(node, levels[i].switch_key);
-        const struct node *inner = member_of(node, levels[i].inner_key);
+        /* What has rules is no wrapper, and must not lose them to a stray key. */
+        const struct node *inner =
+            member_of(node, "rules") ? NULL : member_of(node, levels[i].inner_key);
         struct node *next = node->next;
         if ((on && is_false_in_php(on)) || (inner && is_false_in_php(inner)))
             *node = (struct node){.kind = NODE_OBJECT, .key = node->key, .text = ""};

@@ -33,6 +33,10 @@ static bool expected(struct parser *parser, const char *fault)
         return refuse(parser, "only straight double quotes may enclose a string");
     if (*at == '/' || *at == '#')
         return refuse(parser, "comments are not allowed");
+    if (*at == '`')
+        return refuse(parser, "a Markdown fence is not JSON");
+    if (g_str_has_prefix(at, "NaN") || g_str_has_prefix(at, "Infinity"))
+        return refuse(parser, "NaN and Infinity are not JSON numbers");
     return refuse(parser, fault);
 }
 

@@ -17,6 +17,7 @@ static gboolean dry_run;
 struct sending {
     const struct settings *settings;
     Publisher *publisher; /* NULL until the first good event */
+    size_t line, place;   /* of the event at hand, and which it is on that line */
     size_t good, bad;
     size_t confirmed;        /* of the good */
     size_t unconfirmed_line; /* where the other good ones begin */
@@ -37,6 +38,20 @@ static bool confirm(void *data, GError **error)
     return true;
 }
 
+static void remark(const struct sending *sending, const char *text)
+{
+    if (sending->place > 1)
+        output_remark("line %zu, event %zu: %s", sending->line, sending->place, text);
+    else
+        output_remark("line %zu: %s", sending->line, text);
+}
+
+/* Such an id is legal, but is seldom meant: an entry under it would find no feed. */
+static bool is_padded(const char *id)
+{
+    return *id == ' ' || g_str_has_suffix(id, " ");
+}
+
 static bool open_publisher(struct sending *sending, GError **error)
 {
     g_autoptr(GError) cause = NULL;
@@ -53,10 +68,12 @@ static bool open_publisher(struct sending *sending, GError **error)
 }
 
 static bool send_event(struct sending *sending, const Event *event, ProtobufCBinaryData bytes,
-                       size_t line, GError **error)
+                       GError **error)
 {
+    if (is_padded(event->site) || is_padded(event->form))
+        remark(sending, "warning: the space around the site or form is part of its id");
     if (sending->good++ == sending->confirmed)
-        sending->unconfirmed_line = line;
+        sending->unconfirmed_line = sending->line;
     if (dry_run) {
         output_json(event);
         return true;
@@ -82,10 +99,12 @@ static bool send_all(struct sending *sending, int descriptor, GError **error)
             g_propagate_error(error, g_steal_pointer(&cause));
             return false;
         }
+        sending->place = intake_line(intake) == sending->line ? sending->place + 1 : 1;
+        sending->line = intake_line(intake);
         if (result == INTAKE_BAD || !intake_prepare(arena, event, &bytes, &cause)) {
             sending->bad++;
-            output_remark("line %zu: %s", intake_line(intake), cause->message);
-        } else if (!send_event(sending, event, bytes, intake_line(intake), error)) {
+            remark(sending, cause->message);
+        } else if (!send_event(sending, event, bytes, error)) {
             return false;
         }
     }

@@ -51,7 +51,7 @@ Intake *intake_from_stream(int descriptor, intake_wait_fn *before_wait, void *da
     Intake *intake = intake_new(descriptor);
     intake->before_wait = before_wait;
     intake->data = data;
-    intake->buffer = g_malloc(BUFFER_BYTES);
+    intake->at = intake->end = intake->buffer = g_malloc(BUFFER_BYTES);
     return intake;
 }
 
@@ -234,6 +234,7 @@ static Event *parse_record(Intake *intake, Arena *arena, GError **error)
              INTAKE_LINE_MAX_BYTES >> 20);
         return NULL;
     }
+    g_assert(text);
     while (size > 0 && g_ascii_isspace(text[size - 1]))
         size--;
     return json_read(arena, &event__descriptor, text, size, error);

@@ -123,6 +123,16 @@ def test_an_array_that_was_cut_short_is_an_error():
     assert "no closing ]" in check(json.dumps(SAMPLE)[:-1], status=1).stderr
 
 
+def test_a_bad_event_in_a_one_line_array_is_named_by_its_place():
+    result = check(json.dumps([SAMPLE[0], {"site": "acme"}, SAMPLE[1]]), status=1)
+    assert "line 1, event 2: form is missing" in result.stderr
+    assert len(result.json()) == 2
+
+
+def test_a_space_around_an_id_is_pointed_out():
+    assert "line 1: warning" in check(json.dumps(events.entry_submitted(site="acme "))).stderr
+
+
 def test_events_that_span_reads_are_whole(tmp_path):
     sent = [events.entry_submitted(values={"1": 'é"\\' * (n * 997)}) for n in range(40)]
     (tmp_path / "events.json").write_text(json.dumps(sent, indent=1))
@@ -178,6 +188,19 @@ def test_without_kafka_nothing_is_said_to_be_sent():
     result = rondo("send", stdin=LINES[0], kafka=f"127.0.0.1:{free_port()}", status=1)
     assert result.stdout == "sent 0 events\n"
     assert "Kafka" in result.stderr
+
+
+def test_when_kafka_fails_part_way_the_doubtful_lines_are_named(stack, own_services):
+    own_services.start("kafka")
+    stack.settings |= {"kafka": own_services.address("kafka"), "x_message_timeout_ms": 3000}
+    with piped_send(stack) as process:
+        process.stdin.write(f"{LINES[0]}\n".encode())
+        stack.topic("events").wait(1)
+        own_services.kill()
+        output = process.communicate(f"{LINES[1]}\n".encode(), PATIENCE_S)[0].decode()
+    assert process.returncode == 1
+    sent = int(re.search(r"^sent ([01]) event", output, re.M)[1])
+    assert f"events from line {sent + 1} on may not have been sent" in output
 
 
 def test_input_that_cannot_be_read_is_an_error(tmp_path):

@@ -92,7 +92,9 @@ static void bad_syntax_is_named_with_its_place(G_GNUC_UNUSED void **state)
         {"{\n'id' 1}", "its line 2, column 6: expected a colon"},
         {"{'id':007}", "leading zero"},
         {"{'id':1.}", "expected a digit"},
-        {"{'id':NaN}", "expected a value"},
+        {"{'id':None}", "expected a value"},
+        {"{'id':-Infinity}", "not JSON numbers"},
+        {"```json", "Markdown"},
         {"{'id':'a\\u0000'}", "NUL"},
         {"{'id':'\\ud83d'}", "surrogate"},
         {"{'id':'C:\\dir'}", "backslash"},
@@ -144,6 +146,7 @@ static void gravity_forms_logic_is_a_condition(G_GNUC_UNUSED void **state)
                         "'gravity_forms':true},'snapshot':true");
     assert_reads_as(&condition__descriptor, quoted(in_meta, 0, logic), "'rules':[]");
     assert_reads_as(&condition__descriptor, "{'rules':[{'field':'4'}]}", "'gravity_forms':false");
+    assert_reads_as(&condition__descriptor, "{'rules':[],'meta':{}}", "unknown field 'meta'");
     assert_reads_as(&condition__descriptor, "{'logicType':'all','rule':[]}", "mean 'rules'?");
     assert_reads_as(&condition__descriptor, "{'enabled':true,'rules':[{'field':'4'}]}",
                     "'field':'4'");
