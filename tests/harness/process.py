@@ -61,7 +61,13 @@ def rondo(*arguments: object, stdin: str = "", status: int | None = 0, **setting
 class Process:
     """A command in the background, with both of its outputs in a log."""
 
-    def __init__(self, arguments: Sequence[object], settings: Settings, log_path: Path) -> None:
+    def __init__(
+        self,
+        arguments: Sequence[object],
+        settings: Settings,
+        log_path: Path,
+        variables: Mapping[str, str] | None = None,
+    ) -> None:
         self.settings = settings
         self.log_path = log_path
         self._ended_by_test = False
@@ -71,7 +77,7 @@ class Process:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                env=environment(settings),
+                env=environment(settings) | dict(variables or {}),
             )
         self.pid = self._child.pid
 

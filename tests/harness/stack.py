@@ -40,11 +40,13 @@ class Stack:
         self._cleanup.callback(self._delete_keys, redis)
         self._cleanup.callback(self.receiver.stop)
 
-    def spawn(self, *arguments: object, **settings: Any) -> Process:
-        """Starts any command in the background."""
+    def spawn(
+        self, *arguments: object, variables: dict[str, str] | None = None, **settings: Any
+    ) -> Process:
+        """Starts any command in the background, with `variables` added to its environment."""
         own = {"listen": f"127.0.0.1:{free_port()}"}
         log_path = self.folder / f"{self.prefix}-{len(self.processes) + 1}.log"
-        process = Process(arguments, own | self.settings | settings, log_path)
+        process = Process(arguments, own | self.settings | settings, log_path, variables)
         self.processes.append(process)
         self._cleanup.callback(process.close)
         return process
