@@ -219,8 +219,8 @@ static bool check_compacted(rd_kafka_t *client, const struct settings *settings,
     g_autoptr(KafkaEvent) answer = rd_kafka_queue_poll(answers, -1);
 
     rd_kafka_resp_err_t code = rd_kafka_event_error(answer);
-    if (code) /* The built-in broker of `rondo dev` keeps no configuration. */
-        return code == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE || kafka_fail(error, code, name);
+    if (code)
+        return kafka_fail(error, code, name);
     size_t count;
     const rd_kafka_ConfigResource_t **resources =
         rd_kafka_DescribeConfigs_result_resources(answer, &count);
@@ -231,6 +231,15 @@ static bool check_compacted(rd_kafka_t *client, const struct settings *settings,
         return true;
     }
     return code ? kafka_fail(error, code, name) : check_policy(name, resources[0], error);
+}
+
+/* The broker of `rondo dev` keeps no configuration, and has no controller to say so. */
+static bool is_built_in(rd_kafka_t *client)
+{
+    char *cluster = rd_kafka_clusterid(client, 0);
+    bool built_in = cluster && g_str_has_prefix(cluster, "mockCluster");
+    rd_kafka_mem_free(client, cluster);
+    return built_in;
 }
 
 bool kafka_ensure_topics(const struct settings *settings, GError **error)
@@ -244,5 +253,5 @@ bool kafka_ensure_topics(const struct settings *settings, GError **error)
     for (int topic = 0; topic < TOPIC_COUNT; topic++)
         if (missing[topic] && !await_topic(client, settings, topic, error))
             return false;
-    return missing[TOPIC_STATE] || check_compacted(client, settings, error);
+    return missing[TOPIC_STATE] || is_built_in(client) || check_compacted(client, settings, error);
 }
