@@ -202,10 +202,14 @@ struct settings *settings_load(Arena *arena, char **flags, char **environment, G
     struct loader loader = {arena, ARENA_NEW(arena, struct settings, {0}), properties};
     const char *path =
         g_environ_getenv(flags, "config") ?: g_environ_getenv(environment, "RONDO_CONFIG");
-    if (!apply_defaults(&loader, error) || (path && *path && !apply_file(&loader, path, error)) ||
+    if (!apply_defaults(&loader, error))
+        return NULL;
+    const char *default_listen = loader.settings->listen;
+    if ((path && *path && !apply_file(&loader, path, error)) ||
         !apply_environment(&loader, environment, error) || !apply_flags(&loader, flags, error) ||
         !settle_grace(arena, loader.settings, error))
         return NULL;
+    loader.settings->listen_is_default = loader.settings->listen == default_listen;
     g_ptr_array_add(properties, NULL);
     loader.settings->kafka_properties =
         arena_memdup(arena, properties->pdata, properties->len * sizeof(char *));

@@ -20,6 +20,7 @@ struct settings {
     const char *secret_key;     /* likewise: the first seals, and any opens */
 
     const char *listen;
+    bool listen_is_default;
     const char *metrics_listen;
     bool log_json;
     bool verbose;

@@ -32,6 +32,8 @@ static void the_defaults_stay_on_this_machine(void **state)
     assert_string_equal(settings->kafka, "localhost:9092");
     assert_string_equal(settings->redis, "redis://localhost:6379");
     assert_string_equal(settings->listen, "127.0.0.1:8470");
+    assert_true(settings->listen_is_default);
+    assert_false(load(*state, "listen = 127.0.0.1:8470", none, none)->listen_is_default);
     assert_null(settings->metrics_listen);
     assert_null(settings->webhook);
     assert_null(settings->kafka_properties[0]);
