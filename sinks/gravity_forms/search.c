@@ -39,9 +39,9 @@ const char *search_route(const struct errand *errand)
                      "\"field_filters\":[{\"key\":\"user_agent\",\"operator\":\"is\",\"value\":");
     json_write_text(search, child_agent(errand));
     g_string_append(search, "}]}");
-    return
-        arena_printf(arena, "forms/%s/entries?search=%s&_field_ids=id,status,user_agent",
-                     api_escape(arena, errand->submission->form), api_escape(arena, search->str));
+    return arena_printf(arena, "forms/%s/entries?search=%s&_field_ids=id,status,user_agent",
+                        api_escape(arena, errand->submission->form),
+                        api_escape(arena, search->str));
 }
 
 struct answer search_judge(const struct errand *errand, const struct reply *reply)
@@ -49,6 +49,7 @@ struct answer search_judge(const struct errand *errand, const struct reply *repl
     if (reply->answer.class == ANSWER_SUCCESS)
         return judge_entries(errand, node_member(reply->body, "entries"));
     if (reply->response->status == 403 && strcmp(reply->code, "rest_forbidden") == 0)
-        return answer_new(errand->arena, ANSWER_REFUSAL, "cannot_search", "the key may not view entries");
+        return answer_new(errand->arena, ANSWER_REFUSAL, "cannot_search",
+                          "the key may not view entries");
     return reply->answer;
 }

@@ -59,14 +59,16 @@ static void note_left_out(struct submit *submit)
 {
     const GString *left_out = submit->inputs.left_out;
     if (left_out->len > 0)
-        log_warning("a child of %s was made without %s", submit->delivery->errand->submission->series, left_out->str);
+        log_warning("a child of %s was made without %s",
+                    submit->delivery->errand->submission->series, left_out->str);
     if (left_out->len == 0 || !*submit->success.child_entry) {
         finish(submit, submit->success);
         return;
     }
     struct api_request request = submit->blank;
-    api_prepare_note(&request, submit->success.child_entry,
-                     arena_printf(submit->scratch, "Not copied from the parent: %s.", left_out->str));
+    api_prepare_note(
+        &request, submit->success.child_entry,
+        arena_printf(submit->scratch, "Not copied from the parent: %s.", left_out->str));
     request.done = on_noted;
     api_start(&request);
 }

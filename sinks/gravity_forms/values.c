@@ -45,7 +45,8 @@ static void write_node(GString *out, const struct node *node)
 /* Without the form, only text that looks just as the plugin writes arrays is taken for one. */
 static const struct node *decoded(Arena *scratch, const struct node *value)
 {
-    bool stored = g_str_has_prefix(value->text, "[\"") || strcmp(value->text, "[]") == 0 || g_str_has_prefix(value->text, "a:");
+    bool stored = g_str_has_prefix(value->text, "[\"") || strcmp(value->text, "[]") == 0 ||
+                  g_str_has_prefix(value->text, "a:");
     const struct node *array = stored ? node_decode_array(scratch, value->text) : NULL;
     return array ? array : value;
 }

@@ -3,10 +3,12 @@
 #include "proto/validate.h"
 #include "sinks/gravity_forms/inputs.h"
 
-static struct answer judge_invalid(Arena *arena, const struct node *form, const struct node *messages)
+static struct answer judge_invalid(Arena *arena, const struct node *form,
+                                   const struct node *messages)
 {
     if (!messages)
-        return answer_new(arena, ANSWER_REFUSAL, "spam", "the site's spam filter refused the submission");
+        return answer_new(arena, ANSWER_REFUSAL, "spam",
+                          "the site's spam filter refused the submission");
     g_autoptr(GString) words = g_string_new(NULL);
     FOR_EACH_CHILD (field, node_member(form, "fields")) {
         const struct node *message = node_member(messages, node_text(field, "id"));
@@ -19,18 +21,21 @@ static struct answer judge_invalid(Arena *arena, const struct node *form, const 
             g_string_append_printf(words, " (%s)", inputs_obstacle(field));
     }
     return answer_new(arena, ANSWER_REFUSAL, "validation",
-                   words->len ? words->str : "the site refused it, and named no field");
+                      words->len ? words->str : "the site refused it, and named no field");
 }
 
-static struct answer judge_verdict(Arena *arena, const struct node *form, const struct node *verdict)
+static struct answer judge_verdict(Arena *arena, const struct node *form,
+                                   const struct node *verdict)
 {
     if (!node_flag(verdict, "is_valid"))
         return judge_invalid(arena, form, node_member(verdict, "validation_messages"));
     if (node_flag(verdict, "page_number"))
-        return answer_new(arena, ANSWER_REFUSAL, "not_saved", "the form stopped at a page before its last");
-    struct answer answer = node_flag(verdict, "is_spam")
-                               ? answer_new(arena, ANSWER_REFUSAL, "spam", "the site saved it as spam; no feed ran")
-                               : answer_new(arena, ANSWER_SUCCESS, "", "");
+        return answer_new(arena, ANSWER_REFUSAL, "not_saved",
+                          "the form stopped at a page before its last");
+    struct answer answer =
+        node_flag(verdict, "is_spam")
+            ? answer_new(arena, ANSWER_REFUSAL, "spam", "the site saved it as spam; no feed ran")
+            : answer_new(arena, ANSWER_SUCCESS, "", "");
     const char *entry = node_text(verdict, "entry_id");
     if (answer.class == ANSWER_SUCCESS && validate_id("entry", entry, NULL))
         answer.child_entry = arena_strdup(arena, entry);
@@ -59,4 +64,3 @@ struct answer verdict_of(Arena *arena, const struct node *form, const struct rep
     answer.possibly_sent = !rules_out_child(reply);
     return answer;
 }
-
