@@ -187,6 +187,9 @@ static bool take_flag(struct command_line *line, struct flag flag, GPtrArray *wo
     bool wants_value = takes_value(line, flag.name);
     if (wants_value && !flag.value)
         return fail(error, ERROR_USAGE, "--%s needs a value", flag.name);
+    /* --prefix "$UNSET" must not fall back on another deployment. */
+    if (!entry && flag.value && !*flag.value)
+        return fail(error, ERROR_USAGE, "--%s is empty", flag.name);
     if (!wants_value && flag.value && (entry || frame_switch))
         return fail(error, ERROR_USAGE, "--%s takes no value", flag.name);
 

@@ -52,8 +52,10 @@ static bool note_complaint(const char *facility, const char *text)
 static void on_log(G_GNUC_UNUSED const rd_kafka_t *client, int level, const char *facility,
                    const char *text)
 {
-    /* One list of properties serves producers and consumers, and each warns of the other's. */
-    bool matters = level <= LOG_WARNING && !g_str_equal(facility, "CONFWARN");
+    /* One list of properties serves producers and consumers, and each warns of the other's. The
+     * built-in broker is too old to be told not to create topics. */
+    static const char *const harmless[] = {"CONFWARN", "AUTOCREATE", NULL};
+    bool matters = level <= LOG_WARNING && !g_strv_contains(harmless, facility);
     if (level == LOG_DEBUG) /* only after -X debug=... */
         log_info("Kafka %s: %s", facility, text);
     else if (matters && note_complaint(facility, text))

@@ -246,7 +246,7 @@ bool kafka_ensure_topics(const struct settings *settings, GError **error)
 {
     g_autoptr(KafkaClient) client =
         kafka_open(RD_KAFKA_PRODUCER, kafka_configure(settings, NULL, error), error);
-    bool missing[TOPIC_COUNT];
+    bool missing[TOPIC_COUNT] = {0};
     if (!client || !find_missing(client, settings, missing, error) ||
         !create_topics(client, settings, missing, error))
         return false;

@@ -72,8 +72,7 @@ static void a_file_reads_the_same_however_it_was_saved(void **state)
         "[rondo]\nworker_interval = 5m\nredis = redis://:p#;=@host:1\n",
         "\xef\xbb\xbf[rondo]\r\n\r\nworker_interval=5m\r\nredis=redis://:p#;=@host:1",
         "worker_interval = 5m\rredis = redis://:p#;=@host:1\r",
-        "; ours\n [ Rondo ] # all\n\tWorker-Interval : 5 Min ; note\nREDIS = "
-        "'redis://:p#;=@host:1'",
+        "; ours\n [ Rondo ] # all\n\tWorker-Interval : 5 Min ; x\nREDIS = 'redis://:p#;=@host:1'",
         "RONDO_WORKER_INTERVAL=\"300s\" # note\nRONDO_REDIS=redis://:p#;=@host:1  \n\n",
         "worker_interval\u00a0=\u00a05m\u00a0\nredis = redis://:p#;=@host:1\nworker_interval = 5m",
     };
