@@ -1,0 +1,16 @@
+apiVersion: 1
+
+datasources:
+  - name: Prometheus
+    uid: prometheus
+    type: prometheus
+    access: proxy
+    url: http://prometheus:9090
+    isDefault: true
+    jsonData: {timeInterval: 15s}
+
+  - name: Kafka
+    uid: kafka
+    type: hamedkarbasi93-kafka-datasource
+    access: proxy
+    jsonData: {bootstrapServers: "kafka:19092", securityProtocol: PLAINTEXT}
