@@ -9,7 +9,7 @@ static bool prepare_webhook(Endpoint *endpoint, const char *secret, GError **err
         return endpoint->signer != NULL;
     }
     /* Whoever can reach a receiver that takes unsigned requests can make it bill. */
-    return endpoint->loopback ||
+    return url_is_loopback(endpoint->url) ||
            fail(error, ERROR_USAGE,
                 "a webhook that is not on this machine needs a secret; make one with "
                 "`echo whsec_$(openssl rand -base64 32)`");
@@ -39,7 +39,9 @@ static bool prepare(Endpoint *endpoint, const char *url, const char *secret, GEr
     endpoint->url = url_parse(url, error);
     if (!endpoint->url)
         return false;
-    endpoint->loopback = url_is_loopback(endpoint->url);
+    g_autofree char *host = url_part(endpoint->url, CURLUPART_HOST);
+    endpoint->server.hash = g_str_hash(host);
+    endpoint->server.direct = url_is_loopback(endpoint->url);
     if (endpoint->kind == DESTINATION_KIND_WEBHOOK)
         return prepare_webhook(endpoint, secret, error);
     if (endpoint->kind == DESTINATION_KIND_GRAVITY_FORMS)
@@ -52,7 +54,7 @@ Endpoint *endpoint_new(DestinationKind kind, const char *url, const char *secret
 {
     g_autoptr(Endpoint) endpoint = g_rc_box_new0(Endpoint);
     endpoint->kind = kind;
-    endpoint->ca = g_strdup(ca);
+    endpoint->server.ca = g_strdup(ca);
     return prepare(endpoint, url, secret, error) ? g_steal_pointer(&endpoint) : NULL;
 }
 
@@ -89,7 +91,7 @@ static void endpoint_clear(void *pointer)
 {
     Endpoint *endpoint = pointer;
     curl_url_cleanup(endpoint->url);
-    g_free(endpoint->ca);
+    g_free(endpoint->server.ca);
     g_clear_pointer(&endpoint->signer, signer_free);
     g_free(endpoint->authorization);
 }

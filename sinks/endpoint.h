@@ -10,8 +10,7 @@
 typedef struct endpoint {
     DestinationKind kind; /* never the default */
     CURLU *url;
-    bool loopback;
-    char *ca;
+    struct http_server server;
     Signer *signer;      /* a webhook's, or NULL if it goes unsigned */
     char *authorization; /* Gravity Forms' header line */
 } Endpoint;

@@ -21,11 +21,17 @@ struct http_response {
     const char *retry_after; /* the header of a status other than 2xx, or NULL */
 };
 
+/* How a URL's server is reached. */
+struct http_server {
+    guint hash;  /* of its host */
+    bool direct; /* ignores the environment's proxy */
+    char *ca;    /* PEM certificates to trust, or "" for the system's */
+};
+
 /* What it points to must last until `done`. */
 struct http_request {
     CURLU *url;
-    bool direct;    /* ignores the environment's proxy */
-    const char *ca; /* PEM certificates to trust, or "" for the system's */
+    const struct http_server *server;
     struct curl_slist *headers;
     const char *body; /* NULL for a GET */
     size_t size;

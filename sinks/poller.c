@@ -7,7 +7,8 @@
 enum { WAKE_UP = -1 };
 
 struct watch {
-    uint32_t wanted, registered;
+    void *owner; /* NULL while nobody wants its events */
+    uint32_t registered;
     bool connection;
 };
 
@@ -65,12 +66,17 @@ void poller_release(Poller *poller, int fd)
     *watch_of(poller, fd) = (struct watch){0};
 }
 
-void poller_watch(Poller *poller, int fd, uint32_t events)
+void poller_watch(Poller *poller, int fd, uint32_t events, void *owner)
 {
     struct watch *watch = watch_of(poller, fd);
-    watch->wanted = events;
+    watch->owner = events ? owner : NULL;
     if (events || !watch->connection)
         register_events(poller, fd, events);
+}
+
+void *poller_owner(Poller *poller, int fd)
+{
+    return watch_of(poller, fd)->owner;
 }
 
 void poller_wake_on(Poller *poller, int fd)
@@ -91,7 +97,7 @@ int poller_wait(Poller *poller, int64_t timeout_us, struct epoll_event *ready, i
         int fd = ready[i].data.fd;
         if (fd == WAKE_UP)
             continue;
-        if (watch_of(poller, fd)->wanted)
+        if (poller_owner(poller, fd))
             ready[kept++] = ready[i];
         else
             register_events(poller, fd, 0);

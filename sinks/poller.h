@@ -19,7 +19,10 @@ void poller_adopt(Poller *poller, int fd);
 void poller_release(Poller *poller, int fd);
 
 /* `events` is EPOLLIN, EPOLLOUT, both, or 0 to stop watching. */
-void poller_watch(Poller *poller, int fd, uint32_t events);
+void poller_watch(Poller *poller, int fd, uint32_t events, void *owner);
+
+/* NULL unless it is being watched. */
+void *poller_owner(Poller *poller, int fd);
 
 /* Ends a wait whenever the eventfd is written to, without reporting it. */
 void poller_wake_on(Poller *poller, int fd);

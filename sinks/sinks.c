@@ -40,7 +40,7 @@ static bool known_site_matches(const struct known_site *known, const Destination
     return known->endpoint->kind == destination->kind && known->secret.len == size &&
            (size == 0 || memcmp(known->secret.data, destination->secret.data, size) == 0) &&
            strcmp(known->url, destination->url) == 0 &&
-           strcmp(known->endpoint->ca, destination->ca) == 0;
+           strcmp(known->endpoint->server.ca, destination->ca) == 0;
 }
 
 static void remember_site(Sinks *sinks, const char *name, const Destination *destination,

@@ -61,8 +61,7 @@ void webhook_send(Http *http, GString *scratch, struct delivery *delivery)
     for (size_t i = 0; i < line_count; i++)
         headers = http_header(errand->arena, text + lines[i], headers);
     http_start(http, &(struct http_request){.url = endpoint->url,
-                                            .direct = endpoint->loopback,
-                                            .ca = endpoint->ca,
+                                            .server = &endpoint->server,
                                             .headers = headers,
                                             .body = text + body,
                                             .size = signed_size - body,

@@ -131,8 +131,7 @@ void api_start(const struct api_request *request)
             arena, arena_printf(arena, "User-Agent: " CHILD_AGENT_PREFIX "%s", request->occurrence),
             headers);
     http_start(request->http, &(struct http_request){.url = exchange->url,
-                                                     .direct = endpoint->loopback,
-                                                     .ca = endpoint->ca,
+                                                     .server = &endpoint->server,
                                                      .headers = headers,
                                                      .body = request->body,
                                                      .size = request->size,

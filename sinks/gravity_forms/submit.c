@@ -185,8 +185,7 @@ static void fetch_file(struct submit *submit, const struct input *input)
         return;
     }
     http_start(submit->blank.http, &(struct http_request){.url = submit->file_url,
-                                                          .direct = endpoint->loopback,
-                                                          .ca = endpoint->ca,
+                                                          .server = &endpoint->server,
                                                           .done = on_file,
                                                           .owner = submit});
 }

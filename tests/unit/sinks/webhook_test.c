@@ -30,7 +30,7 @@ static int set_up(void **state)
                                     .webhook_secret = SECRET " " OTHER_SECRET,
                                     .secret_key = NEW_KEY,
                                     .request_timeout_ms = 60000,
-                                    .max_in_flight = 256};
+                                    .max_in_flight = 192};
     site__init(&w->site);
     submission__init(&w->submission);
     w->submission.occurrence = "o1";
@@ -241,6 +241,19 @@ static void connections_that_the_server_closed_are_replaced(void **state)
     }
 }
 
+static void many_in_flight_keep_their_connections(void **state)
+{
+    struct world *w = *state;
+    const unsigned count = w->settings.max_in_flight;
+    origin_answer(w->origin, "HTTP/1.1 204 OK\r\n\r\n", 0, false);
+    for (int round = 0; round < 3; round++) {
+        const struct errand *errands = send_many(w, count);
+        for (unsigned i = 0; i < count; i++)
+            assert_answer(errands[i].answer, ANSWER_SUCCESS, "", false);
+    }
+    assert_in_range(origin_connections(w->origin), 1, count);
+}
+
 static void a_large_child_goes_without_waiting_for_leave(void **state)
 {
     struct world *w = *state;
@@ -332,6 +345,7 @@ int main(void)
         TEST(a_timeout_is_possibly_sent),
         TEST(no_connection_is_site_down_and_not_sent),
         TEST(connections_that_the_server_closed_are_replaced),
+        TEST(many_in_flight_keep_their_connections),
         TEST(a_large_child_goes_without_waiting_for_leave),
         TEST(a_proxy_in_the_environment_is_not_used_for_loopback),
         TEST(a_sites_new_secret_takes_effect_at_once),
