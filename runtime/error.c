@@ -29,15 +29,11 @@ bool error_is_passing(const GError *error)
 const char *error_word(const GError *error)
 {
     static const char *const words[] = {
-        [ERROR_USAGE] = "usage",
-        [ERROR_MALFORMED] = "malformed",
-        [ERROR_TOO_LARGE] = "too_large",
-        [ERROR_INVALID] = "invalid",
-        [ERROR_NOT_FOUND] = "not_found",
-        [ERROR_REFUSED] = "refused",
-        [ERROR_CONFLICT] = "conflict",
-        [ERROR_REBUILDING] = "rebuilding",
-        [ERROR_UNAVAILABLE] = "unavailable",
+        [ERROR_USAGE] = "usage",           [ERROR_MALFORMED] = "malformed",
+        [ERROR_TOO_LARGE] = "too_large",   [ERROR_INVALID] = "invalid",
+        [ERROR_NOT_FOUND] = "not_found",   [ERROR_FORBIDDEN] = "forbidden",
+        [ERROR_REFUSED] = "refused",       [ERROR_CONFLICT] = "conflict",
+        [ERROR_REBUILDING] = "rebuilding", [ERROR_UNAVAILABLE] = "unavailable",
         [ERROR_FAILED] = "failed",
     };
     return words[error->domain == RONDO_ERROR ? error->code : ERROR_FAILED];

@@ -12,6 +12,7 @@ enum error_code {
     ERROR_TOO_LARGE,   /* past a stated limit */
     ERROR_INVALID,     /* parsed, but against the schema's rules */
     ERROR_NOT_FOUND,   /* no such site, feed or series */
+    ERROR_FORBIDDEN,   /* not with this token */
     ERROR_REFUSED,     /* does not fit the present state */
     ERROR_CONFLICT,    /* somebody wrote first: read again and retry */
     ERROR_REBUILDING,  /* Redis has to be checked against Kafka first: wait and retry */
