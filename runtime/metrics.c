@@ -40,16 +40,16 @@ static const char *const role_names[ROLE_COUNT] = {
     [ROLE_KEEPER] = "keeper",     [ROLE_ADMIN] = "admin",
 };
 
-static const int64_t bucket_bounds_ms[] = {1,     2,      5,      10,      25,      50,    100,
-                                           250,   500,    1000,   2500,    5000,    10000, 30000,
-                                           60000, 300000, 900000, 3600000, 86400000};
+const int64_t bucket_bounds_ms[] = {1,     2,      5,      10,      25,      50,    100,
+                                    250,   500,    1000,   2500,    5000,    10000, 30000,
+                                    60000, 300000, 900000, 3600000, 86400000};
 
-enum { BOUND_COUNT = G_N_ELEMENTS(bucket_bounds_ms) };
+enum { BOUND_COUNT = BUCKET_COUNT - 1 };
 
 static _Atomic uint64_t counters[COUNTER_COUNT];
 
 static struct {
-    _Atomic uint64_t buckets[BOUND_COUNT + 1];
+    _Atomic uint64_t buckets[BUCKET_COUNT];
     _Atomic uint64_t sum_us;
 } histograms[HISTOGRAM_COUNT];
 
@@ -77,6 +77,12 @@ void metrics_observe(enum histogram histogram, int64_t duration_us)
     histograms[histogram].sum_us += (uint64_t)MAX(duration_us, 0);
 }
 
+void metrics_read_buckets(enum histogram histogram, uint64_t counts[static BUCKET_COUNT])
+{
+    for (size_t i = 0; i < BUCKET_COUNT; i++)
+        counts[i] = histograms[histogram].buckets[i];
+}
+
 void metrics_expect(enum role role)
 {
     pulses[role].expected = true;
@@ -101,7 +107,7 @@ const char *metrics_stalled_role(void)
     return NULL;
 }
 
-static void write_family(GString *out, const char *name, const char *type, const char *help)
+void metrics_write_family(GString *out, const char *name, const char *type, const char *help)
 {
     g_string_append_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
@@ -110,7 +116,7 @@ static void write_counters(GString *out)
 {
     for (int i = 0; i < COUNTER_COUNT; i++) {
         if (counter_rows[i].help)
-            write_family(out, counter_rows[i].name, "counter", counter_rows[i].help);
+            metrics_write_family(out, counter_rows[i].name, "counter", counter_rows[i].help);
         g_string_append_printf(out, "%s%s %" PRIu64 "\n", counter_rows[i].name,
                                counter_rows[i].labels, metrics_read(i));
     }
@@ -119,7 +125,7 @@ static void write_counters(GString *out)
 static void write_histogram(GString *out, int histogram)
 {
     const char *name = histogram_rows[histogram].name;
-    write_family(out, name, "histogram", histogram_rows[histogram].help);
+    metrics_write_family(out, name, "histogram", histogram_rows[histogram].help);
     uint64_t count = 0;
     for (size_t i = 0; i < BOUND_COUNT; i++) {
         count += histograms[histogram].buckets[i];
@@ -134,8 +140,8 @@ static void write_histogram(GString *out, int histogram)
 
 static void write_pulses(GString *out)
 {
-    write_family(out, "rondo_role_up", "gauge",
-                 "Whether the role finished a pass in the last ten seconds.");
+    metrics_write_family(out, "rondo_role_up", "gauge",
+                         "Whether the role finished a pass in the last ten seconds.");
     for (int role = 0; role < ROLE_COUNT; role++)
         if (pulses[role].expected)
             g_string_append_printf(out, "rondo_role_up{role=\"%s\"} %d\n", role_names[role],
@@ -144,9 +150,9 @@ static void write_pulses(GString *out)
 
 static void write_process(GString *out)
 {
-    write_family(out, "rondo_build_info", "gauge", "The version, as a label.");
+    metrics_write_family(out, "rondo_build_info", "gauge", "The version, as a label.");
     g_string_append(out, "rondo_build_info{version=\"" RONDO_VERSION "\"} 1\n");
-    write_family(out, "process_cpu_seconds_total", "counter", "User and system CPU time.");
+    metrics_write_family(out, "process_cpu_seconds_total", "counter", "User and system CPU time.");
     g_string_append_printf(out, "process_cpu_seconds_total %.3f\n",
                            (double)clock() / CLOCKS_PER_SEC);
 
@@ -154,7 +160,7 @@ static void write_process(GString *out)
     if (!g_file_get_contents("/proc/self/statm", &sizes, NULL, NULL))
         return;
     int64_t resident_pages = g_ascii_strtoll(sizes + strcspn(sizes, " "), NULL, 10);
-    write_family(out, "process_resident_memory_bytes", "gauge", "Resident memory.");
+    metrics_write_family(out, "process_resident_memory_bytes", "gauge", "Resident memory.");
     g_string_append_printf(out, "process_resident_memory_bytes %" PRId64 "\n",
                            resident_pages * sysconf(_SC_PAGESIZE));
 }

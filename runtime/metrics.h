@@ -25,6 +25,10 @@ enum histogram {
     HISTOGRAM_COUNT,
 };
 
+/* Each bucket of a histogram has an upper bound, but the last. */
+enum { BUCKET_COUNT = 20 };
+extern const int64_t bucket_bounds_ms[BUCKET_COUNT - 1];
+
 enum role {
     ROLE_CONSUMER,
     ROLE_WORKER,
@@ -37,6 +41,7 @@ enum role {
 void metrics_add(enum counter counter, uint64_t amount);
 uint64_t metrics_read(enum counter counter);
 void metrics_observe(enum histogram histogram, int64_t duration_us);
+void metrics_read_buckets(enum histogram histogram, uint64_t counts[static BUCKET_COUNT]);
 
 /* From now on the process is ready only while `role` beats. */
 void metrics_expect(enum role role);
@@ -49,3 +54,6 @@ const char *metrics_stalled_role(void);
 
 /* Appends counters, histograms and pulses in Prometheus's text format. */
 void metrics_write(GString *out);
+
+/* Appends the lines that precede a metric's samples. */
+void metrics_write_family(GString *out, const char *name, const char *type, const char *help);
