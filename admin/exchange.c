@@ -32,6 +32,8 @@ int status_of_error(const GError *error)
     switch (error->code) {
     case ERROR_MALFORMED:
         return 400;
+    case ERROR_FORBIDDEN:
+        return 403;
     case ERROR_NOT_FOUND:
         return 404;
     case ERROR_REFUSED:

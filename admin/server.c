@@ -221,6 +221,19 @@ Server *server_new(const char *address, size_t body_max_bytes, server_fn *handle
     return server;
 }
 
+const char *server_address(const Server *server)
+{
+    struct sockaddr_storage bound = {0};
+    socklen_t size = sizeof bound;
+    char host[NI_MAXHOST] = "";
+    char port[NI_MAXSERV] = "";
+    getsockname(evconnlistener_get_fd(server->listener), (struct sockaddr *)&bound, &size);
+    getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    g_autofree char *address = g_strdup_printf(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
+    return g_intern_string(address);
+}
+
 void server_turn(Server *server)
 {
     event_base_loop(server->base, EVLOOP_ONCE);

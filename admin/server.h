@@ -16,6 +16,9 @@ Server *server_new(const char *address, size_t body_max_bytes, server_fn *handle
 void server_free(Server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Server, server_free)
 
+/* HOST:PORT, with the port that the system chose for a 0. The text is never freed. */
+const char *server_address(const Server *server);
+
 /* Serves for a tenth of a second at most. */
 void server_turn(Server *server);
 

@@ -1,0 +1,91 @@
+#include "admin/admin.h"
+
+#include "admin/call.h"
+#include "admin/console.h"
+#include "admin/openapi.h"
+#include "admin/pool.h"
+#include "admin/server.h"
+#include "runtime/log.h"
+#include "runtime/metrics.h"
+#include "runtime/stop.h"
+
+#include <string.h>
+
+enum { BODY_MAX_BYTES = 8 * 1024 * 1024, RETRY_MS = 1000 };
+
+static const char *_Atomic address;
+
+struct admin {
+    Pool *pool;
+    const char *description;
+};
+
+static bool answer_static(const struct admin *admin, struct exchange *exchange)
+{
+    if (strcmp(exchange->path, "/openapi.json") == 0)
+        exchange_answer_text(exchange, 200, MEDIA_JSON, admin->description);
+    else if (!console_answer(exchange))
+        return false;
+    if (strcmp(exchange->method, "GET") != 0)
+        exchange_allow(exchange, "GET");
+    return true;
+}
+
+static void handle(struct exchange *exchange, void *data)
+{
+    const struct admin *admin = data;
+    const struct route *route = answer_static(admin, exchange) ? NULL : route_find(exchange);
+    if (!route || !call_token(exchange) || !pool_submit(admin->pool, route, exchange))
+        server_reply(exchange);
+}
+
+/* NULL without an error if a stop came first. */
+static Server *start_listening(const struct settings *settings, struct admin *admin, GError **error)
+{
+    for (bool first = true; first || stop_sleep(RETRY_MS); first = false) {
+        g_autoptr(GError) failure = NULL;
+        Server *server = server_new(settings->listen, BODY_MAX_BYTES, handle, admin, &failure);
+        if (server)
+            return server;
+        if (!settings->listen_is_default || !error_is(failure, ERROR_CONFLICT)) {
+            fail(error, ERROR_FAILED, "%s; choose another address with --listen", failure->message);
+            return NULL;
+        }
+        if (first)
+            log_warning("admin: %s is taken, so this process goes on without the API and the "
+                        "console; --listen gives it an address of its own",
+                        settings->listen);
+        metrics_beat(ROLE_ADMIN);
+    }
+    return NULL;
+}
+
+bool admin_run(const struct settings *settings, GError **error)
+{
+    g_autoptr(Pool) pool = pool_new(settings, error);
+    if (!pool)
+        return false;
+    g_autofree char *description = openapi_describe();
+    struct admin admin = {pool, description};
+    g_autoptr(Server) server = start_listening(settings, &admin, error);
+    if (!server)
+        return !*error;
+    address = server_address(server);
+    log_info("admin: the API and the console are at http://%s/", address);
+    while (!stop_requested()) {
+        server_turn(server);
+        metrics_beat(ROLE_ADMIN);
+    }
+    return true;
+}
+
+const char *admin_address(void)
+{
+    return address;
+}
+
+bool admin_can_listen(const char *wanted)
+{
+    g_autoptr(Server) trial = server_new(wanted, 0, NULL, NULL, NULL);
+    return trial;
+}

@@ -1,0 +1,154 @@
+#include "admin/call.h"
+
+#include "proto/json.h"
+#include "proto/validate.h"
+#include "runtime/log.h"
+#include "scheduler/control/tokens.h"
+
+#include <string.h>
+
+enum {
+    VERDICT_WAIT_MS = 3000,
+    /* Room for the largest feed. Only batches of events may be larger. */
+    MESSAGE_MAX_BYTES = 1024 * 1024,
+};
+
+const char *call_token(struct exchange *exchange)
+{
+    static const char scheme[] = "Bearer ";
+    const char *header = exchange->authorization;
+    if (header && g_ascii_strncasecmp(header, scheme, strlen(scheme)) == 0)
+        return header + strlen(scheme) + strspn(header + strlen(scheme), " ");
+    exchange_refuse(exchange, 401,
+                    "send the header \"Authorization: Bearer TOKEN\"; `rondo token create` makes "
+                    "a token");
+    return NULL;
+}
+
+static bool check_access(struct call *call, GError **error)
+{
+    const TokenView *token = call->token;
+    call->caller.site = *token->site ? token->site : NULL;
+    call->caller.by = arena_printf(call->caller.arena, "token %s", token->id);
+    if (call->route->access & ACCESS_WRITE && token->read_only)
+        return fail(error, ERROR_FORBIDDEN, "this token is read-only");
+    return !(call->route->access & ACCESS_OPERATOR) ||
+           caller_is_operator(&call->caller, "make this call", error);
+}
+
+static bool read_ids(struct call *call, GError **error)
+{
+    static const char *const names[ID_COUNT] = {"site", "form", "feed", "entry"};
+    g_auto(GStrv) patterns = g_strsplit(call->route->path, "/", 0);
+    g_auto(GStrv) parts = g_strsplit(call->exchange->path, "/", 0);
+    for (size_t i = 0, id = 0; patterns[i] && id < ID_COUNT; i++) {
+        if (*patterns[i] != '{')
+            continue;
+        g_autofree char *text = g_uri_unescape_string(parts[i], NULL);
+        if (!text)
+            return fail(error, ERROR_MALFORMED, "the %s is badly percent-encoded", names[id]);
+        if (!validate_id(names[id], text, error))
+            return false;
+        call->ids[id++] = arena_strdup(call->caller.arena, text);
+    }
+    return !*call->ids[ID_SITE] || caller_may_see(&call->caller, call->ids[ID_SITE], error);
+}
+
+/* A query string is read as the JSON object of its parameters. Empty ones count as absent. */
+static bool query_to_json(const char *query, GString *json, GError **error)
+{
+    GUriParamsIter parameters;
+    g_uri_params_iter_init(&parameters, query, -1, "&", G_URI_PARAMS_WWW_FORM);
+    g_autoptr(GError) broken = NULL;
+    g_string_append_c(json, '{');
+    for (;;) {
+        g_autofree char *name = NULL;
+        g_autofree char *value = NULL;
+        if (!g_uri_params_iter_next(&parameters, &name, &value, &broken))
+            break;
+        if (!*value)
+            continue;
+        if (json->len > 1)
+            g_string_append_c(json, ',');
+        json_write_text(json, name);
+        g_string_append_c(json, ':');
+        json_write_text(json, value);
+    }
+    g_string_append_c(json, '}');
+    return !broken ||
+           fail(error, ERROR_MALFORMED, "a query is name=value pairs in percent-encoded UTF-8");
+}
+
+/* What is sent in the wrong place is refused: an ignored dry_run would do harm. */
+static bool read_request(struct call *call, GError **error)
+{
+    const struct route *route = call->route;
+    const struct exchange *exchange = call->exchange;
+    bool in_query = strcmp(route->method, "GET") == 0;
+    if (*exchange->query && !(in_query && route->request))
+        return fail(error, ERROR_INVALID, "this call takes no query string");
+    if (route->form != FORM_MESSAGE)
+        return true;
+    if (exchange->body_size > MESSAGE_MAX_BYTES)
+        return fail(error, ERROR_TOO_LARGE, "this call's body is at most %d KiB",
+                    MESSAGE_MAX_BYTES / 1024);
+
+    g_autoptr(GString) json = g_string_new(NULL);
+    if (!in_query && exchange->body_size > 0)
+        g_string_append_len(json, exchange->body, (gssize)exchange->body_size);
+    else if (!query_to_json(exchange->query, json, error))
+        return false;
+    const ProtobufCMessageDescriptor *type = route->request ? route->request : &nothing__descriptor;
+    call->request = json_read(call->caller.arena, type, json->str, json->len, error);
+    return call->request;
+}
+
+static int status_of_result(const ProtobufCMessage *result)
+{
+    if (result->descriptor == &problem__descriptor)
+        return (int)((const Problem *)result)->status;
+    if (result->descriptor != &report__descriptor)
+        return 200;
+    const Report *report = (const Report *)result;
+    return report->stage == STAGE_FINISHED || report->n_receipts == 0 ? 200 : 202;
+}
+
+/* The words for trouble of ours may name servers and other sites, so only the operator gets them.
+ */
+static void answer_error(const struct call *call, struct exchange *exchange, const GError *error)
+{
+    int status = status_of_error(error);
+    const char *detail = error->message;
+    if (!call->token && status < 500) {
+        status = 401;
+        detail = "the token is unknown or revoked";
+    }
+    if (status == 500)
+        log_error("admin: %s %s: %s", call->route->method, call->route->path, detail);
+    if (status >= 500 && (!call->token || call->caller.site))
+        detail = status == 503 ? "Redis or Kafka cannot serve this now: try again"
+                               : "the call failed; the operator's log says why";
+    exchange_refuse(exchange, status, detail);
+}
+
+void call_answer(Control *control, const struct route *route, struct exchange *exchange)
+{
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GError) error = NULL;
+    int64_t wait_ms = route->lane == LANE_SLOW ? VERDICT_WAIT_MS : 0;
+    struct call call = {
+        .route = route,
+        .exchange = exchange,
+        .caller = {control, arena, .patience_ms = wait_ms, .stay_ms = wait_ms},
+        .token = tokens_look_up(control, arena, call_token(exchange), &error),
+        .ids = {"", "", "", ""},
+    };
+    const ProtobufCMessage *result = NULL;
+    if (call.token && check_access(&call, &error) && read_ids(&call, &error) &&
+        read_request(&call, &error))
+        result = route->handle(&call, &error);
+    if (result)
+        exchange_answer(exchange, status_of_result(result), result);
+    else
+        answer_error(&call, exchange, error);
+}
