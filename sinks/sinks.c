@@ -125,7 +125,7 @@ void sinks_start(Sinks *sinks, struct errand *errand)
         ARENA_NEW(errand->arena, struct delivery, {.errand = errand, .finished = &sinks->finished});
     g_autoptr(GError) error = NULL;
     Endpoint *endpoint = endpoint_for(sinks, errand, &error);
-    if (!endpoint) {
+    if (error) {
         delivery_end(delivery, ANSWER_SITE_DOWN, "bad_destination", error->message);
         return;
     }

@@ -4,8 +4,10 @@
 
 #include "proto/json_tree.h"
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `child`. */
 #define FOR_EACH_CHILD(child, parent)                                                              \
     for (const struct node *child = node_first(parent); (child); (child) = (child)->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 const struct node *node_first(const struct node *parent);
 const struct node *node_member(const struct node *object, const char *key);
