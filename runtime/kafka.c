@@ -53,8 +53,9 @@ static void on_log(G_GNUC_UNUSED const rd_kafka_t *client, int level, const char
                    const char *text)
 {
     /* One list of properties serves producers and consumers, and each warns of the other's. The
-     * built-in broker is too old to be told not to create topics. */
-    static const char *const harmless[] = {"CONFWARN", "AUTOCREATE", NULL};
+     * built-in broker is too old to be told not to create topics, and a fresh one makes its first
+     * producer ask twice for an id. */
+    static const char *const harmless[] = {"CONFWARN", "AUTOCREATE", "GETPID", NULL};
     bool matters = level <= LOG_WARNING && !g_strv_contains(harmless, facility);
     if (level == LOG_DEBUG) /* only after -X debug=... */
         log_info("Kafka %s: %s", facility, text);

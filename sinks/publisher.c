@@ -24,6 +24,8 @@ struct publisher {
 
 static void note_failure(Publisher *publisher, rd_kafka_resp_err_t code, const char *topic)
 {
+    /* After a fatal error, each record says only that it was dropped. */
+    code = rd_kafka_fatal_error(publisher->client, NULL, 0) ?: code;
     if (!publisher->failure)
         kafka_fail(&publisher->failure, code, topic);
     if (code != RD_KAFKA_RESP_ERR__MSG_TIMED_OUT)
