@@ -91,7 +91,7 @@ rondo_library(store FOLDERS scheduler/store EMBED scheduler/store/*.lua
               USES series kafka PkgConfig::hiredis)
 if(hiredis_ssl_FOUND)
   target_compile_definitions(store PUBLIC RONDO_REDIS_TLS)
-  target_link_libraries(store PUBLIC PkgConfig::hiredis_ssl ssl)
+  target_link_libraries(store PUBLIC PkgConfig::hiredis_ssl ssl PkgConfig::crypto)
 endif()
 rondo_library(scheduler FOLDERS scheduler scheduler/control USES store sinks)
 rondo_library(consumer FOLDERS consumer USES scheduler)

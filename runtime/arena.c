@@ -92,6 +92,19 @@ char *arena_printf(Arena *arena, const char *format, ...)
     return arena_strdup(arena, text);
 }
 
+char *arena_join_all(Arena *arena, const char *const *texts)
+{
+    size_t length = 0;
+    for (size_t i = 0; texts[i]; i++)
+        length += strlen(texts[i]);
+    char *joined = arena_alloc(arena, length + 1);
+    char *end = joined;
+    *end = '\0';
+    for (size_t i = 0; texts[i]; i++)
+        end = stpcpy(end, texts[i]);
+    return joined;
+}
+
 void *arena_extend(Arena *arena, const void *pointers, size_t count)
 {
     void *longer = arena_alloc(arena, (count + 1) * sizeof(void *));

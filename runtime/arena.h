@@ -20,6 +20,10 @@ char *arena_strndup(Arena *arena, const char *text, size_t length);
 char *arena_strdup(Arena *arena, const char *text);
 char *arena_printf(Arena *arena, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Its arguments one after the other: arena_join(arena, "due/", site). */
+#define arena_join(arena, ...) arena_join_all(arena, (const char *const[]){__VA_ARGS__, NULL})
+char *arena_join_all(Arena *arena, const char *const *texts);
+
 /* Room for `count` of a type. */
 #define ARENA_ARRAY(arena, type, count) ((type *)arena_alloc(arena, sizeof(type) * (count)))
 

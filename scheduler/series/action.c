@@ -272,3 +272,9 @@ bool series_matches(const Series *series, const Filter *filter)
     return (!filter->status || filter->status == series->status) &&
            (!filter->open_issue || series_has_open_issue(series));
 }
+
+bool series_is_chosen(const Series *series, const Event *event)
+{
+    return series->last_action != hash_text(event->id) &&
+           series_matches(series, event->action->filter);
+}

@@ -8,3 +8,6 @@
 bool series_act(struct life *life, const Event *event, GError **error);
 
 bool series_matches(const Series *series, const Filter *filter);
+
+/* Whether the event's filter chooses the series, which has not yet had that action. */
+bool series_is_chosen(const Series *series, const Event *event);

@@ -114,6 +114,14 @@ void effort_child_absent(struct effort *effort, const struct life *life)
     occurrence->absent_ms = 0;
 }
 
+void effort_child_unfit(struct effort *effort, const char *reason, const char *detail)
+{
+    effort->heard = HEARD_ANSWER;
+    effort->step = STEP_SUBMITTED;
+    effort->occurrence->possibly_sent = false;
+    effort_fail(effort, reason, detail);
+}
+
 /* Takes note of a setback. True if it is the site's, and so counts against no series. */
 static bool blames_site(struct effort *effort, const struct life *life, struct setback setback)
 {

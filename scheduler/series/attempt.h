@@ -62,6 +62,7 @@ bool effort_begin(struct effort *effort, struct life *life, struct circumstances
 /* Whether the destination must first be asked for the child, and the answers to that. */
 bool effort_must_look_up(const struct effort *effort);
 void effort_child_absent(struct effort *effort, const struct life *life);
+void effort_child_unfit(struct effort *effort, const char *reason, const char *detail); /* spam */
 void effort_look_up_failed(struct effort *effort, const struct life *life, struct setback setback);
 
 /* Resolves it if an action, the tries or the missed-run policy forbid a request. */

@@ -54,6 +54,7 @@ bool form_save_feed(Arena *arena, Form *form, const Feed *feed, struct times tim
     bool is_new = !saved || saved->deleted_ms;
     if (!saved) {
         saved = ARENA_NEW(arena, SavedFeed, SAVED_FEED__INIT);
+        saved->created_ms = times.now_ms;
         ARENA_APPEND(arena, form, feeds, saved);
     } else if (times.event_ms < saved->saved_ms) {
         return false;

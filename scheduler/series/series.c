@@ -122,8 +122,7 @@ void series_correct(struct life *life)
         return;
 
     Slot revised = retime(life, target);
-    bool ahead =
-        !series->moved && revised.target_ms > life->now_ms && target->target_ms > life->now_ms;
+    bool ahead = !series->moved && target->target_ms > life->now_ms;
     if (ahead && !calendar_revise(life->calendar, series_anchor(series), life->now_ms, series->used,
                                   target, &revised)) {
         suspend(life, STATUS_COMPLETED, CAUSE_END_DATE);

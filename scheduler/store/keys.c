@@ -68,7 +68,7 @@ void store_free(Store *store)
 
 int64_t store_now_ms(Store *store, unsigned shard)
 {
-    return redis_now_us(store->redis, shard) / 1000;
+    return MAX(redis_now_us(store->redis, shard) / 1000, store->known_ms[shard]);
 }
 
 void store_key(Store *store, unsigned shard, const char *name, const char *of)
@@ -85,19 +85,6 @@ size_t store_command(Store *store, unsigned shard, const char *verb, const char 
     size_t index = redis_command(store->redis, shard, verb);
     store_key(store, shard, name, of);
     return index;
-}
-
-bool store_script(Store *store, unsigned shard, const struct script *script, size_t *index,
-                  GError **error)
-{
-    const char *replication_id = redis_replication_id(store->redis, shard, error);
-    if (!replication_id)
-        return false;
-    *index = redis_script(store->redis, shard, script, 2);
-    store_key(store, shard, "meta", NULL);
-    store_key(store, shard, "never", NULL);
-    redis_text(store->redis, replication_id);
-    return true;
 }
 
 const redisReply *store_call(Store *store, size_t index, GError **error)

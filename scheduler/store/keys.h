@@ -8,7 +8,8 @@
  *   claimed/SITE            zset    FORM/FEED/ENTRY -> the end of its lease
  *   limits/SITE             hash    what a claim must know of the site's record
  *   outbox                  stream  OutboxEntry
- *   history/SERIES          list    HistoryEntry without the series' name, oldest first
+ *   history/SERIES          list    HistoryEntry, oldest first: without the series' name, and
+ *                                   without an attempt's id if that is the occurrence's
  *   rejected                list    the latest Rejection without payload, newest first
  *   paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE
  *                           set     FORM/FEED/ENTRY
@@ -37,6 +38,9 @@ enum kind {
     KIND_COUNT,
 };
 
+/* On the state topic alone. */
+#define CHECKPOINT_PATH "checkpoint"
+
 const char *kind_word(enum kind kind);
 const ProtobufCMessageDescriptor *kind_type(enum kind kind);
 
@@ -51,6 +55,8 @@ typedef struct store {
     const struct settings *settings;
     char *key_starts[SHARD_COUNT];
     GString *scratch;
+    int64_t known_ms[SHARD_COUNT]; /* a time that the shard's clock has reached */
+    int64_t stamp_us;              /* the last from txn_stamp_us */
 } Store;
 
 Store *store_new(const struct settings *settings, GError **error);
@@ -66,11 +72,6 @@ void store_key(Store *store, unsigned shard, const char *name, const char *of);
 /* Queues a command with that key as its first argument. */
 size_t store_command(Store *store, unsigned shard, const char *verb, const char *name,
                      const char *of);
-
-/* Queues a script with what prelude.lua expects of every one; its own arguments follow.
- * False if the shard's server cannot be reached. */
-bool store_script(Store *store, unsigned shard, const struct script *script, size_t *index,
-                  GError **error);
 
 /* Runs the queue, and gives the reply of one command. */
 const redisReply *store_call(Store *store, size_t index, GError **error);

@@ -16,4 +16,8 @@ struct page txn_scan(Txn *txn, const char *table, uint64_t cursor, unsigned coun
 /* All fields, sorted. For tables that stay small: sites, forms, jobs and tokens. */
 struct page txn_list(Txn *txn, const char *table);
 
+/* The ids of the shard's jobs, oldest first. Redis is asked once, and the caller may add to them.
+ */
+struct page *txn_jobs(Txn *txn);
+
 bool txn_table_exists(Txn *txn, const char *table);

@@ -18,14 +18,17 @@ struct shard {
     bool open; /* checked against Kafka since its server last started */
     unsigned format;
     const char *awaited; /* the event offsets that claims wait for after a recovery, or NULL */
+    int64_t opened_ms;
     int64_t heartbeat_ms;
     int64_t outbox_since_ms;    /* no later than its oldest entry; 0 if it is empty */
     struct outbox_id outbox_id; /* the last that was added */
     int64_t state_offset;       /* the state topic holds nothing before it that Redis lacks */
     int64_t relayed_ms;
-    bool behind;      /* a recovery has found that Kafka knows more, and has not finished */
-    int64_t sweep_ms; /* when the last sweep was due */
-    unsigned tz_newest, tz_corrected;
+    bool behind;           /* a recovery has found that Kafka knows more, and has not finished */
+    int64_t sweep_ms;      /* when the last sweep was due */
+    unsigned tz_newest;    /* the newest tz data among the processes, */
+    int64_t tz_seen_ms;    /* when one that has it last said so, */
+    unsigned tz_corrected; /* and the data that all targets follow, or 0 */
     int64_t jobs;
 };
 
@@ -42,16 +45,19 @@ bool shard_set_number(Store *store, unsigned shard, const char *field, int64_t v
 enum duty { DUTY_RELAY, DUTY_JOBS, DUTY_RECOVERY };
 
 /* Takes or prolongs a duty. ERROR_CONFLICT while another holds it. Taking the recovery closes the
- * shard; the others need an open one. */
+ * shard; the others need an open one. `had_it`, unless NULL, says that nobody came between. */
 bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token, int64_t lease_ms,
-                GError **error);
+                bool *had_it, GError **error);
 
 /* Ends a recovery. Whatever is overdue counts as possibly sent. */
 bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_offset,
                 const char *awaited, GError **error);
 
-/* Removes all of a closed shard's keys but `meta`. */
-bool shard_wipe(Store *store, unsigned shard, GError **error);
+/* Removes some of a closed shard's keys, but never `meta`. Call it from cursor 0 back to 0. */
+bool shard_wipe(Store *store, unsigned shard, uint64_t *cursor, GError **error);
+
+/* Forgets the workers whose last pass was before then. */
+bool workers_forget(Store *store, int64_t before_ms, GError **error);
 
 /* Each worker's last pass. A worker that stops cleanly takes itself off the list. */
 bool worker_report(Store *store, const char *worker, bool running, GError **error);

@@ -30,9 +30,20 @@ unsigned txn_shard(const Txn *txn);
 /* Redis's clock, read once after the first fetch. */
 int64_t txn_now_ms(Txn *txn);
 
+/* Moves that time on by a millisecond, so that what follows is later than what came before. */
+void txn_tick(Txn *txn);
+
+/* The same clock in microseconds, higher with each call in this thread. */
+int64_t txn_stamp_us(Txn *txn);
+
 /* The record with this path: txn_row(txn, KIND_FORM, site, form). */
 #define txn_row(txn, kind, ...) txn_row_of(txn, kind, (const char *const[]){__VA_ARGS__, NULL})
 struct row *txn_row_of(Txn *txn, enum kind kind, const char *const *parts);
+
+/* The same for a whole path, as the state topic has it. NULL if it names no known record. */
+struct row *txn_row_at(Txn *txn, const char *path);
+
+size_t txn_row_count(const Txn *txn);
 
 /* Fetches the rows named so far. False, with the first error, if any read has failed. */
 bool txn_fetch(Txn *txn, GError **error);
@@ -55,6 +66,9 @@ int64_t txn_lease_ms(Txn *txn, struct row *series);
 /* Puts the series' member where its record says. A claimed one stays, unless it is released. */
 void txn_place(Txn *txn, struct row *series);
 void txn_release(Txn *txn, struct row *series);
+
+/* Releases a series that cannot be worked on now, and has it claimed again at `due_ms`. */
+void txn_defer(Txn *txn, struct row *series, int64_t due_ms);
 
 /* Publishes an attempt or a change, and adds it to the series' history. */
 void txn_tell(Txn *txn, const struct life *life, HistoryEntry *entry);

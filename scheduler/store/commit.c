@@ -1,0 +1,247 @@
+/* Turns a transaction into one call of commit.lua. */
+#include "proto/codec.h"
+#include "runtime/metrics.h"
+#include "scheduler/store/row.h"
+#include "scheduler/store/scripts.h"
+
+#include <string.h>
+
+enum {
+    REVISION_BYTES = 9,
+    REJECTIONS_KEPT = 50,
+    OUTBOX_ENTRY_BYTES = 64 * 1024, /* so that the relay can tell how much it reads */
+};
+
+static Outgoing *outgoing_new(Arena *arena, Channel channel, ProtobufCBinaryData key,
+                              ProtobufCBinaryData value)
+{
+    Outgoing *outgoing = ARENA_NEW(arena, Outgoing, OUTGOING__INIT);
+    outgoing->channel = channel;
+    outgoing->key = key;
+    outgoing->value = value;
+    return outgoing;
+}
+
+static ProtobufCBinaryData text_bytes(const char *text)
+{
+    return (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
+}
+
+static void push(Txn *txn, const char *verb, const char *key, const void *message)
+{
+    ProtobufCBinaryData bytes = codec_encode(txn->arena, message);
+    bulk_add(&txn->lists, bulks_begin(&txn->lists, verb, key), bytes.data, bytes.len);
+}
+
+static void trim(Txn *txn, const char *key, int64_t first, int64_t last)
+{
+    struct bulk *bulk = bulks_begin(&txn->lists, "LTRIM", key);
+    bulk_add_number(&txn->lists, bulk, first);
+    bulk_add_number(&txn->lists, bulk, last);
+}
+
+static void add_history(Txn *txn, const struct life *life, HistoryEntry entry)
+{
+    unsigned kept = txn->store->settings->history;
+    Attempt attempt;
+    Change change;
+    /* The key already says whose it is. */
+    if (entry.entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT) {
+        attempt = *entry.attempt;
+        attempt.series = attempt.site = "";
+        if (strcmp(attempt.id, attempt.occurrence) == 0)
+            attempt.id = "";
+        entry.attempt = &attempt;
+    } else {
+        change = *entry.change;
+        change.series = change.site = "";
+        entry.change = &change;
+    }
+    const char *key = arena_join(txn->arena, "history/", life->name.text);
+    push(txn, "RPUSH", key, &entry);
+    if (life->series->history_length >= kept)
+        trim(txn, key, -(int64_t)kept, -1);
+    else
+        life->series->history_length++;
+}
+
+void txn_tell(Txn *txn, const struct life *life, HistoryEntry *entry)
+{
+    bool is_attempt = entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT;
+    const void *message = is_attempt ? (void *)entry->attempt : (void *)entry->change;
+    g_ptr_array_add(txn->told,
+                    outgoing_new(txn->arena, is_attempt ? CHANNEL_ATTEMPTS : CHANNEL_SERIES,
+                                 text_bytes(life->name.text), codec_encode(txn->arena, message)));
+    g_ptr_array_add(txn->entries, entry);
+    /* The record tells of its own start, and so a new series needs no list. */
+    bool is_start = !is_attempt && entry->change->cause == CAUSE_SUBMITTED;
+    if (!is_start && txn->store->settings->history)
+        add_history(txn, life, *entry);
+}
+
+void txn_reject(Txn *txn, ProtobufCBinaryData key, const Rejection *rejection)
+{
+    key.data = arena_memdup(txn->arena, key.data, key.len);
+    g_ptr_array_add(txn->told, outgoing_new(txn->arena, CHANNEL_REJECTED, key,
+                                            codec_encode(txn->arena, rejection)));
+    Rejection brief = *rejection;
+    brief.payload = (ProtobufCBinaryData){0};
+    push(txn, "LPUSH", "rejected", &brief);
+    trim(txn, "rejected", 0, REJECTIONS_KEPT - 1);
+}
+
+struct commit {
+    Txn *txn;
+    struct bulks checks, additions, removals;
+    GPtrArray *outgoing;
+    char shard_text[8];
+};
+
+static void commit_clear(struct commit *commit)
+{
+    bulks_clear(&commit->checks);
+    bulks_clear(&commit->additions);
+    bulks_clear(&commit->removals);
+}
+typedef struct commit Commit;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Commit, commit_clear)
+
+static void check_row(struct bulks *checks, struct row *row)
+{
+    bulk_add_text(checks, bulks_find(checks, "HMGET", row->table), row->field)->tag = row;
+    /* A claim changes no record. Only a series that exists can be claimed meanwhile. */
+    if (row->kind == KIND_SERIES && (row->stored.data || row->lease_ms))
+        bulk_add_text(checks, bulks_find(checks, "ZMSCORE", row->tenant->claimed_key), row->member)
+            ->tag = row;
+}
+
+static void write_row(struct commit *commit, struct row *row)
+{
+    Txn *txn = commit->txn;
+    ProtobufCBinaryData bytes = row->put ? (ProtobufCBinaryData){0} : row->stored;
+    if (row->put && row->message) {
+        if (!row->restored)
+            *message_revision(row->message) =
+                MAX(record_revision(row->stored.data, row->stored.len) + 1,
+                    (uint64_t)txn_stamp_us(txn));
+        bytes = codec_encode(txn->arena, row->message);
+        struct bulk *bulk = bulks_find(&commit->additions, "HSET", row->table);
+        bulk_add_text(&commit->additions, bulk, row->field);
+        bulk_add(&commit->additions, bulk, bytes.data, bytes.len);
+    } else if (row->put) {
+        struct bulk *bulk = bulks_find(&commit->removals, "HDEL", row->table);
+        bulk_add_text(&commit->removals, bulk, row->field);
+    }
+    if (row->mirror) {
+        char *key = arena_join(txn->arena, commit->shard_text, row->path);
+        g_ptr_array_add(commit->outgoing,
+                        outgoing_new(txn->arena, CHANNEL_STATE, text_bytes(key), bytes));
+    }
+}
+
+/* A new job goes first: if only a first part reaches Kafka, no record may lack its fan-out. */
+static int rank_of(const struct row *row)
+{
+    return row->kind == KIND_JOB && !row->stored.data ? -1 : (int)row->kind;
+}
+
+static void write_rows(struct commit *commit)
+{
+    const GPtrArray *rows = commit->txn->rows;
+    for (int rank = -1; rank < KIND_COUNT; rank++)
+        for (unsigned i = 0; i < rows->len; i++)
+            if (rank_of(rows->pdata[i]) == rank)
+                write_row(commit, rows->pdata[i]);
+}
+
+static void write_outbox(struct commit *commit)
+{
+    Outgoing **records = (Outgoing **)commit->outgoing->pdata;
+    size_t left = commit->outgoing->len;
+    while (left) {
+        OutboxEntry entry = OUTBOX_ENTRY__INIT;
+        entry.records = records;
+        for (size_t size = 0; left && size < OUTBOX_ENTRY_BYTES; left--, entry.n_records++)
+            size += (*records++)->value.len + 64;
+        ProtobufCBinaryData bytes = codec_encode(commit->txn->arena, &entry);
+        struct bulk *bulk = bulks_begin(&commit->additions, "XADD", "outbox");
+        bulk_add_text(&commit->additions, bulk, "*");
+        bulk_add_text(&commit->additions, bulk, "e");
+        bulk_add(&commit->additions, bulk, bytes.data, bytes.len);
+    }
+}
+
+static void queue_expected(Redis *redis, const struct bulk *bulk)
+{
+    for (size_t i = 0; i < bulk->count; i++) {
+        const struct row *row = bulk->arguments[i].tag;
+        if (bulk->verb[0] == 'Z' && row->lease_ms)
+            redis_number(redis, row->lease_ms);
+        else if (bulk->verb[0] != 'Z' && row->stored.data)
+            redis_bytes(redis, row->stored.data, MIN(row->stored.len, REVISION_BYTES));
+        else
+            redis_text(redis, "");
+    }
+}
+
+static void queue_commands(const struct commit *commit, const struct bulks *bulks)
+{
+    Txn *txn = commit->txn;
+    for (const struct bulk *bulk = bulks->first; bulk; bulk = bulk->next) {
+        redis_number(txn->store->redis, (int64_t)bulk->count);
+        redis_text(txn->store->redis, bulk->verb);
+        bulk_queue(bulk, txn->store, txn->shard);
+        if (bulks == &commit->checks)
+            queue_expected(txn->store->redis, bulk);
+    }
+}
+
+static bool send_commit(const struct commit *commit, GError **error)
+{
+    Txn *txn = commit->txn;
+    size_t index = 0;
+    enum script_name script = txn->mode == TXN_URGENT ? SCRIPT_COMMIT_WHEN_FULL : SCRIPT_COMMIT;
+    if (!script_queue(txn->store, txn->shard, script, &index, error))
+        return false;
+    redis_text(txn->store->redis, txn->recovery_token ? txn->recovery_token : "");
+    redis_number(txn->store->redis, txn->mode == TXN_PACED);
+    queue_commands(commit, &commit->checks);
+    queue_commands(commit, &commit->additions);
+    queue_commands(commit, &txn->lists);
+    queue_commands(commit, &commit->removals);
+
+    const redisReply *reply = store_call(txn->store, index, error);
+    return reply && (reply_number(reply) ||
+                     fail(error, ERROR_UNAVAILABLE, "the outbox waits for Kafka to take it"));
+}
+
+static void count_entry(const HistoryEntry *entry)
+{
+    if (entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT) {
+        metrics_add(COUNTER_ATTEMPTS_SUCCESS + (entry->attempt->outcome - OUTCOME_SUCCESS), 1);
+        metrics_observe(HISTOGRAM_LATENESS, entry->attempt->lateness_ms * 1000);
+    } else if (entry->change->cause == CAUSE_SUBMITTED ||
+               entry->change->action == ACTION_KIND_START) {
+        metrics_add(COUNTER_SERIES_STARTED, 1);
+    }
+}
+
+bool txn_commit(Txn *txn, GError **error)
+{
+    g_auto(Commit) commit = {txn, {txn->arena}, {txn->arena}, {txn->arena}, txn->told};
+    g_snprintf(commit.shard_text, sizeof commit.shard_text, "%u:", txn->shard);
+    for (unsigned i = 0; i < txn->fetched; i++)
+        check_row(&commit.checks, txn->rows->pdata[i]);
+    write_rows(&commit);
+    members_derive(txn, &commit.additions, &commit.removals);
+    write_outbox(&commit);
+    if (txn->error) {
+        g_propagate_error(error, g_error_copy(txn->error));
+        return false;
+    }
+    if (!send_commit(&commit, error))
+        return false;
+    for (unsigned i = 0; i < txn->entries->len; i++)
+        count_entry(txn->entries->pdata[i]);
+    return true;
+}

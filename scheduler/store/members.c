@@ -1,0 +1,184 @@
+/* What follows from the records: each series' one member, the indexes, and a site's limits. */
+#include "scheduler/store/row.h"
+
+#include "proto/codec.h"
+#include "proto/instant.h"
+
+struct derivation {
+    Txn *txn;
+    struct bulks *additions, *removals;
+    GHashTable *days; /* a UTC day -> the change in its targets */
+};
+
+struct standing series_standing(const Series *series)
+{
+    if (!series || (unsigned)series->status > STATUS_CANCELED)
+        return (struct standing){0};
+    return (struct standing){
+        .groups = 1U << series->status | (unsigned)series_has_open_issue(series) << GROUP_ISSUE,
+        .due_ms = series_due_ms(series),
+        .target_ms = series->target ? series->target->target_ms : 0,
+    };
+}
+
+static const char *group_word(unsigned group)
+{
+    return group == GROUP_ISSUE ? "issue" : codec_enum_word(&status__descriptor, (int)group);
+}
+
+static void add_member(struct bulks *bulks, const char *verb, const char *key,
+                       const struct row *row)
+{
+    bulk_add_text(bulks, bulks_find(bulks, verb, key), row->member);
+}
+
+static void wake(Txn *txn, struct tenant *tenant, int64_t due_ms)
+{
+    /* An old target must not put its site ahead of those that have waited for their turn. */
+    due_ms = MAX(due_ms, txn_now_ms(txn));
+    tenant->turn_ms = tenant->turn_ms ? MIN(tenant->turn_ms, due_ms) : due_ms;
+}
+
+static void place_member(const struct derivation *d, const struct row *row, int64_t due_ms)
+{
+    struct tenant *tenant = row->tenant;
+    if (row->lease_ms && !row->release)
+        return;
+    if (row->release) {
+        add_member(d->removals, "ZREM", tenant->claimed_key, row);
+        wake(d->txn, tenant, 0);
+    }
+    if (due_ms) {
+        struct bulk *due = bulks_find(d->additions, "ZADD", tenant->due_key);
+        bulk_add_number(d->additions, due, due_ms);
+        bulk_add_text(d->additions, due, row->member);
+        wake(d->txn, tenant, due_ms);
+    } else if (!row->release && row->stored.data) {
+        add_member(d->removals, "ZREM", tenant->due_key, row);
+    }
+}
+
+static void regroup(const struct derivation *d, const struct row *row, unsigned groups)
+{
+    unsigned changed = groups ^ row->before.groups;
+    for (unsigned group = 0; changed >> group; group++) {
+        if (!(changed >> group & 1))
+            continue;
+        bool joins = groups >> group & 1;
+        row->tenant->counts[group] += joins ? 1 : -1;
+        if (group == STATUS_ACTIVE)
+            continue; /* the due and claimed sets list those */
+        char *key = arena_join(d->txn->arena, group_word(group), "/", row->tenant->site);
+        add_member(joins ? d->additions : d->removals, joins ? "SADD" : "SREM", key, row);
+    }
+}
+
+static void count_day(const struct derivation *d, int64_t target_ms, int change)
+{
+    if (!target_ms)
+        return;
+    void *day = GINT_TO_POINTER(target_ms / 1000 / DAY_S);
+    int sum = GPOINTER_TO_INT(g_hash_table_lookup(d->days, day)) + change;
+    g_hash_table_insert(d->days, day, GINT_TO_POINTER(sum));
+}
+
+static void derive_series(const struct derivation *d, const struct row *row)
+{
+    struct standing after = series_standing(row->message);
+    if (row->damaged && !row->put && !row->defer_ms)
+        return;
+    place_member(d, row, row->defer_ms ? row->defer_ms : after.due_ms);
+    if (!row->put)
+        return;
+    regroup(d, row, after.groups);
+    count_day(d, row->before.target_ms, -1);
+    count_day(d, after.target_ms, 1);
+    if (!row->message)
+        bulks_begin(d->removals, "UNLINK",
+                    arena_join(d->txn->arena, "history/", row->tenant->site, "/", row->member));
+}
+
+static void derive_site(const struct derivation *d, const struct row *row)
+{
+    const Site *site = row->message;
+    const char *key = arena_join(d->txn->arena, "limits/", row->field);
+    wake(d->txn, row->tenant, 0);
+    if (!site) {
+        bulks_begin(d->removals, "UNLINK", key);
+        return;
+    }
+    const Health *health = site->health && site->health->down_ms ? site->health : NULL;
+    int64_t probe_ms = health ? health->probe_ms : 0;
+    const struct {
+        const char *name;
+        int64_t value;
+    } limits[] = {
+        {"concurrency", site->concurrency},
+        {"rate", site->rate},
+        {"probe_ms", site->held_ms || site->purging ? -1 : probe_ms},
+        {"probes", health ? health->probes : 0},
+    };
+    struct bulk *bulk = bulks_begin(d->additions, "HSET", key);
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++) {
+        bulk_add_text(d->additions, bulk, limits[i].name);
+        bulk_add_number(d->additions, bulk, limits[i].value);
+    }
+}
+
+static void add_count(const struct derivation *d, const char *key, const char *field, int change)
+{
+    struct bulk *bulk = bulks_begin(d->additions, "HINCRBY", key);
+    bulk_add_text(d->additions, bulk, field);
+    bulk_add_number(d->additions, bulk, change);
+}
+
+static void derive_tenants(const struct derivation *d)
+{
+    int totals[GROUP_COUNT] = {0};
+    struct bulk *turns = NULL;
+    GHashTableIter iterator;
+    struct tenant *tenant = NULL;
+    g_hash_table_iter_init(&iterator, d->txn->tenants);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&tenant)) {
+        for (unsigned group = 0; group < GROUP_COUNT; group++) {
+            totals[group] += tenant->counts[group];
+            if (tenant->counts[group])
+                add_count(d, arena_join(d->txn->arena, "counts/", tenant->site), group_word(group),
+                          tenant->counts[group]);
+        }
+        if (!tenant->turn_ms)
+            continue;
+        if (!turns || turns->count >= BULK_MAX_ARGUMENTS) {
+            turns = bulks_begin(d->additions, "ZADD", "turns");
+            bulk_add_text(d->additions, turns, "LT");
+        }
+        bulk_add_number(d->additions, turns, tenant->turn_ms);
+        bulk_add_text(d->additions, turns, tenant->site);
+    }
+    for (unsigned group = 0; group < GROUP_COUNT; group++)
+        if (totals[group])
+            add_count(d, "counts", group_word(group), totals[group]);
+}
+
+static void derive_day(void *day, void *change, void *derivation)
+{
+    const struct derivation *d = derivation;
+    if (change)
+        add_count(d, "counts", arena_printf(d->txn->arena, "day/%d", GPOINTER_TO_INT(day)),
+                  GPOINTER_TO_INT(change));
+}
+
+void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
+{
+    g_autoptr(GHashTable) days = g_hash_table_new(NULL, NULL);
+    struct derivation derivation = {txn, additions, removals, days};
+    for (unsigned i = 0; i < txn->rows->len; i++) {
+        const struct row *row = txn->rows->pdata[i];
+        if (row->kind == KIND_SERIES && row->place)
+            derive_series(&derivation, row);
+        else if (row->kind == KIND_SITE && row->put)
+            derive_site(&derivation, row);
+    }
+    derive_tenants(&derivation);
+    g_hash_table_foreach(days, derive_day, &derivation);
+}

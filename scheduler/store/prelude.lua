@@ -1,0 +1,28 @@
+-- Precedes every script. keys.h describes the keys.
+--
+-- KEYS[1]  the shard's meta
+-- KEYS[2]  a key that never exists. Redis Cluster starts no script that misses a key while its slot
+--          is on the move, so a script may use all of the shard's keys and never stops halfway.
+-- ARGV[1]  the server's replication id, as the caller has just read it
+
+local call = redis.call
+local meta = KEYS[1]
+local base = string.sub(meta, 1, -5)
+
+local time = call('TIME')
+local now_us = time[1] * 1000000 + time[2]
+local now = math.floor(now_us / 1000)
+
+-- Redis would turn a number into text slowly, and a long one with an exponent.
+local function text(number)
+  return string.format('%d', number)
+end
+
+local function rebuilding()
+  return redis.error_reply('REBUILDING Redis is being checked against Kafka')
+end
+
+local function is_behind(outbox_since_ms)
+  return outbox_since_ms and now - outbox_since_ms > 10000
+end
+

@@ -1,0 +1,175 @@
+#include "scheduler/store/shard.h"
+
+#include "scheduler/store/scripts.h"
+
+#include <string.h>
+
+struct outbox_id outbox_id_parse(const char *text)
+{
+    char *rest = NULL;
+    struct outbox_id id = {g_ascii_strtoull(text, &rest, 10), 0};
+    if (*rest)
+        id.sequence = g_ascii_strtoull(rest + 1, NULL, 10);
+    return id;
+}
+
+static const char *meta_text(const redisReply *meta, const char *field)
+{
+    for (size_t i = 0; i + 1 < meta->elements; i += 2)
+        if (strcmp(meta->element[i]->str, field) == 0)
+            return meta->element[i + 1]->str;
+    return NULL;
+}
+
+static int64_t meta_number(const redisReply *meta, const char *field)
+{
+    const char *text = meta_text(meta, field);
+    return text ? g_ascii_strtoll(text, NULL, 10) : 0;
+}
+
+static struct shard shard_of_meta(Arena *arena, const redisReply *meta, const char *replication_id)
+{
+    const char *awaited = meta_text(meta, "awaited");
+    const char *outbox_id = meta_text(meta, "outbox_id");
+    return (struct shard){
+        .reachable = true,
+        .open = g_strcmp0(meta_text(meta, "replication_id"), replication_id) == 0,
+        .format = (unsigned)meta_number(meta, "format"),
+        .awaited = awaited ? arena_strdup(arena, awaited) : NULL,
+        .opened_ms = meta_number(meta, "doubt_ms"),
+        .heartbeat_ms = meta_number(meta, "heartbeat_ms"),
+        .outbox_since_ms = meta_number(meta, "outbox_since_ms"),
+        .outbox_id = outbox_id_parse(outbox_id ? outbox_id : "0"),
+        .state_offset = meta_number(meta, "state_offset"),
+        .relayed_ms = meta_number(meta, "relayed_ms"),
+        .behind = meta_number(meta, "behind"),
+        .sweep_ms = meta_number(meta, "sweep_ms"),
+        .tz_newest = (unsigned)meta_number(meta, "tz_newest"),
+        .tz_seen_ms = meta_number(meta, "tz_seen_ms"),
+        .tz_corrected = (unsigned)meta_number(meta, "tz_corrected"),
+    };
+}
+
+bool shards_read(Store *store, Arena *arena, struct shard shards[static SHARD_COUNT],
+                 GError **error)
+{
+    const char *ids[SHARD_COUNT];
+    size_t indexes[SHARD_COUNT];
+    GError *first = NULL;
+    for (unsigned i = 0; i < SHARD_COUNT; i++) {
+        ids[i] = redis_replication_id(store->redis, i, first ? NULL : &first);
+        if (ids[i]) {
+            indexes[i] = store_command(store, i, "HGETALL", "meta", NULL);
+            store_command(store, i, "HLEN", kind_word(KIND_JOB), NULL);
+        }
+    }
+    redis_run(store->redis, first ? NULL : &first);
+    for (unsigned i = 0; i < SHARD_COUNT; i++) {
+        const redisReply *meta = ids[i] ? redis_reply(store->redis, indexes[i], NULL) : NULL;
+        const redisReply *jobs = meta ? redis_reply(store->redis, indexes[i] + 1, NULL) : NULL;
+        shards[i] = jobs ? shard_of_meta(arena, meta, ids[i]) : (struct shard){0};
+        shards[i].jobs = jobs ? reply_number(jobs) : 0;
+        if (shards[i].format > STORE_FORMAT && !first)
+            fail(&first, ERROR_FAILED, "Redis holds format %u, from a newer release of Rondo",
+                 shards[i].format);
+    }
+    if (first)
+        g_propagate_error(error, first);
+    return !first;
+}
+
+static bool set_field(Store *store, unsigned shard, const char *key, const char *field,
+                      const char *value, GError **error)
+{
+    size_t index = store_command(store, shard, value ? "HSET" : "HDEL", key, NULL);
+    redis_text(store->redis, field);
+    if (value)
+        redis_text(store->redis, value);
+    return store_call(store, index, error) != NULL;
+}
+
+bool shard_set(Store *store, unsigned shard, const char *field, const char *value, GError **error)
+{
+    return set_field(store, shard, "meta", field, value, error);
+}
+
+bool shard_set_number(Store *store, unsigned shard, const char *field, int64_t value,
+                      GError **error)
+{
+    g_autofree char *text = g_strdup_printf("%" G_GINT64_FORMAT, value);
+    return shard_set(store, shard, field, text, error);
+}
+
+bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token, int64_t lease_ms,
+                bool *had_it, GError **error)
+{
+    static const char *const words[] = {
+        [DUTY_RELAY] = "relay", [DUTY_JOBS] = "jobs", [DUTY_RECOVERY] = "recovery"};
+    size_t index = 0;
+    if (!script_queue(store, shard, SCRIPT_TAKE, &index, error))
+        return false;
+    redis_text(store->redis, words[duty]);
+    redis_text(store->redis, token);
+    redis_number(store->redis, lease_ms);
+    const redisReply *reply = store_call(store, index, error);
+    if (had_it)
+        *had_it = reply && reply_number(reply);
+    return reply != NULL;
+}
+
+bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_offset,
+                const char *awaited, GError **error)
+{
+    size_t index = 0;
+    if (!script_queue(store, shard, SCRIPT_OPEN, &index, error))
+        return false;
+    redis_text(store->redis, token);
+    redis_number(store->redis, STORE_FORMAT);
+    redis_number(store->redis, state_offset);
+    redis_text(store->redis, awaited);
+    return store_call(store, index, error) != NULL;
+}
+
+bool shard_wipe(Store *store, unsigned shard, uint64_t *cursor, GError **error)
+{
+    Redis *redis = store->redis;
+    g_autofree char *pattern = g_strconcat(store->key_starts[shard], "*", NULL);
+    g_autofree char *meta = g_strconcat(store->key_starts[shard], "meta", NULL);
+    size_t index = redis_command(redis, shard, "SCAN");
+    redis_number(redis, (int64_t)*cursor);
+    redis_text(redis, "MATCH");
+    redis_text(redis, pattern);
+    redis_text(redis, "COUNT");
+    redis_number(redis, 2000);
+    const redisReply *reply = store_call(store, index, error);
+    if (!reply)
+        return false;
+    *cursor = (uint64_t)reply_number(reply->element[0]);
+    const redisReply *keys = reply->element[1];
+    for (size_t i = 0; i < keys->elements; i++) {
+        if (strcmp(keys->element[i]->str, meta) == 0)
+            continue;
+        redis_command(redis, shard, "UNLINK");
+        redis_bytes(redis, keys->element[i]->str, keys->element[i]->len);
+    }
+    return redis_run(redis, error);
+}
+
+bool workers_forget(Store *store, int64_t before_ms, GError **error)
+{
+    const redisReply *reply =
+        store_call(store, store_command(store, 0, "HGETALL", "workers", NULL), error);
+    for (size_t i = 0; reply && i + 1 < reply->elements; i += 2) {
+        if (reply_number(reply->element[i + 1]) >= before_ms)
+            continue;
+        store_command(store, 0, "HDEL", "workers", NULL);
+        redis_text(store->redis, reply->element[i]->str);
+    }
+    return reply && redis_run(store->redis, error);
+}
+
+bool worker_report(Store *store, const char *worker, bool running, GError **error)
+{
+    g_autofree char *now = g_strdup_printf("%" G_GINT64_FORMAT, store_now_ms(store, 0));
+    return set_field(store, 0, "workers", worker, running ? now : NULL, error);
+}

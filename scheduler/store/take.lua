@@ -1,0 +1,23 @@
+-- Takes or prolongs a duty that one process at a time does for the shard.
+--
+-- ARGV[2]  the duty: relay, jobs or recovery
+-- ARGV[3]  the caller's token
+-- ARGV[4]  the lease in ms
+
+local duty = ARGV[2]
+-- A recovery's token holds only on the server that it began on.
+local token = duty == 'recovery' and ARGV[3] .. ARGV[1] or ARGV[3]
+local state = call('HMGET', meta, 'replication_id', duty .. '_token', duty .. '_until_ms')
+
+if duty ~= 'recovery' and state[1] ~= ARGV[1] then
+  return rebuilding()
+end
+if state[2] and state[2] ~= token and tonumber(state[3]) > now then
+  return redis.error_reply('CONFLICT another process has the ' .. duty)
+end
+
+call('HSET', meta, duty .. '_token', token, duty .. '_until_ms', text(now + ARGV[4]))
+if duty == 'recovery' then
+  call('HDEL', meta, 'replication_id', 'relay_token')
+end
+return state[2] == token and 1 or 0

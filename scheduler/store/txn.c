@@ -1,0 +1,310 @@
+#include "scheduler/store/row.h"
+
+#include "proto/codec.h"
+
+#include <string.h>
+
+Txn *txn_new(Store *store, unsigned shard, enum txn_mode mode)
+{
+    Arena *arena = arena_new();
+    return ARENA_NEW(arena, Txn,
+                     {
+                         .store = store,
+                         .shard = shard,
+                         .mode = mode,
+                         .arena = arena,
+                         .by_path = g_hash_table_new(g_str_hash, g_str_equal),
+                         .tenants = g_hash_table_new(g_str_hash, g_str_equal),
+                         .rows = g_ptr_array_new(),
+                         .lists.arena = arena,
+                         .told = g_ptr_array_new(),
+                         .entries = g_ptr_array_new(),
+                     });
+}
+
+void txn_free(Txn *txn)
+{
+    g_clear_error(&txn->error);
+    g_hash_table_unref(txn->by_path);
+    g_hash_table_unref(txn->tenants);
+    g_ptr_array_unref(txn->rows);
+    g_ptr_array_unref(txn->told);
+    g_ptr_array_unref(txn->entries);
+    bulks_clear(&txn->lists);
+    arena_free(txn->arena);
+}
+
+Arena *txn_arena(Txn *txn)
+{
+    return txn->arena;
+}
+
+Store *txn_store(Txn *txn)
+{
+    return txn->store;
+}
+
+unsigned txn_shard(const Txn *txn)
+{
+    return txn->shard;
+}
+
+void txn_fail(Txn *txn, GError *error)
+{
+    if (txn->error)
+        g_error_free(error);
+    else
+        txn->error = error;
+}
+
+int64_t txn_now_ms(Txn *txn)
+{
+    GError *error = NULL;
+    if (txn->now_ms)
+        return txn->now_ms;
+    /* The clock is read along with the replication id. */
+    if (!redis_replication_id(txn->store->redis, txn->shard, &error))
+        txn_fail(txn, error);
+    txn->now_ms = store_now_ms(txn->store, txn->shard);
+    return txn->now_ms;
+}
+
+void txn_tick(Txn *txn)
+{
+    txn->now_ms = txn->store->known_ms[txn->shard] = txn_now_ms(txn) + 1;
+}
+
+int64_t txn_stamp_us(Txn *txn)
+{
+    txn->store->stamp_us = MAX(txn->store->stamp_us + 1, txn_now_ms(txn) * 1000);
+    return txn->store->stamp_us;
+}
+
+static struct tenant *find_tenant(Txn *txn, const char *site, size_t length)
+{
+    char *name = arena_strndup(txn->arena, site, length);
+    struct tenant *tenant = g_hash_table_lookup(txn->tenants, name);
+    if (!tenant) {
+        tenant = ARENA_NEW(txn->arena, struct tenant, {.site = name});
+        tenant->due_key = arena_join(txn->arena, "due/", name);
+        tenant->claimed_key = arena_join(txn->arena, "claimed/", name);
+        g_hash_table_insert(txn->tenants, name, tenant);
+    }
+    return tenant;
+}
+
+static struct row *find_row(Txn *txn, enum kind kind, const char *path)
+{
+    struct row *row = g_hash_table_lookup(txn->by_path, path);
+    if (row)
+        return row;
+    row = ARENA_NEW(txn->arena, struct row, {.kind = kind});
+    row->path = arena_strdup(txn->arena, path);
+    row->field = strrchr(row->path, '/') + 1;
+    row->table = arena_strndup(txn->arena, row->path, (size_t)(row->field - 1 - row->path));
+    if (kind == KIND_SERIES || kind == KIND_SITE) {
+        const char *site = strchr(row->path, '/') + 1;
+        size_t length = strcspn(site, "/");
+        row->tenant = find_tenant(txn, site, length);
+        row->member = site[length] ? site + length + 1 : "";
+    }
+    g_hash_table_insert(txn->by_path, (char *)row->path, row);
+    g_ptr_array_add(txn->rows, row);
+    return row;
+}
+
+struct row *txn_row_of(Txn *txn, enum kind kind, const char *const *parts)
+{
+    GString *path = g_string_assign(txn->store->scratch, kind_word(kind));
+    for (; *parts; parts++)
+        g_string_append(g_string_append_c(path, '/'), *parts);
+    return find_row(txn, kind, path->str);
+}
+
+struct row *txn_row_at(Txn *txn, const char *path)
+{
+    enum kind kind = kind_of(path);
+    return kind < KIND_COUNT && strchr(path, '/') ? find_row(txn, kind, path) : NULL;
+}
+
+size_t txn_row_count(const Txn *txn)
+{
+    return txn->rows->len;
+}
+
+static void take_reply(Txn *txn, const struct bulk *bulk, const redisReply *reply)
+{
+    bool leases = bulk->verb[0] == 'Z';
+    for (size_t i = 0; i < MIN(bulk->count, reply->elements); i++) {
+        struct row *row = bulk->arguments[i].tag;
+        const redisReply *found = reply->element[i];
+        if (leases)
+            row->lease_ms = reply_number(found);
+        else if (found->type == REDIS_REPLY_STRING)
+            row->stored =
+                (ProtobufCBinaryData){found->len, arena_memdup(txn->arena, found->str, found->len)};
+    }
+}
+
+static void read_rows(Txn *txn, const struct bulks *reads)
+{
+    Redis *redis = txn->store->redis;
+    size_t index = 0;
+    for (const struct bulk *bulk = reads->first; bulk; bulk = bulk->next) {
+        size_t queued = redis_command(redis, txn->shard, bulk->verb);
+        index = bulk == reads->first ? queued : index;
+        bulk_queue(bulk, txn->store, txn->shard);
+    }
+    if (!redis_run(redis, &txn->error))
+        return;
+    for (const struct bulk *bulk = reads->first; bulk; bulk = bulk->next)
+        take_reply(txn, bulk, redis_reply(redis, index++, NULL));
+}
+
+bool txn_fetch(Txn *txn, GError **error)
+{
+    g_auto(Bulks) reads = {.arena = txn->arena};
+    for (; txn->fetched < txn->rows->len; txn->fetched++) {
+        struct row *row = txn->rows->pdata[txn->fetched];
+        row->fetched = true;
+        bulk_add_text(&reads, bulks_find(&reads, "HMGET", row->table), row->field)->tag = row;
+        if (row->kind == KIND_SERIES) {
+            struct bulk *leases = bulks_find(&reads, "ZMSCORE", row->tenant->claimed_key);
+            bulk_add_text(&reads, leases, row->member)->tag = row;
+        }
+    }
+    if (reads.first && !txn->error)
+        read_rows(txn, &reads);
+    if (txn->error && error)
+        *error = g_error_copy(txn->error);
+    return !txn->error;
+}
+
+void *txn_take(Txn *txn, struct row *row, Arena *arena)
+{
+    if (!row->fetched)
+        txn_fetch(txn, NULL);
+    if (!row->stored.data)
+        return NULL;
+    void *message =
+        codec_decode_stored(arena, kind_type(row->kind), row->stored.data, row->stored.len, NULL);
+    row->damaged = !message;
+    return message;
+}
+
+void *txn_get(Txn *txn, struct row *row)
+{
+    if (!row->decoded) {
+        row->message = txn_take(txn, row, txn->arena);
+        row->decoded = true;
+        if (row->kind == KIND_SERIES)
+            row->before = series_standing(row->message);
+    }
+    return row->message;
+}
+
+bool txn_is_damaged(Txn *txn, struct row *row)
+{
+    return !txn_get(txn, row) && row->damaged;
+}
+
+void txn_put(Txn *txn, struct row *row, void *message)
+{
+    txn_get(txn, row);
+    row->message = message;
+    row->put = row->place = row->mirror = true;
+    row->restored = false;
+}
+
+void txn_delete(Txn *txn, struct row *row)
+{
+    if (txn_get(txn, row) || row->stored.data)
+        txn_put(txn, row, NULL);
+}
+
+int64_t txn_lease_ms(Txn *txn, struct row *series)
+{
+    if (!series->fetched)
+        txn_fetch(txn, NULL);
+    return series->lease_ms;
+}
+
+void txn_place(Txn *txn, struct row *series)
+{
+    txn_get(txn, series);
+    series->place = true;
+}
+
+void txn_release(Txn *txn, struct row *series)
+{
+    txn_place(txn, series);
+    series->release = true;
+}
+
+void txn_defer(Txn *txn, struct row *series, int64_t due_ms)
+{
+    txn_release(txn, series);
+    series->defer_ms = due_ms;
+}
+
+void txn_mirror(Txn *txn, struct row *row)
+{
+    if (!row->fetched)
+        txn_fetch(txn, NULL);
+    row->mirror = true;
+}
+
+void txn_recover(Txn *txn, const char *token, bool mirror)
+{
+    txn->recovery_token = token;
+    txn->recovery_mirrors = mirror;
+}
+
+uint64_t record_revision(const void *bytes, size_t size)
+{
+    enum { REVISION_TAG = 1 << 3 | PROTOBUF_C_WIRE_TYPE_64BIT };
+    uint64_t revision = 0;
+    if (size > sizeof revision && *(const uint8_t *)bytes == REVISION_TAG)
+        memcpy(&revision, (const uint8_t *)bytes + 1, sizeof revision);
+    return GUINT64_FROM_LE(revision);
+}
+
+uint64_t *message_revision(void *message)
+{
+    const ProtobufCMessageDescriptor *type = ((ProtobufCMessage *)message)->descriptor;
+    return G_STRUCT_MEMBER_P(message, type->fields[0].offset);
+}
+
+void txn_restore(Txn *txn, struct row *row, const void *bytes, size_t size)
+{
+    void *present = txn_get(txn, row);
+    void *message = NULL;
+    if (bytes) {
+        if (present && *message_revision(present) >= record_revision(bytes, size))
+            return;
+        message = codec_decode_stored(txn->arena, kind_type(row->kind), bytes, size, NULL);
+    }
+    if (bytes ? !message : !present)
+        return;
+    txn_put(txn, row, message);
+    row->restored = true;
+    row->mirror = txn->recovery_mirrors;
+}
+
+bool txn_run(Store *store, unsigned shard, enum txn_mode mode, txn_fn *work, void *context,
+             GError **error)
+{
+    enum { MOST_ROUNDS = 100 };
+    for (unsigned round = 1;; round++) {
+        g_autoptr(Txn) txn = txn_new(store, shard, mode);
+        g_autoptr(GError) cause = NULL;
+        if (work(txn, context, &cause) && txn_commit(txn, &cause))
+            return true;
+        /* After a failed read, what the work made of it means nothing. */
+        GError **reason = txn->error ? &txn->error : &cause;
+        if (!error_is(*reason, ERROR_CONFLICT) || round == MOST_ROUNDS) {
+            g_propagate_error(error, g_steal_pointer(reason));
+            return false;
+        }
+    }
+}
