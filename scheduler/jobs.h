@@ -10,13 +10,9 @@
  * shard's. The caller may fill in more of it until the commit. */
 Job *job_add(Txn *txn, JobKind kind, const char *site, const char *form, const char *feed);
 
-/* Whether a job for that site, and not for the whole shard, is waiting. */
-bool job_is_waiting(Txn *txn, const char *site);
+/* Whether a job that does an event's work for that site is waiting. */
+bool job_has_event(Txn *txn, const char *site);
 
-struct job_turn {
-    unsigned waiting;           /* all jobs */
-    unsigned waiting_for_sites; /* those that events or the operator asked for */
-};
-
-/* Does one page of the oldest job of each of some sites. It counts the jobs that it found. */
-bool jobs_work(Store *store, unsigned shard, struct job_turn *turn, GError **error);
+/* Does one page of the oldest job of each site, for up to a tenth of a second. `*for_sites` says
+ * whether it found any that events or the operator asked for. */
+bool jobs_work(Store *store, unsigned shard, bool *for_sites, GError **error);

@@ -26,3 +26,10 @@ void life_remove(Txn *txn, const struct name *name);
 
 /* The site's record, or a new one that is not yet put. */
 Site *site_read(Txn *txn, const char *site);
+
+/* The form's record, which is put, and its site's too, if there is none: jobs find every other
+ * record by way of these. */
+Form *form_establish(Txn *txn, const char *site, const char *form);
+
+struct row *series_row(Txn *txn, const struct name *name);
+struct row *parent_row(Txn *txn, const struct name *name);

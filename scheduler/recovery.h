@@ -17,5 +17,5 @@ struct recovery {
 bool recovery_run(Store *store, const struct recovery *how, GError **error);
 
 /* After a recovery no claims are made until the events that Redis may have forgotten, such as a
- * cancel, are applied again. This lets the shard's claims go on once they are. */
-bool recovery_finish(Store *store, unsigned shard, const char *awaited, GError **error);
+ * cancel, are applied again. Says whether they are; false with an error if it cannot tell. */
+bool recovery_has_events(Store *store, unsigned shard, const char *awaited, GError **error);

@@ -1,0 +1,224 @@
+#include "consumer/batch.h"
+
+#include "proto/codec.h"
+#include "proto/validate.h"
+#include "runtime/log.h"
+#include "runtime/metrics.h"
+#include "scheduler/events.h"
+
+enum {
+    BATCH_RECORDS = 2000,
+    BATCH_BYTES = 6 * 1024 * 1024,
+    /* These keep a commit script to a few milliseconds. */
+    COMMIT_ROWS = 800,
+    COMMIT_BYTES = 512 * 1024,
+};
+
+struct item {
+    struct arrival arrival;
+    struct partition *partition;
+    Position after;
+    const char *code, *cause; /* NULL if it is valid */
+};
+
+struct batch {
+    Arena *arena;
+    GPtrArray *messages;
+    size_t bytes, count;
+    GPtrArray *items[SHARD_COUNT];
+    unsigned applied[SHARD_COUNT];
+};
+
+/* One transaction's worth of a shard's items. */
+struct slice {
+    struct item **items;
+    size_t left, most;
+    struct partition *const *partitions;
+    size_t partition_count;
+
+    size_t count;
+    unsigned applied, rejected;
+};
+
+Batch *batch_new(void)
+{
+    Batch *batch = g_new0(Batch, 1);
+    batch->arena = arena_new();
+    batch->messages = g_ptr_array_new_with_free_func((GDestroyNotify)rd_kafka_message_destroy);
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        batch->items[shard] = g_ptr_array_new();
+    return batch;
+}
+
+void batch_free(Batch *batch)
+{
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        g_ptr_array_unref(batch->items[shard]);
+    g_ptr_array_unref(batch->messages);
+    arena_free(batch->arena);
+    g_free(batch);
+}
+
+void batch_clear(Batch *batch)
+{
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        g_ptr_array_set_size(batch->items[shard], 0);
+        batch->applied[shard] = 0;
+    }
+    g_ptr_array_set_size(batch->messages, 0);
+    arena_free(batch->arena);
+    batch->arena = arena_new();
+    batch->bytes = batch->count = 0;
+}
+
+bool batch_is_empty(const Batch *batch)
+{
+    return !batch->count;
+}
+
+bool batch_is_full(const Batch *batch)
+{
+    return batch->count >= BATCH_RECORDS || batch->bytes + arena_used(batch->arena) >= BATCH_BYTES;
+}
+
+static void add_item(Batch *batch, const struct item *item)
+{
+    const Event *event = item->arrival.event;
+    unsigned shard = event ? shard_of(event->site) : (unsigned)item->partition->id % SHARD_COUNT;
+    g_ptr_array_add(batch->items[shard], ARENA_COPY(batch->arena, item));
+    batch->count++;
+}
+
+void batch_add(Batch *batch, struct partition *partition, rd_kafka_message_t *message)
+{
+    g_autoptr(GError) error = NULL;
+    struct item item = {
+        {NULL, partition->id, message->offset, rd_kafka_message_timestamp(message, NULL),
+         .key = {message->key_len, message->key}, .payload = {message->len, message->payload}},
+        partition,
+        partition->reached,
+    };
+    if (message->len > EVENT_MAX_BYTES)
+        fail(&error, ERROR_TOO_LARGE, "the event has %zu bytes; the limit is 512 KiB",
+             message->len);
+    else
+        item.arrival.event =
+            codec_decode(batch->arena, &event__descriptor, message->payload, message->len, &error);
+    if (!item.arrival.event || !validate_event(item.arrival.event, &error)) {
+        item.code = error_word(error);
+        item.cause = arena_strdup(batch->arena, error->message);
+    }
+    add_item(batch, &item);
+    g_ptr_array_add(batch->messages, message);
+    batch->bytes += message->len;
+}
+
+void batch_add_loss(Batch *batch, struct partition *partition, int64_t offset)
+{
+    int64_t first = partition->reached.offset;
+    struct item item = {{NULL, partition->id, offset - 1}, partition, partition->reached, "lost"};
+    item.after.offset = offset;
+    item.cause =
+        arena_printf(batch->arena,
+                     "offsets %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT
+                     " of partition %d passed the topic's retention before they were applied",
+                     first, offset - 1, partition->id);
+    log_error("%s", item.cause);
+    add_item(batch, &item);
+}
+
+static bool is_new(Txn *txn, const struct item *item)
+{
+    return item->arrival.offset >= partition_position(txn, item->partition);
+}
+
+/* Takes as many items as fit in a commit, and reads all that they need. */
+static void want_slice(Txn *txn, struct slice *slice)
+{
+    size_t most = MIN(slice->most, COMMIT_ROWS);
+    for (size_t i = 0; i < slice->partition_count; i++)
+        partition_row(txn, slice->partitions[i]);
+    for (size_t i = 0; i < most; i++)
+        if (!slice->items[i]->code)
+            event_want_form(txn, slice->items[i]->arrival.event);
+    size_t bytes = 0;
+    for (slice->count = 0; slice->count < most; slice->count++) {
+        const struct item *item = slice->items[slice->count];
+        if (slice->count && (bytes >= COMMIT_BYTES || txn_row_count(txn) >= COMMIT_ROWS))
+            break;
+        bytes += item->arrival.payload.len;
+        if (is_new(txn, item) && !item->code)
+            event_want_rest(txn, item->arrival.event);
+    }
+}
+
+static void apply_item(Txn *txn, struct slice *slice, const struct item *item)
+{
+    if (item->code)
+        event_reject(txn, &item->arrival, item->code, item->cause);
+    if (!item->code && event_apply(txn, &item->arrival))
+        slice->applied++;
+    else
+        slice->rejected++;
+    partition_advance(txn, item->partition, &item->after);
+}
+
+static bool apply_slice(Txn *txn, void *context, GError **error)
+{
+    struct slice *slice = context;
+    want_slice(txn, slice);
+    if (!txn_fetch(txn, error))
+        return false;
+    for (size_t i = 0; i < slice->partition_count; i++) {
+        const struct partition *partition = slice->partitions[i];
+        if (partition_position(txn, partition) < partition->stored[txn_shard(txn)])
+            return fail(error, ERROR_REBUILDING,
+                        "Redis has forgotten events, which are read again");
+    }
+    slice->applied = slice->rejected = 0;
+    for (size_t i = 0; i < slice->count; i++)
+        if (is_new(txn, slice->items[i]))
+            apply_item(txn, slice, slice->items[i]);
+    for (size_t i = 0; i < slice->partition_count && slice->count == slice->left; i++)
+        partition_advance(txn, slice->partitions[i], &slice->partitions[i]->reached);
+    /* Should workers get in between, a smaller slice has a better chance. */
+    slice->most = MAX(slice->count / 2, MIN(slice->left, 1));
+    return true;
+}
+
+static bool apply_shard(Batch *batch, Store *store, unsigned shard, struct slice slice,
+                        GError **error)
+{
+    const GPtrArray *items = batch->items[shard];
+    do {
+        slice.items = items->len ? (struct item **)items->pdata + batch->applied[shard] : NULL;
+        slice.most = slice.left = items->len - batch->applied[shard];
+        if (!txn_run(store, shard, TXN_PACED, apply_slice, &slice, error))
+            return false;
+        for (size_t i = 0; i < slice.count; i++) {
+            int64_t *stored = &slice.items[i]->partition->stored[shard];
+            *stored = MAX(*stored, slice.items[i]->after.offset);
+        }
+        batch->applied[shard] += (unsigned)slice.count;
+        metrics_add(COUNTER_EVENTS_APPLIED, slice.applied);
+        metrics_add(COUNTER_EVENTS_REJECTED, slice.rejected);
+    } while (slice.count < slice.left);
+
+    for (size_t i = 0; i < slice.partition_count; i++) {
+        struct partition *partition = slice.partitions[i];
+        partition->stored[shard] = MAX(partition->stored[shard], partition->reached.offset);
+    }
+    return true;
+}
+
+bool batch_apply(Batch *batch, Store *store, struct partition *const *partitions, size_t count,
+                 bool all_shards, GError **error)
+{
+    struct slice slice = {.partitions = partitions, .partition_count = count};
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        bool has_work = batch->applied[shard] < batch->items[shard]->len;
+        if ((has_work || all_shards) && !apply_shard(batch, store, shard, slice, error))
+            return false;
+    }
+    return true;
+}

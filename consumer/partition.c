@@ -1,0 +1,130 @@
+#include "consumer/partition.h"
+
+#include "runtime/hash.h"
+
+/* librdkafka waits longer than this after any failed fetch, as from a deleted topic. */
+enum { SILENCE_US = 400 * 1000 };
+
+struct row *partition_row(Txn *txn, const struct partition *partition)
+{
+    return txn_row(txn, KIND_POSITION, partition->name);
+}
+
+int64_t partition_position(Txn *txn, const struct partition *partition)
+{
+    const Position *position = txn_get(txn, partition_row(txn, partition));
+    return position ? position->offset : 0;
+}
+
+void partition_advance(Txn *txn, const struct partition *partition, const Position *position)
+{
+    if (partition_position(txn, partition) < position->offset)
+        txn_put(txn, partition_row(txn, partition), ARENA_COPY(txn_arena(txn), position));
+}
+
+static void go_on(struct partition *partition)
+{
+    partition->seek_to =
+        partition->landmark.last_hash ? partition->landmark.last_offset : partition->reached.offset;
+}
+
+bool partition_load(struct partition *partition, Store *store, GError **error)
+{
+    Position lowest = POSITION__INIT, highest = POSITION__INIT;
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        g_autoptr(Txn) txn = txn_new(store, shard, TXN_PLAIN);
+        const Position *stored = txn_get(txn, partition_row(txn, partition));
+        Position position = POSITION__INIT;
+        if (stored) {
+            position.offset = stored->offset;
+            position.last_offset = stored->last_offset;
+            position.last_hash = stored->last_hash;
+        }
+        /* The commit writes nothing, but fails on a shard that is being rebuilt. */
+        if (!txn_commit(txn, error))
+            return false;
+        partition->stored[shard] = position.offset;
+        lowest = !shard || position.offset < lowest.offset ? position : lowest;
+        highest = position.offset > highest.offset ? position : highest;
+    }
+    partition->reached = lowest;
+    partition->landmark = highest;
+    partition->heard_us = 0;
+    go_on(partition);
+    return true;
+}
+
+static bool forget_position(Txn *txn, void *partition, G_GNUC_UNUSED GError **error)
+{
+    txn_delete(txn, partition_row(txn, partition));
+    return true;
+}
+
+bool partition_reset(struct partition *partition, Store *store, GError **error)
+{
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        if (!txn_run(store, shard, TXN_PLAIN, forget_position, partition, error))
+            return false;
+    return partition_load(partition, store, error);
+}
+
+void partition_doubt(struct partition *partition)
+{
+    if (!partition->landmark.last_hash)
+        partition->landmark = partition->reached;
+    partition->heard_us = g_get_monotonic_time();
+    if (partition->landmark.last_hash)
+        go_on(partition);
+}
+
+static uint64_t record_hash(const rd_kafka_message_t *message)
+{
+    enum { ENOUGH_BYTES = 64 }; /* an event starts with its id */
+    uint64_t time = (uint64_t)rd_kafka_message_timestamp(message, NULL);
+    uint64_t start = hash_bytes(message->payload, MIN(message->len, ENOUGH_BYTES));
+    return ((start ^ time) * 31 + message->len) | 1;
+}
+
+/* The partition's end counts as a record at the offset that will come next. */
+static enum finding compare(struct partition *partition, const rd_kafka_message_t *message)
+{
+    Position landmark = partition->landmark;
+    bool is_it = !message->err && message->offset == landmark.last_offset;
+    bool has_expired = message->offset > landmark.last_offset;
+    if (!has_expired && !(is_it && record_hash(message) == landmark.last_hash))
+        return FINDING_NEW_TOPIC;
+    partition->landmark.last_hash = 0;
+    if (has_expired)
+        return message->offset > partition->reached.offset ? FINDING_GAP : FINDING_NEXT;
+    if (partition->reached.offset <= message->offset)
+        go_on(partition);
+    return FINDING_NOTHING;
+}
+
+enum finding partition_see(struct partition *partition, const rd_kafka_message_t *message)
+{
+    int64_t now_us = g_get_monotonic_time();
+    bool was_silent = partition->heard_us && now_us - partition->heard_us > SILENCE_US;
+    if (partition->seek_to != RD_KAFKA_OFFSET_INVALID)
+        return FINDING_NOTHING;
+    partition->heard_us = now_us;
+    if (partition->landmark.last_hash)
+        return compare(partition, message);
+    if (partition->reached.last_hash &&
+        (was_silent || message->offset < partition->reached.offset)) {
+        partition_doubt(partition);
+        return FINDING_NOTHING;
+    }
+    if (message->offset < partition->reached.offset)
+        return FINDING_NEW_TOPIC;
+    return message->offset > partition->reached.offset ? FINDING_GAP : FINDING_NEXT;
+}
+
+void partition_pass(struct partition *partition, const rd_kafka_message_t *message)
+{
+    partition->reached.offset = message->offset + !message->err;
+    if (!message->err) {
+        partition->reached.last_offset = message->offset;
+        partition->reached.last_hash = record_hash(message);
+    }
+}

@@ -1,0 +1,51 @@
+/* Where the consumer is in one partition of the events topic.
+ *
+ * Each shard stores how far it has applied the partition, with the effects. The group's offsets are
+ * only for lag tools. A re-created topic has the same name and offsets, so before trusting them the
+ * consumer reads the last record that it knows again, and compares. */
+#pragma once
+
+#include "runtime/kafka.h"
+#include "scheduler/store/txn.h"
+
+struct partition {
+    int32_t id;
+    char name[12];
+    Position reached;            /* after the last record that was read */
+    int64_t stored[SHARD_COUNT]; /* the least that each shard is known to have */
+
+    Position landmark; /* the record to compare; its hash is 0 while there is none to */
+    int64_t seek_to;   /* where reading must go on, or RD_KAFKA_OFFSET_INVALID */
+    int64_t heard_us;  /* when a record last came */
+    int64_t committed; /* for the group */
+};
+
+enum finding {
+    FINDING_NEXT,      /* the record that follows `reached` */
+    FINDING_NOTHING,   /* it is not to be applied */
+    FINDING_GAP,       /* the next one there is, but earlier ones may have expired unread */
+    FINDING_NEW_TOPIC, /* the stored positions belong to a topic that is gone */
+};
+
+/* Starts from the shards' positions, and sets `seek_to`. */
+bool partition_load(struct partition *partition, Store *store, GError **error);
+
+/* Sets every shard's position back to the start, and loads them. */
+bool partition_reset(struct partition *partition, Store *store, GError **error);
+
+/* Has the last record read again, to compare it. */
+void partition_doubt(struct partition *partition);
+
+/* Judges a record, or the partition's end. */
+enum finding partition_see(struct partition *partition, const rd_kafka_message_t *message);
+
+/* Moves `reached` past that record or to that end. */
+void partition_pass(struct partition *partition, const rd_kafka_message_t *message);
+
+struct row *partition_row(Txn *txn, const struct partition *partition);
+
+/* The next offset that the transaction's shard has to apply. */
+int64_t partition_position(Txn *txn, const struct partition *partition);
+
+/* Moves that up to `position`. It never goes back. */
+void partition_advance(Txn *txn, const struct partition *partition, const Position *position);

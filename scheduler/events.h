@@ -1,0 +1,29 @@
+/* Applies a valid event to its site's shard, or reports why not. */
+#pragma once
+
+#include "scheduler/store/txn.h"
+
+/* A record of the events topic. */
+struct arrival {
+    Event *event; /* NULL if it did not decode */
+    int32_t partition;
+    int64_t offset;
+    int64_t published_ms; /* 0 if the record has no time */
+    ProtobufCBinaryData key, payload;
+};
+
+/* So that a batch is read in two exchanges: call the first for every event, then the second. */
+void event_want_form(Txn *txn, const Event *event);
+void event_want_rest(Txn *txn, const Event *event);
+
+/* Returns false if it was rejected. The event must last until the commit. */
+bool event_apply(Txn *txn, const struct arrival *arrival);
+
+/* Publishes the cause on the rejected topic, and gives it as the verdict where one is kept. */
+void event_reject(Txn *txn, const struct arrival *arrival, const char *code, const char *cause);
+
+/* Does an action with names, and adds its effects to the verdict. */
+void event_act_on_names(Txn *txn, const Event *event, Verdict *verdict);
+
+/* Marks the verdict as final, and reports its refusals. Returns whether there were none. */
+bool event_finish(Txn *txn, const struct arrival *arrival, Verdict *verdict);

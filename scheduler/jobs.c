@@ -1,0 +1,133 @@
+#include "scheduler/jobs.h"
+
+#include "runtime/log.h"
+#include "runtime/stop.h"
+#include "scheduler/events.h"
+#include "scheduler/lives.h"
+#include "scheduler/store/scan.h"
+#include "scheduler/visits.h"
+
+#include <string.h>
+
+/* A page of this size keeps the commit script to a few milliseconds. */
+enum { PAGE_RECORDS = 400, TURN_US = 100 * 1000 };
+
+/* A job's id is STAMP, then + if it does an event's work and : if not, then the site. */
+enum { STAMP_DIGITS = 16 };
+
+static const char *site_of(const char *id)
+{
+    return strlen(id) > STAMP_DIGITS ? id + STAMP_DIGITS + 1 : "";
+}
+
+Job *job_add(Txn *txn, JobKind kind, const char *site, const char *form, const char *feed)
+{
+    Arena *arena = txn_arena(txn);
+    Job *job = ARENA_NEW(arena, Job, JOB__INIT);
+    job->kind = kind;
+    job->created_ms = txn_now_ms(txn);
+    job->site = arena_strdup(arena, site);
+    Place first = form[0] ? PLACE_FORM : site[0] ? PLACE_SITE : PLACE_SITES;
+    tour_push(&(struct tour){txn, job}, first, site, form, feed);
+
+    bool has_event = kind == JOB_KIND_ACTION || kind == JOB_KIND_PURGE;
+    char *id = arena_printf(arena, "%0*" G_GINT64_MODIFIER "x%c%s", STAMP_DIGITS,
+                            (guint64)txn_stamp_us(txn), has_event ? '+' : ':', site);
+    txn_put(txn, txn_row(txn, KIND_JOB, id), job);
+    if (has_event) {
+        struct page *ids = txn_jobs(txn);
+        ids->fields = arena_extend(arena, ids->fields, ids->count);
+        ids->fields[ids->count++] = id;
+    }
+    return job;
+}
+
+bool job_has_event(Txn *txn, const char *site)
+{
+    struct page ids = *txn_jobs(txn);
+    for (size_t i = 0; i < ids.count; i++)
+        if (strcmp(site_of(ids.fields[i]), site) == 0 && ids.fields[i][STAMP_DIGITS] == '+')
+            return true;
+    return false;
+}
+
+static void finish(const struct tour *tour)
+{
+    const Job *job = tour->job;
+    if (job->kind == JOB_KIND_PURGE) {
+        Site *site = site_read(tour->txn, job->site);
+        site->purging = false;
+        txn_put(tour->txn, txn_row(tour->txn, KIND_SITE, job->site), site);
+    }
+    if (!tour->verdict)
+        return;
+    char *key = arena_join(txn_arena(tour->txn), job->site, "/", job->event->form);
+    struct arrival arrival = {job->event, job->partition, job->offset,
+                              .key = {strlen(key), (uint8_t *)key}};
+    event_finish(tour->txn, &arrival, tour->verdict);
+}
+
+static Verdict *open_verdict(Txn *txn, const Job *job)
+{
+    struct row *row = txn_row(txn, KIND_VERDICT, job->site, job->event->id);
+    Verdict *verdict = txn_get(txn, row);
+    if (!verdict) {
+        verdict = ARENA_NEW(txn_arena(txn), Verdict, VERDICT__INIT);
+        verdict->time = job->created_ms;
+    }
+    txn_put(txn, row, verdict);
+    return verdict;
+}
+
+static bool is_whole(const Job *job)
+{
+    if (job->kind == JOB_KIND_ACTION)
+        return job->event && job->event->body_case == EVENT__BODY_ACTION;
+    return job->kind != JOB_KIND_PURGE || job->event;
+}
+
+struct paging {
+    const char *id;
+    unsigned budget;
+};
+
+static bool do_page(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
+{
+    struct paging *paging = context;
+    struct row *row = txn_row(txn, KIND_JOB, paging->id);
+    struct tour tour = {txn, txn_get(txn, row), NULL, paging->budget};
+    /* Should workers get in between, a smaller page has a better chance. */
+    paging->budget = MAX(paging->budget / 2, 1);
+    if (!tour.job || !is_whole(tour.job)) {
+        txn_delete(txn, row);
+        return true;
+    }
+    if (tour.job->event)
+        tour.verdict = open_verdict(txn, tour.job);
+    while (tour.budget && tour.job->n_visits)
+        tour_step(&tour);
+    if (!tour.job->n_visits)
+        finish(&tour);
+    txn_put(txn, row, tour.job->n_visits ? tour.job : NULL);
+    return true;
+}
+
+bool jobs_work(Store *store, unsigned shard, bool *for_sites, GError **error)
+{
+    g_autoptr(Txn) listing = txn_new(store, shard, TXN_PLAIN);
+    g_autoptr(GHashTable) served = g_hash_table_new(g_str_hash, g_str_equal);
+    struct page ids = *txn_jobs(listing);
+    int64_t until_us = g_get_monotonic_time() + TURN_US;
+    *for_sites = false;
+    if (!txn_fetch(listing, error))
+        return false;
+    for (size_t i = 0; i < ids.count; i++) {
+        const char *site = site_of(ids.fields[i]);
+        struct paging paging = {ids.fields[i], PAGE_RECORDS};
+        *for_sites |= site[0] != '\0';
+        if (g_get_monotonic_time() < until_us && g_hash_table_add(served, (char *)site) &&
+            !txn_run(store, shard, TXN_PACED, do_page, &paging, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,159 @@
+#include "scheduler/landing.h"
+
+#include "runtime/log.h"
+#include "runtime/metrics.h"
+#include "scheduler/entries.h"
+#include "scheduler/lives.h"
+#include "scheduler/series/health.h"
+
+#include <string.h>
+
+enum { UNUSABLE_WAIT_MS = 60 * 1000 };
+
+struct landing {
+    struct flight *const *flights;
+    size_t count;
+
+    /* Of the last round, to be told once it is committed. */
+    size_t lost;
+    GPtrArray *news;
+};
+
+static bool names_child(const struct flight *flight)
+{
+    const char *child = flight->effort.child_entry;
+    return flight->cargo == CARGO_EFFORT && child[0] &&
+           strcmp(child, flight->lease.name.entry) != 0;
+}
+
+static struct name child_name(const struct flight *flight)
+{
+    const struct name *name = &flight->lease.name;
+    return entry_name(name->site, name->form, flight->effort.child_entry);
+}
+
+static enum surroundings surroundings_for(const struct flight *flight)
+{
+    return flight->cargo == CARGO_EFFORT ? WITH_SITE : WITH_ALL;
+}
+
+static void want(Txn *txn, const struct flight *flight)
+{
+    life_want(txn, &flight->lease.name, surroundings_for(flight));
+    if (names_child(flight)) {
+        struct name child = child_name(flight);
+        parent_row(txn, &child);
+    }
+}
+
+static void hear(Txn *txn, struct landing *landing, const struct life *life,
+                 const struct effort *effort)
+{
+    struct row *row = txn_row(txn, KIND_SITE, life->name.site);
+    Site *site = txn_get(txn, row);
+    bool was_down = site && site_is_down(site);
+    if (!site || !site_hear(site, life, effort))
+        return;
+    txn_put(txn, row, site);
+    if (was_down != site_is_down(site))
+        g_ptr_array_add(landing->news,
+                        was_down ? g_strdup_printf("site %s answers again", life->name.site)
+                                 : g_strdup_printf("site %s is down (%s), and is held",
+                                                   life->name.site, site->health->reason));
+}
+
+static void settle(Txn *txn, struct landing *landing, const struct flight *flight,
+                   struct life *life)
+{
+    const struct effort *effort = &flight->effort;
+    hear(txn, landing, life, effort);
+    series_settle(life, effort);
+    life_write(txn, life);
+    if (names_child(flight) && !life->site->purging) {
+        struct name child = child_name(flight);
+        ChildMark mark = CHILD_MARK__INIT;
+        mark.started_ms = effort->occurrence->first_try_ms;
+        mark.duration_ms = (uint32_t)CLAMP(life->now_ms - mark.started_ms, 0, G_MAXUINT32);
+        entry_mark_child(txn, &child, &mark);
+    }
+}
+
+static void follow(Txn *txn, const struct flight *flight, struct life *life)
+{
+    if (flight->cargo == CARGO_PARENT_GONE) {
+        life->series->pending = NULL;
+        series_erase(life, CAUSE_ENTRY_DELETED);
+        life->changed = true;
+        life_write(txn, life);
+        entry_delete(txn, &life->name);
+        return;
+    }
+    if (flight->lease.lost_claim_ms)
+        series_doubt(life);
+    series_follow(life);
+    if (flight->may_correct)
+        series_correct(life);
+    life_write(txn, life);
+}
+
+/* Returns whether the flight still had its lease. */
+static bool land(Txn *txn, struct landing *landing, const struct flight *flight)
+{
+    const struct name *name = &flight->lease.name;
+    struct row *row = series_row(txn, name);
+    if (txn_lease_ms(txn, row) != flight->lease.end_ms || flight->lease.end_ms <= txn_now_ms(txn))
+        return false;
+
+    g_autoptr(GError) error = NULL;
+    struct life life;
+    if (!life_read(txn, name, surroundings_for(flight), &life, &error) ||
+        flight->cargo == CARGO_UNUSABLE) {
+        g_ptr_array_add(landing->news,
+                        g_strdup_printf("series %s cannot run, and waits a minute: %s", name->text,
+                                        error ? error->message : "its site has no record"));
+        txn_defer(txn, row, txn_now_ms(txn) + UNUSABLE_WAIT_MS);
+        return true;
+    }
+    life.in_flight = false;
+    if (life.series && flight->cargo == CARGO_EFFORT)
+        settle(txn, landing, flight, &life);
+    else if (life.series)
+        follow(txn, flight, &life);
+    txn_release(txn, row);
+    return true;
+}
+
+static bool was_answered(const struct flight *flight)
+{
+    return flight->cargo == CARGO_EFFORT && flight->effort.heard == HEARD_ANSWER;
+}
+
+static bool land_all(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
+{
+    struct landing *landing = context;
+    landing->lost = 0;
+    g_ptr_array_set_size(landing->news, 0);
+    for (size_t i = 0; i < landing->count; i++)
+        want(txn, landing->flights[i]);
+    /* Answers come last, so that a site that has answered others is not held for one series. */
+    for (int answered = 0; answered <= 1; answered++)
+        for (size_t i = 0; i < landing->count; i++)
+            if (was_answered(landing->flights[i]) == answered)
+                landing->lost += !land(txn, landing, landing->flights[i]);
+    return true;
+}
+
+bool flights_commit(Store *store, struct flight *const *flights, size_t count, GError **error)
+{
+    g_autoptr(GPtrArray) news = g_ptr_array_new_with_free_func(g_free);
+    struct landing landing = {flights, count, 0, news};
+    if (!txn_run(store, flights[0]->shard, TXN_URGENT, land_all, &landing, error))
+        return false;
+    metrics_add(COUNTER_LEASES_LOST, landing.lost);
+    if (landing.lost)
+        log_warning("%zu leases were lost; those occurrences go on under the same ids",
+                    landing.lost);
+    for (unsigned i = 0; i < news->len; i++)
+        log_warning("%s", (char *)news->pdata[i]);
+    return true;
+}

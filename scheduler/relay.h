@@ -1,0 +1,13 @@
+/* Moves the shards' outboxes to Kafka. Every process runs a relay; for each shard, one at a time
+ * has the turn. */
+#pragma once
+
+#include "runtime/error.h"
+#include "runtime/settings.h"
+
+/* Returns once a stop is requested. */
+bool relay_run(const struct settings *settings, GError **error);
+
+/* Relays what is in the outboxes now, for a few seconds at most. Whatever is left stays in Redis
+ * for the next relay. Returns whether nothing is. */
+bool relay_drain(const struct settings *settings);
