@@ -86,7 +86,7 @@ static bool fail_without_subcommand(const struct command *group, GError **error)
     return fail(error, ERROR_USAGE, "name a command: %s", names->str);
 }
 
-static bool run_command(const struct command_line *line, GError **error)
+static bool call_command(const struct command_line *line, GError **error)
 {
     const struct command *command = line->command;
     struct call call = {
@@ -120,7 +120,7 @@ static bool obey(const struct command_line *line, GError **error)
     else if (line->help)
         print_help(line);
     else
-        return run_command(line, error);
+        return call_command(line, error);
     return true;
 }
 
