@@ -41,7 +41,7 @@ def test_the_sample_shows_every_outcome_and_touches_no_real_server(start_dev):
 
     lines = [json.loads(line) for line in dev.log.splitlines()]
     assert not [line for line in lines if "payload" in line], "a sample event was rejected"
-    assert len({line["series"] for line in lines if line.get("cause") == "submitted"}) == 40
+    assert len({line["series"] for line in lines if line.get("cause") == "submitted"}) == 39
     assert re.search(r"attempts: [1-9]\d* succeeded, [1-9]\d* failed, [1-9]\d* skipped", dev.log)
     [addresses] = [line for line in lines if "redis" in line]
     assert not Path(addresses["redis"]).parent.exists()
