@@ -81,12 +81,16 @@ static void count(struct life *life, const struct effort *effort)
     }
 }
 
-static bool is_at_threshold(const Series *series)
+unsigned series_failure_threshold(const Series *series)
 {
     const Feed *feed = series->feed;
-    unsigned threshold = feed->threshold_case == FEED__THRESHOLD_FAILURE_THRESHOLD
-                             ? feed->failure_threshold
-                             : DEFAULT_FAILURE_THRESHOLD;
+    return feed->threshold_case == FEED__THRESHOLD_FAILURE_THRESHOLD ? feed->failure_threshold
+                                                                     : DEFAULT_FAILURE_THRESHOLD;
+}
+
+static bool is_at_threshold(const Series *series)
+{
+    unsigned threshold = series_failure_threshold(series);
     return threshold && series->consecutive_failures >= threshold;
 }
 
