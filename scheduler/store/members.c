@@ -53,7 +53,7 @@ static void place_member(const struct derivation *d, const struct row *row, int6
         bulk_add_number(d->additions, due, due_ms);
         bulk_add_text(d->additions, due, row->member);
         wake(d->txn, tenant, due_ms);
-    } else if (!row->release && row->stored.data) {
+    } else if (!row->release && (row->stored.data || !row->put)) {
         add_member(d->removals, "ZREM", tenant->due_key, row);
     }
 }
