@@ -1,7 +1,7 @@
 /* Every operation that people ask for, once: the command line and the HTTP API both call this
  * folder, with the messages of api.proto. Results live in the caller's arena; NULL is an error.
  *
- * A caller that is confined to a site gets ERROR_NOT_FOUND for another's, and ERROR_REFUSED for
+ * A caller that is confined to a site gets ERROR_NOT_FOUND for another's, and ERROR_FORBIDDEN for
  * what only the operator may do. An empty site in its queries and filters means its own. */
 #pragma once
 
@@ -37,3 +37,7 @@ bool caller_may_see(const struct caller *caller, const char *site, GError **erro
 
 /* `what` completes "only the operator may". */
 bool caller_is_operator(const struct caller *caller, const char *what, GError **error);
+
+/* Opens the shards that need it, creating the topics first. It waits for another process's turn. */
+struct recovery;
+bool caller_recover(const struct caller *caller, const struct recovery *how, GError **error);

@@ -11,6 +11,9 @@ struct feed_name {
 
 FeedView *feeds_show(const struct caller *caller, struct feed_name name, GError **error);
 
+/* The saved feed or a blank one, to change and save. It too works before any service has run. */
+Feed *feeds_draft(const struct caller *caller, struct feed_name name, GError **error);
+
 /* `feed` takes its id from the name. */
 Report *feeds_save(const struct caller *caller, struct feed_name name, const Feed *feed,
                    GError **error);

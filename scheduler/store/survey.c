@@ -1,0 +1,276 @@
+#include "scheduler/store/survey.h"
+
+#include "proto/codec.h"
+
+#include <stdlib.h>
+
+static const redisReply *reply_at(Store *store, size_t index)
+{
+    return redis_reply(store->redis, index, NULL);
+}
+
+static char *text_of(Arena *arena, const redisReply *reply)
+{
+    return arena_strndup(arena, reply->str, reply->len);
+}
+
+static void *decode(Arena *arena, const ProtobufCMessageDescriptor *type, const redisReply *reply)
+{
+    if (reply->type != REDIS_REPLY_STRING)
+        return NULL;
+    return codec_decode_stored(arena, type, reply->str, reply->len, NULL);
+}
+
+/* The reply of shard N is the Nth. */
+static bool ask_every_shard(Store *store, const char *verb, const char *key, GError **error)
+{
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        store_command(store, shard, verb, key, NULL);
+    return redis_run(store->redis, error);
+}
+
+struct names names_of_reply(Arena *arena, const redisReply *reply)
+{
+    struct names names = {ARENA_ARRAY(arena, char *, reply->elements), reply->elements};
+    for (size_t i = 0; i < names.count; i++)
+        names.items[i] = text_of(arena, reply->element[i]);
+    return names;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void names_sort(struct names names)
+{
+    qsort(names.items, names.count, sizeof *names.items, compare_texts);
+}
+
+bool survey_site_names(Store *store, Arena *arena, struct names *sites, GError **error)
+{
+    if (!ask_every_shard(store, "HKEYS", kind_word(KIND_SITE), error))
+        return false;
+    size_t total = 0;
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        total += reply_at(store, shard)->elements;
+    *sites = (struct names){ARENA_ARRAY(arena, char *, total)};
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        const redisReply *reply = reply_at(store, shard);
+        for (size_t i = 0; i < reply->elements; i++)
+            sites->items[sites->count++] = text_of(arena, reply->element[i]);
+    }
+    return true;
+}
+
+GArray *survey_sites(Store *store, Arena *arena, GError **error)
+{
+    if (!ask_every_shard(store, "HGETALL", kind_word(KIND_SITE), error))
+        return NULL;
+    GArray *sites = g_array_new(false, false, sizeof(struct stored));
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        const redisReply *reply = reply_at(store, shard);
+        for (size_t i = 0; i + 1 < reply->elements; i += 2) {
+            char *name = text_of(arena, reply->element[i]);
+            struct stored site = {name, name,
+                                  decode(arena, &site__descriptor, reply->element[i + 1])};
+            if (site.message)
+                g_array_append_val(sites, site);
+        }
+    }
+    return sites;
+}
+
+static bool name_forms(Store *store, Arena *arena, struct names sites, const char *form,
+                       GArray *forms, GError **error)
+{
+    for (size_t i = 0; i < sites.count && !*form; i++)
+        store_command(store, shard_of(sites.items[i]), "HKEYS", kind_word(KIND_FORM),
+                      sites.items[i]);
+    if (!redis_run(store->redis, error))
+        return false;
+    char *only = arena_strdup(arena, form);
+    for (size_t i = 0; i < sites.count; i++) {
+        struct names ids =
+            *form ? (struct names){&only, 1} : names_of_reply(arena, reply_at(store, i));
+        names_sort(ids);
+        for (size_t k = 0; k < ids.count; k++)
+            g_array_append_vals(forms, &(struct stored){sites.items[i], ids.items[k]}, 1);
+    }
+    return true;
+}
+
+GArray *survey_forms(Store *store, Arena *arena, struct names sites, const char *form,
+                     GError **error)
+{
+    g_autoptr(GArray) forms = g_array_new(false, false, sizeof(struct stored));
+    if (!name_forms(store, arena, sites, form, forms, error))
+        return NULL;
+    struct stored *all = (struct stored *)forms->data;
+    for (size_t i = 0; i < forms->len; i++) {
+        store_command(store, shard_of(all[i].site), "HGET", kind_word(KIND_FORM), all[i].site);
+        redis_text(store->redis, all[i].id);
+    }
+    if (!redis_run(store->redis, error))
+        return NULL;
+    unsigned kept = 0;
+    for (size_t i = 0; i < forms->len; i++)
+        if ((all[i].message = decode(arena, &form__descriptor, reply_at(store, i))))
+            all[kept++] = all[i];
+    return g_array_set_size(g_steal_pointer(&forms), kept);
+}
+
+uint32_t counts_of(const Counts *counts, Status status)
+{
+    const uint32_t by_status[] = {
+        counts->active + counts->paused + counts->stopped + counts->completed + counts->canceled,
+        counts->active,
+        counts->paused,
+        counts->stopped,
+        counts->completed,
+        counts->canceled,
+    };
+    return status < G_N_ELEMENTS(by_status) ? by_status[status] : 0;
+}
+
+static void ask_counts(Store *store, unsigned shard, const char *site)
+{
+    store_command(store, shard, "HMGET", "counts", site);
+    for (int status = STATUS_ACTIVE; status <= STATUS_CANCELED; status++)
+        redis_text(store->redis, codec_enum_word(&status__descriptor, status));
+    redis_text(store->redis, "issue");
+}
+
+/* Returns how many of the reply's elements it took. */
+static size_t add_counts(Counts *counts, const redisReply *reply)
+{
+    uint32_t *const sums[] = {&counts->active,    &counts->paused,   &counts->stopped,
+                              &counts->completed, &counts->canceled, &counts->open_issues};
+    for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
+        *sums[i] += MAX(reply_number(reply->element[i]), 0);
+    return G_N_ELEMENTS(sums);
+}
+
+Counts *survey_counts(Store *store, Arena *arena, struct names sites, GError **error)
+{
+    for (size_t i = 0; i < sites.count; i++)
+        ask_counts(store, shard_of(sites.items[i]), sites.items[i]);
+    if (!redis_run(store->redis, error))
+        return NULL;
+    Counts *counts = ARENA_ARRAY(arena, Counts, sites.count);
+    for (size_t i = 0; i < sites.count; i++) {
+        counts__init(&counts[i]);
+        add_counts(&counts[i], reply_at(store, i));
+    }
+    return counts;
+}
+
+bool survey_totals(Store *store, Counts *counts, int64_t first_day, uint32_t *load, size_t days,
+                   GError **error)
+{
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        ask_counts(store, shard, NULL);
+        for (size_t i = 0; i < days; i++) {
+            g_autofree char *field = g_strdup_printf("day/%" G_GINT64_FORMAT, first_day + (int)i);
+            redis_text(store->redis, field);
+        }
+    }
+    if (!redis_run(store->redis, error))
+        return false;
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        const redisReply *reply = reply_at(store, shard);
+        size_t taken = add_counts(counts, reply);
+        for (size_t i = 0; i < days; i++)
+            load[i] += MAX(reply_number(reply->element[taken + i]), 0);
+    }
+    return true;
+}
+
+static int compare_workers(const void *a, const void *b)
+{
+    return strcmp((*(WorkerView *const *)a)->worker, (*(WorkerView *const *)b)->worker);
+}
+
+bool survey_workers(Store *store, Arena *arena, Overview *overview, GError **error)
+{
+    const redisReply *reply =
+        store_call(store, store_command(store, 0, "HGETALL", "workers", NULL), error);
+    if (!reply)
+        return false;
+    overview->workers = ARENA_ARRAY(arena, WorkerView *, reply->elements / 2);
+    for (size_t i = 0; i + 1 < reply->elements; i += 2) {
+        WorkerView *worker = ARENA_NEW(arena, WorkerView, WORKER_VIEW__INIT);
+        worker->worker = text_of(arena, reply->element[i]);
+        worker->last_pass = reply_number(reply->element[i + 1]);
+        overview->workers[overview->n_workers++] = worker;
+    }
+    qsort(overview->workers, overview->n_workers, sizeof *overview->workers, compare_workers);
+    return true;
+}
+
+static void ask_list(Store *store, unsigned shard, const char *name, const char *of)
+{
+    store_command(store, shard, "LRANGE", name, of);
+    redis_number(store->redis, 0);
+    redis_number(store->redis, -1);
+}
+
+static int compare_newest_first(const void *a, const void *b)
+{
+    int64_t a_ms = (*(Rejection *const *)a)->time, b_ms = (*(Rejection *const *)b)->time;
+    return (a_ms < b_ms) - (a_ms > b_ms);
+}
+
+bool survey_rejections(Store *store, Arena *arena, const char *site, size_t most,
+                       Overview *overview, GError **error)
+{
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        ask_list(store, shard, "rejected", NULL);
+    if (!redis_run(store->redis, error))
+        return false;
+    g_autoptr(GPtrArray) found = g_ptr_array_sized_new(most);
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        const redisReply *reply = reply_at(store, shard);
+        for (size_t i = 0; i < reply->elements; i++) {
+            Rejection *rejection = decode(arena, &rejection__descriptor, reply->element[i]);
+            if (rejection && (!*site || strcmp(site, rejection->site) == 0))
+                g_ptr_array_add(found, rejection);
+        }
+    }
+    g_ptr_array_sort(found, compare_newest_first);
+    overview->n_rejections = MIN(found->len, most);
+    overview->rejections =
+        arena_memdup(arena, found->pdata, overview->n_rejections * sizeof(Rejection *));
+    return true;
+}
+
+bool survey_history(Store *store, Arena *arena, const char *site, History *history, GError **error)
+{
+    ask_list(store, shard_of(site), "history", history->series);
+    const redisReply *reply = store_call(store, 0, error);
+    if (!reply)
+        return false;
+    history->entries = ARENA_ARRAY(arena, HistoryEntry *, reply->elements);
+    history->n_entries = 0;
+    for (size_t i = 0; i < reply->elements; i++) {
+        HistoryEntry *entry = decode(arena, &history_entry__descriptor, reply->element[i]);
+        if (!entry || entry->entry_case == HISTORY_ENTRY__ENTRY__NOT_SET)
+            continue;
+        bool is_attempt = entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT;
+        *(is_attempt ? &entry->attempt->series : &entry->change->series) = history->series;
+        *(is_attempt ? &entry->attempt->site : &entry->change->site) = (char *)site;
+        history->entries[history->n_entries++] = entry;
+    }
+    return true;
+}
+
+char *survey_server(Store *store, Arena *arena, unsigned shard, const char *name, GError **error)
+{
+    const redisReply *reply = store_call(store, redis_command(store->redis, shard, "INFO"), error);
+    if (!reply)
+        return NULL;
+    const char *start = arena_printf(arena, "\n%s:", name);
+    const char *line = strstr(reply->str, start);
+    const char *value = line ? line + strlen(start) : "";
+    return arena_strndup(arena, value, strcspn(value, "\r\n"));
+}

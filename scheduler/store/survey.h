@@ -1,0 +1,56 @@
+/* Reads for people: many sites' keys in one exchange, outside any transaction. Nothing here writes,
+ * and nothing looks whether a shard is open. Results live in the arena; a GArray is the caller's.
+ */
+#pragma once
+
+#include "proto/api.pb-c.h"
+#include "runtime/arena.h"
+#include "scheduler/store/keys.h"
+
+struct names {
+    char **items;
+    size_t count;
+};
+
+/* Copies the texts of an array reply. */
+struct names names_of_reply(Arena *arena, const redisReply *reply);
+void names_sort(struct names names);
+
+/* Every site, in no order. */
+bool survey_site_names(Store *store, Arena *arena, struct names *sites, GError **error);
+
+/* Of struct stored, in no order. Records that do not decode are left out. */
+struct stored {
+    char *site;
+    char *id; /* the last part of its path */
+    void *message;
+};
+GArray *survey_sites(Store *store, Arena *arena, GError **error);
+
+/* The sites' forms, or with a `form` other than "" that one of each. In the sites' order, then by
+ * id. */
+GArray *survey_forms(Store *store, Arena *arena, struct names sites, const char *form,
+                     GError **error);
+
+/* The series of that status; with STATUS_UNSPECIFIED, of any. */
+uint32_t counts_of(const Counts *counts, Status status);
+
+/* One for each site; or NULL. */
+Counts *survey_counts(Store *store, Arena *arena, struct names sites, GError **error);
+
+/* Adds up all shards. `load` has `days` places, the first for `first_day`. */
+bool survey_totals(Store *store, Counts *counts, int64_t first_day, uint32_t *load, size_t days,
+                   GError **error);
+
+/* Fills in the overview's workers, by name, but not whether they are healthy. */
+bool survey_workers(Store *store, Arena *arena, Overview *overview, GError **error);
+
+/* Fills in its latest rejections: one site's, or with "" anyone's. */
+bool survey_rejections(Store *store, Arena *arena, const char *site, size_t most,
+                       Overview *overview, GError **error);
+
+/* Fills in the entries of history->series, a series of `site`. */
+bool survey_history(Store *store, Arena *arena, const char *site, History *history, GError **error);
+
+/* The value of one line of the INFO of a shard's server, or "" if it has no such line. */
+char *survey_server(Store *store, Arena *arena, unsigned shard, const char *name, GError **error);
