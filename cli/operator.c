@@ -1,0 +1,131 @@
+#include "cli/operator.h"
+
+#include "cli/output.h"
+#include "cli/settings.h"
+#include "proto/codec.h"
+#include "scheduler/control/view.h"
+#include "scheduler/relay.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum { PATIENCE_MS = 5000, FILE_MAX_BYTES = 4 * 1024 * 1024 };
+
+char *operator_wait;
+
+static void show_progress(const Report *so_far)
+{
+    output_progress("%u done, %u refused so far", so_far->done, so_far->refused);
+}
+
+static const char *user_name(void)
+{
+    const char *behind_sudo = g_getenv("SUDO_USER");
+    const char *name = behind_sudo && *behind_sudo ? behind_sudo : g_get_user_name();
+    return g_utf8_validate(name, -1, NULL) ? name : "";
+}
+
+bool operator_run(const struct call *call, operation_fn *operate, GError **error)
+{
+    struct caller caller = {.arena = call->arena,
+                            .by = user_name(),
+                            .patience_ms = PATIENCE_MS,
+                            .stay_ms = INT64_MAX,
+                            .progress = show_progress};
+    if (operator_wait) {
+        if (!duration_parse(operator_wait, &caller.patience_ms, error)) {
+            g_prefix_error(error, "--wait: ");
+            return false;
+        }
+        caller.stay_ms = caller.patience_ms;
+    }
+    g_autoptr(Control) control = control_new(call->settings, error);
+    caller.control = control;
+    if (control && operate(call, &caller, error))
+        return true;
+    if (error_is(*error, ERROR_INVALID))
+        (*error)->code = ERROR_USAGE;
+    return false;
+}
+
+bool operation_run(const struct call *call, GError **error)
+{
+    return operator_run(call, ((const struct operation *)call->command)->operate, error);
+}
+
+void operator_relay(const struct call *call)
+{
+    relay_drain(call->settings);
+}
+
+bool operator_report(const struct call *call, const Report *report)
+{
+    if (call->json)
+        output_json(report);
+    for (size_t i = 0; !call->json && i < report->n_refusals; i++)
+        output_remark("%s: refused: %s", report->refusals[i]->site, report->refusals[i]->cause);
+    if (!call->json && report->stage == STAGE_QUEUED)
+        output_line("queued: Kafka has it, and a consumer will apply it; `rondo tail rejected` "
+                    "shows a refusal");
+    if (!call->json && report->stage == STAGE_RUNNING)
+        output_line("under way: %u done and %u refused so far; the rest goes on by itself",
+                    report->done, report->refused);
+    return !report->refused && !report->n_refusals;
+}
+
+char *operator_read(Arena *arena, const char *path, GError **error)
+{
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
+    g_autofree char *text = g_malloc(FILE_MAX_BYTES + 1);
+    size_t size = file ? fread(text, 1, FILE_MAX_BYTES + 1, file) : 0;
+    int cause = !file || ferror(file) ? errno : 0;
+    if (file && file != stdin)
+        fclose(file);
+    if (cause)
+        fail(error, ERROR_FAILED, "cannot read %s: %s", path, g_strerror(cause));
+    else if (size > FILE_MAX_BYTES)
+        fail(error, ERROR_TOO_LARGE, "%s is over 4 MiB", path);
+    else if (size == 0)
+        fail(error, ERROR_MALFORMED, "%s is empty", path);
+    else if (!g_utf8_validate_len(text, size, NULL))
+        fail(error, ERROR_MALFORMED, "%s is not UTF-8 text", path);
+    else
+        return arena_strndup(arena, text, size);
+    return NULL;
+}
+
+size_t operator_split(Arena *arena, const char *list, char ***items)
+{
+    g_auto(GStrv) parts = g_strsplit(list, ",", -1);
+    *items = ARENA_ARRAY(arena, char *, g_strv_length(parts));
+    size_t count = 0;
+    for (char **part = parts; *part; part++)
+        if (*g_strstrip(*part))
+            (*items)[count++] = arena_strdup(arena, *part);
+    return count;
+}
+
+const char *operator_time(const struct call *call, const char *timezone, int64_t instant_ms)
+{
+    return view_time(call->arena, timezone, instant_ms);
+}
+
+const char *operator_word(const struct call *call, const ProtobufCEnumDescriptor *type, int value)
+{
+    return g_strdelimit(arena_strdup(call->arena, codec_enum_word(type, value)), "_", ' ');
+}
+
+const char *operator_number(const struct call *call, int64_t number)
+{
+    return arena_printf(call->arena, "%" G_GINT64_FORMAT, number);
+}
+
+const char *operator_counts(const struct call *call, const Counts *counts)
+{
+    const char *text = arena_printf(call->arena, "%u active", counts->active);
+    for (Status status = STATUS_PAUSED; status <= STATUS_CANCELED; status++)
+        if (counts_of(counts, status))
+            text = arena_printf(call->arena, "%s, %u %s", text, counts_of(counts, status),
+                                codec_enum_word(&status__descriptor, (int)status));
+    return text;
+}

@@ -1,0 +1,17 @@
+/* The subcommands of `rondo series`. */
+#pragma once
+
+#include "cli/operator.h"
+
+extern const struct operation list_operation, show_operation, history_operation;
+extern const struct operation start_operation, run_operation, retry_operation, move_operation,
+    skip_operation, pause_operation, resume_operation, cancel_operation, apply_operation;
+
+/* The options that both a list and an action choose series by. */
+extern const GOptionEntry selection_options[];
+
+/* Sets `*selection` to NULL if none was given. */
+bool selection_read(Arena *arena, Selection **selection, GError **error);
+
+/* What came of an attempt, such as "child 102; 5 ms late". */
+const char *attempt_summary(const struct call *call, const Attempt *attempt);
