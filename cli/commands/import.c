@@ -1,0 +1,297 @@
+/* rondo import: starts series for the entries that a Gravity Forms form already has.
+ *
+ * Each is a start action, anchored at the entry's own date. It is tried out first, and published
+ * only if it would start something, so a second run sends nothing. */
+#include "cli/command.h"
+#include "cli/output.h"
+#include "proto/instant.h"
+#include "proto/name.h"
+#include "proto/validate.h"
+#include "scheduler/calendar/calendar.h"
+#include "scheduler/control/report.h"
+#include "scheduler/control/steering.h"
+#include "scheduler/store/txn.h"
+#include "sinks/gravity_forms/client.h"
+#include "sinks/gravity_forms/entry.h"
+
+#include <inttypes.h>
+
+enum { PATIENCE_MS = 10 * 1000 };
+
+static char *site_name, *form_id, *feed_id;
+static gboolean dry_run, with_old;
+
+struct import {
+    const struct call *call;
+    struct caller caller; /* its arena lasts for one page */
+    const Site *site;
+    GPtrArray *feeds;
+    GPtrArray *starts;  /* the page's events */
+    GTree *passed_over; /* counts, by cause */
+    unsigned entries, children, unreadable, started, queued;
+};
+
+static bool choose_feeds(struct import *import, const Form *form, GError **error)
+{
+    for (size_t i = 0; form && i < form->n_feeds; i++) {
+        const SavedFeed *saved = form->feeds[i];
+        if (saved->active && !saved->deleted_ms &&
+            (!feed_id || strcmp(feed_id, saved->feed->feed) == 0))
+            g_ptr_array_add(import->feeds, (void *)saved);
+    }
+    return import->feeds->len > 0 ||
+           fail(error, ERROR_NOT_FOUND, "%s/%s has no active feed%s%s; see `rondo feed --help`",
+                site_name, form_id, feed_id ? " " : "", feed_id ? feed_id : "");
+}
+
+static bool read_records(struct import *import, GError **error)
+{
+    g_autoptr(Txn) txn =
+        txn_new(control_store(import->caller.control), shard_of(site_name), TXN_PLAIN);
+    struct row *site = txn_row(txn, KIND_SITE, site_name);
+    struct row *form = txn_row(txn, KIND_FORM, site_name, form_id);
+    if (!txn_fetch(txn, error))
+        return false;
+    import->site = txn_take(txn, site, import->call->arena);
+    return choose_feeds(import, txn_take(txn, form, import->call->arena), error);
+}
+
+static int64_t now_ms(const struct import *import)
+{
+    return store_now_ms(control_store(import->caller.control), shard_of(site_name));
+}
+
+/* Such a pair may have had a series that ended, and of which nothing is left to say so. */
+static bool may_be_forgotten(const struct import *import, const SavedFeed *saved,
+                             int64_t submitted_ms)
+{
+    return MAX(saved->created_ms, submitted_ms) <
+           now_ms(import) - import->call->settings->keep_ended_ms;
+}
+
+/* Empty where the feed must choose: it has an anchor field; or the anchor is later today, which a
+ * start action would take for the first slot. */
+static char *anchor_of(const struct import *import, const Feed *feed, int64_t submitted_ms)
+{
+    Arena *arena = import->caller.arena;
+    const struct calendar *calendar = calendar_new(arena, feed->schedule, import->site, NULL);
+    if (!calendar || *feed->schedule->anchor_field ||
+        calendar_instant_ms(calendar, calendar_anchor_s(calendar, submitted_ms)) > now_ms(import))
+        return "";
+    return instant_format(submitted_ms, arena_alloc(arena, INSTANT_TEXT_SIZE));
+}
+
+static void pass_over(struct import *import, const char *cause)
+{
+    unsigned *count = g_tree_lookup(import->passed_over, cause);
+    if (!count) {
+        count = ARENA_NEW(import->call->arena, unsigned, {0});
+        g_tree_insert(import->passed_over, arena_strdup(import->call->arena, cause), count);
+    }
+    ++*count;
+}
+
+static void count_refusals(struct import *import, const Report *report)
+{
+    for (size_t i = 0; i < report->n_refusals; i++)
+        pass_over(import, report->refusals[i]->cause);
+    for (size_t i = 0; i < report->n_effects; i++)
+        if (*report->effects[i]->refusal)
+            pass_over(import, report->effects[i]->refusal);
+}
+
+static Event *start_event(const struct import *import, const Feed *feed, Entry *entry, char *anchor)
+{
+    Arena *arena = import->caller.arena;
+    Action *action = ARENA_NEW(arena, Action, ACTION__INIT);
+    action->kind = ACTION_KIND_START;
+    action->feed = feed->feed;
+    action->n_entries = 1;
+    action->entries = &entry->entry;
+    action->by = (char *)import->caller.by;
+    action->when = anchor;
+    action->n_values = entry->n_values;
+    action->values = entry->values;
+    action->only_new = true;
+    Event *event = ARENA_NEW(arena, Event, EVENT__INIT);
+    event->site = site_name;
+    event->form = form_id;
+    event->body_case = EVENT__BODY_ACTION;
+    event->action = action;
+    return event;
+}
+
+static void show_effect(const struct import *import, const Effect *effect)
+{
+    char target[INSTANT_TEXT_SIZE];
+    if (import->call->json)
+        output_json(effect);
+    else if (!*effect->refusal)
+        output_line("%s  %s", effect->series,
+                    effect->target ? instant_format(effect->target, target) : "already over");
+}
+
+static bool try_start(struct import *import, const SavedFeed *saved, const Event *submitted,
+                      GError **error)
+{
+    const Feed *feed = saved->feed;
+    Entry *entry = submitted->entry_submitted;
+    struct name name = name_of(import->caller.arena, site_name, form_id, feed->feed, entry->entry);
+    ActionRequest request = ACTION_REQUEST__INIT;
+    request.kind = ACTION_KIND_START;
+    request.n_series = 1;
+    request.series = &name.text;
+    request.when = anchor_of(import, feed, submitted->time);
+    request.n_values = entry->n_values;
+    request.values = entry->values;
+    request.only_new = request.dry_run = true;
+    const Report *report = steering_act(&import->caller, &request, error);
+    if (!report)
+        return false;
+    count_refusals(import, report);
+    if (report->done > 0 && !with_old && may_be_forgotten(import, saved, submitted->time)) {
+        pass_over(
+            import,
+            "it may have had a series that ended too long ago to be known; --old starts it anyway");
+    } else if (dry_run) {
+        import->started += report->done;
+        for (size_t i = 0; i < report->n_effects; i++)
+            show_effect(import, report->effects[i]);
+    } else if (report->done > 0) {
+        g_ptr_array_add(import->starts, start_event(import, feed, entry, request.when));
+    }
+    return true;
+}
+
+static bool take_entry(struct import *import, const struct node *entry, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    Event *event = NULL;
+    import->entries++;
+    if (!gravity_forms_entry_event(import->caller.arena, site_name, entry, &event, &cause)) {
+        import->unreadable++;
+        output_remark("entry %s: %s", node_text(entry, "id"), cause->message);
+    } else if (event && *event->entry_submitted->occurrence) {
+        import->children++;
+        return true;
+    }
+    for (guint i = 0; event && i < import->feeds->len; i++)
+        if (!try_start(import, import->feeds->pdata[i], event, error))
+            return false;
+    return true;
+}
+
+static bool publish_starts(struct import *import, GError **error)
+{
+    guint count = import->starts->len;
+    if (count == 0)
+        return true;
+    const Report *report =
+        report_submit(&import->caller, (Event **)import->starts->pdata, count, error);
+    g_ptr_array_set_size(import->starts, 0);
+    if (!report)
+        return false;
+    count_refusals(import, report);
+    import->started += report->done;
+    import->queued += count - MIN(count, report->done + report->refused + report->n_refusals);
+    /* With no consumer to answer, waiting again for each page would only be slow. */
+    if (report->stage == STAGE_QUEUED)
+        import->caller.patience_ms = 0;
+    return true;
+}
+
+static bool walk_entries(struct import *import, GravityFormsClient *client, GError **error)
+{
+    for (struct entry_pages pages = {.form = form_id};;) {
+        g_autoptr(Arena) arena = arena_new();
+        import->caller.arena = arena;
+        const struct node *page = gravity_forms_next_page(client, arena, &pages, error);
+        if (!page || page->count == 0)
+            return page != NULL;
+        for (const struct node *entry = page->first; entry; entry = entry->next)
+            if (!take_entry(import, entry, error))
+                return false;
+        if (!publish_starts(import, error))
+            return false;
+        output_progress("%u of %" PRIu64 " entries", import->entries, import->entries + pages.left);
+    }
+}
+
+static gboolean show_cause(void *cause, void *count, G_GNUC_UNUSED void *unused)
+{
+    output_remark("passed over %u: %s", *(unsigned *)count, (char *)cause);
+    return false;
+}
+
+static void summarize(const struct import *import)
+{
+    g_tree_foreach(import->passed_over, show_cause, NULL);
+    if (import->queued > 0)
+        output_remark("%u starts are queued; a consumer has yet to apply them", import->queued);
+    if (import->call->json)
+        output_line(
+            "{\"entries\":%u,\"children\":%u,\"unreadable\":%u,\"started\":%u,\"queued\":%u}",
+            import->entries, import->children, import->unreadable, import->started, import->queued);
+    else
+        output_line("%s %u series from %u entries, of which %u are children",
+                    dry_run ? "would start" : "started", import->started, import->entries,
+                    import->children);
+}
+
+static bool check_options(GError **error)
+{
+    if (!site_name || !form_id)
+        return fail(error, ERROR_USAGE, "import needs --site and --form");
+    if (!g_ascii_string_to_unsigned(form_id, 10, 1, G_MAXUINT32, NULL, NULL))
+        return fail(error, ERROR_USAGE, "--form must be the form's number");
+    return validate_id("site", site_name, error);
+}
+
+static bool import_form(const struct call *call, GError **error)
+{
+    g_autoptr(Control) control = check_options(error) ? control_new(call->settings, error) : NULL;
+    if (!control)
+        return false;
+    g_autoptr(GPtrArray) feeds = g_ptr_array_new();
+    g_autoptr(GPtrArray) starts = g_ptr_array_new();
+    g_autoptr(GTree) passed_over = g_tree_new((GCompareFunc)strcmp);
+    struct import import = {
+        .call = call,
+        .caller = {.control = control,
+                   .by = arena_printf(call->arena, "%s (import)", g_get_user_name()),
+                   .patience_ms = PATIENCE_MS,
+                   .stay_ms = PATIENCE_MS},
+        .feeds = feeds,
+        .starts = starts,
+        .passed_over = passed_over};
+    if (!read_records(&import, error))
+        return false;
+    g_autoptr(GravityFormsClient) client =
+        gravity_forms_client_new(call->settings, site_name, import.site, error);
+    if (!client)
+        return false;
+    bool finished = walk_entries(&import, client, error);
+    if (finished || import.entries > 0)
+        summarize(&import);
+    return finished && import.unreadable == 0;
+}
+
+static const GOptionEntry options[] = {
+    OPTION_TEXT("site", &site_name, "NAME", "A site that was set with --gravity-forms"),
+    OPTION_TEXT("form", &form_id, "ID", "The form whose entries are read"),
+    OPTION_TEXT("feed", &feed_id, "ID", "Only this feed, instead of every active one"),
+    OPTION_FLAG("old", &with_old, "Also where entry and feed are both older than --keep-ended"),
+    OPTION_FLAG("dry-run", &dry_run, "List the series and their first targets, and start none"),
+    {0},
+};
+
+const struct command import_command = {
+    .name = "import",
+    .summary = "Start series for a Gravity Forms form's existing entries",
+    .details = "Each series keeps its entry's rhythm, and submits nothing for the past. Children,\n"
+               "spam, trashed entries and entries that have had a series are passed over, so it\n"
+               "is safe to run again.",
+    .example = "rondo import --site acme --form 7 --dry-run",
+    .options = options,
+    .run = import_form,
+};
