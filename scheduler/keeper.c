@@ -7,6 +7,7 @@
 #include "scheduler/jobs.h"
 #include "scheduler/recovery.h"
 #include "scheduler/store/shard.h"
+#include "scheduler/store/stats.h"
 
 #include <stdio.h>
 
@@ -16,6 +17,7 @@ enum {
     TZ_REFRESH_US = 5 * 1000 * 1000,
     TZ_SILENCE_MS = 30 * 1000, /* after which the newest tz data is taken to have left */
     TZ_CORRECTION_US = 60 * 1000 * 1000,
+    STATS_US = 1000 * 1000,
     FORGET_WORKERS_US = 60 * 1000 * 1000,
 };
 
@@ -23,7 +25,7 @@ struct keeper {
     Store *store;
     char *token;
     bool busy;
-    int64_t refresh_us, forget_us;
+    int64_t refresh_us, stats_us, forget_us;
     int64_t correct_us[SHARD_COUNT];
 };
 
@@ -134,6 +136,10 @@ static void do_chores(struct keeper *keeper)
         keeper->refresh_us = now_us + TZ_REFRESH_US;
         if (zone_database_refresh())
             log_info("the tz database has changed, and targets will be corrected");
+    }
+    if (now_us >= keeper->stats_us) {
+        keeper->stats_us = now_us + STATS_US;
+        stats_flush(keeper->store, NULL);
     }
     if (now_us >= keeper->forget_us) {
         Store *store = keeper->store;

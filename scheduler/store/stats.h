@@ -10,7 +10,7 @@
 
 enum { STATS_MAX_HOURS = 168 };
 
-/* Adds what this process has counted since the last call. Only one thread may call it. */
+/* Adds what this process has counted since the last call. One thread at a time may call it. */
 bool stats_flush(Store *store, GError **error);
 
 Activity *stats_read(Store *store, Arena *arena, unsigned hours, GError **error);
