@@ -12,6 +12,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#define OTHER_METHOD "another"
+
 enum { TICK_US = 100 * 1000 };
 
 struct server {
@@ -62,7 +64,7 @@ static const char *method_word(enum evhttp_cmd_type method)
     case EVHTTP_REQ_DELETE:
         return "DELETE";
     default:
-        return "another";
+        return OTHER_METHOD;
     }
 }
 
@@ -118,7 +120,11 @@ static void send_answer(struct pending *pending)
     const struct exchange *exchange = &pending->exchange;
     struct evhttp_request *request = pending->request;
     add_headers(evhttp_request_get_output_headers(request), exchange);
-    if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
+    bool head = evhttp_request_get_command(request) == EVHTTP_REQ_HEAD;
+    /* evhttp reads no body for some methods, and would take one for the next request. */
+    if (head || strcmp(exchange->method, OTHER_METHOD) == 0)
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
+    if (!head)
         evbuffer_add(evhttp_request_get_output_buffer(request), exchange->answer->str,
                      exchange->answer->len);
     evhttp_send_reply(request, exchange->status, status_phrase(exchange->status), NULL);

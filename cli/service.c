@@ -1,5 +1,7 @@
 #include "cli/service.h"
 
+#include "admin/admin.h"
+#include "admin/monitor.h"
 #include "consumer/consumer.h"
 #include "runtime/kafka.h"
 #include "runtime/log.h"
@@ -8,6 +10,7 @@
 #include "runtime/text.h"
 #include "scheduler/keeper.h"
 #include "scheduler/relay.h"
+#include "scheduler/store/stats.h"
 #include "scheduler/worker.h"
 #include "sinks/sinks.h"
 
@@ -34,6 +37,8 @@ static unsigned count_workers(const struct settings *settings)
 static const struct role_row roles[] = {
     {"consumer", consumer_run, ROLE_CONSUMER, .by_choice = true},
     {"worker", worker_run, ROLE_WORKER, .by_choice = true, .count_threads = count_workers},
+    {"admin", admin_run, ROLE_ADMIN, .by_choice = true, .before_kafka = true},
+    {"metrics", monitor_run, ROLE_COUNT, .before_kafka = true},
     {"relay", relay_run, ROLE_RELAY},
     {"keeper", keeper_run, ROLE_KEEPER},
 };
@@ -192,6 +197,14 @@ void service_summarize(Service *service)
                  news[COUNTER_ATTEMPTS_SUCCESS], news[COUNTER_ATTEMPTS_FAILURE], skipped);
 }
 
+/* Workers outlast the keeper, which would otherwise see to this. */
+static void flush_stats(const struct settings *settings)
+{
+    g_autoptr(Store) store = store_new(settings, NULL);
+    if (store)
+        stats_flush(store, NULL);
+}
+
 bool service_finish(Service *service, GError **error)
 {
     stop_request();
@@ -206,6 +219,7 @@ bool service_finish(Service *service, GError **error)
     }
     if (service->has_topics && !failure)
         relay_drain(service->settings);
+    flush_stats(service->settings);
     service_summarize(service);
     log_info("stopped");
     g_ptr_array_unref(service->threads);

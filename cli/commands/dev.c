@@ -1,5 +1,6 @@
 #include "cli/dev.h"
 
+#include "admin/admin.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/records.h"
@@ -9,6 +10,7 @@
 #include "runtime/metrics.h"
 #include "runtime/reader.h"
 #include "runtime/stop.h"
+#include "scheduler/control/tokens.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -34,12 +36,14 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static void print_addresses_as_json(const struct settings *settings)
+static void print_addresses_as_json(const struct settings *settings, const char *link)
 {
     g_autoptr(GString) line = g_string_new("{\"kafka\":");
     json_write_text(line, settings->kafka);
     g_string_append(line, ",\"redis\":");
     json_write_text(line, settings->redis);
+    g_string_append(line, ",\"console\":");
+    json_write_text(line, link);
     printf("%s,\"prefix\":\"%s\"}\n", line->str, settings->prefix);
 }
 
@@ -49,10 +53,11 @@ static char *shell_word(const char *text)
     return is_plain ? g_strdup(text) : g_shell_quote(text);
 }
 
-static void print_guide(const struct settings *settings)
+static void print_guide(const struct settings *settings, const char *link)
 {
     g_autofree char *rondo = shell_word(program_invocation_name);
     g_autofree char *redis = shell_word(settings->redis);
+    printf("\nThe console, signed in:\n\n  %s\n", link);
     printf("\nIn another terminal, send an entry of your own, and run its series at once:\n\n"
            "  export RONDO_KAFKA=%s RONDO_REDIS=%s RONDO_PREFIX=%s\n",
            settings->kafka, redis, settings->prefix);
@@ -67,12 +72,12 @@ static void print_guide(const struct settings *settings)
            rondo, rondo, rondo);
 }
 
-static void introduce(const struct call *call, const struct settings *settings)
+static void introduce(const struct call *call, const struct settings *settings, const char *link)
 {
     if (sample && call->settings->webhook)
         log_warning("the webhook setting is ignored: with --sample, children go to its receiver");
     if (call->json) {
-        print_addresses_as_json(settings);
+        print_addresses_as_json(settings, link);
         return;
     }
     puts("\nThis mode is for trying things out. Its Redis and its broker are private, and forget\n"
@@ -80,7 +85,23 @@ static void introduce(const struct call *call, const struct settings *settings)
     if (!sample)
         puts(settings->webhook ? "Children go to your webhook."
                                : "Children go to the submissions topic; --webhook URL posts them.");
-    print_guide(settings);
+    print_guide(settings, link);
+}
+
+/* The token is in the fragment, which browsers send to no server. NULL without an error if a stop
+ * came first. */
+static char *make_link(const struct settings *settings, GError **error)
+{
+    while (!admin_address())
+        if (!stop_sleep(WATCH_EVERY_MS))
+            return NULL;
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(Control) control = control_new(settings, error);
+    const TokenView *made =
+        control ? tokens_create(&(struct caller){control, arena}, "", false, error) : NULL;
+    if (!made && stop_requested())
+        g_clear_error(error);
+    return made ? g_strdup_printf("http://%s/#token=%s", admin_address(), made->token) : NULL;
 }
 
 static bool open_readers(const struct settings *settings, GPtrArray *readers, GError **error)
@@ -111,7 +132,10 @@ static bool watch(const struct call *call, const struct settings *settings, GErr
     g_autoptr(GPtrArray) readers = g_ptr_array_new_with_free_func((GDestroyNotify)reader_free);
     if (!open_readers(settings, readers, error) || (sample && !dev_send_sample(settings, error)))
         return false;
-    introduce(call, settings);
+    g_autofree char *link = make_link(settings, error);
+    if (!link)
+        return !*error;
+    introduce(call, settings, link);
 
     /* The sample's first wave of lines pushes the guide off the screen. */
     bool owes_guide = sample && !call->json;
@@ -122,7 +146,7 @@ static bool watch(const struct call *call, const struct settings *settings, GErr
         print_news(readers, call->json);
         elapsed_us = g_get_monotonic_time() - start_us;
         if (owes_guide && elapsed_us > FIRST_WAVE_US) {
-            print_guide(settings);
+            print_guide(settings, link);
             owes_guide = false;
         }
     } while (elapsed_us < limit_us && !output_closed() && stop_sleep(WATCH_EVERY_MS));
@@ -157,6 +181,8 @@ static bool dev(const struct call *call, GError **error)
     settings.kafka_properties = broker_properties;
     settings.redis = dev_redis_address(redis);
     settings.redis_ca_file = NULL;
+    if (settings.listen_is_default && !admin_can_listen(settings.listen))
+        settings.listen = "127.0.0.1:0";
     if (sample) {
         settings.webhook = dev_receiver_url(receiver);
         settings.webhook_secret = NULL;
