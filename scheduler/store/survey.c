@@ -259,6 +259,8 @@ bool survey_history(Store *store, Arena *arena, const char *site, History *histo
         bool is_attempt = entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT;
         *(is_attempt ? &entry->attempt->series : &entry->change->series) = history->series;
         *(is_attempt ? &entry->attempt->site : &entry->change->site) = (char *)site;
+        if (is_attempt && !*entry->attempt->id)
+            entry->attempt->id = entry->attempt->occurrence;
         history->entries[history->n_entries++] = entry;
     }
     return true;
