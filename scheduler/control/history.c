@@ -47,19 +47,21 @@ static void add_start(Arena *arena, const struct name *name, const Series *serie
     history->entries[0] = entry_of(arena, TOPIC_SERIES, start);
 }
 
-static void complete(const struct caller *caller, const struct name *name, const Series *series,
-                     History *history)
+static bool begins_with_start(const History *history)
 {
-    if (history->n_entries && is_start(history->entries[0]))
-        return;
-    bool restarted = false;
+    return history->n_entries && is_start(history->entries[0]);
+}
+
+/* Whether Redis has every entry that followed the series' start by a submission. */
+static bool lacks_only_start(const struct caller *caller, const Series *series,
+                             const History *history)
+{
     for (size_t i = 0; i < history->n_entries; i++)
-        restarted |= is_start(history->entries[i]);
+        if (is_start(history->entries[i]))
+            return false;
     /* A rebuild brings back the count of entries, but not the entries. */
-    history->truncated = restarted || history->n_entries < series->history_length ||
-                         history->n_entries >= caller_settings(caller)->history;
-    if (!history->truncated)
-        add_start(caller->arena, name, series, history);
+    return history->n_entries >= series->history_length &&
+           history->n_entries < caller_settings(caller)->history;
 }
 
 static int64_t entry_time_ms(const HistoryEntry *entry)
@@ -153,7 +155,7 @@ static bool add_topics(const struct caller *caller, History *history, GError **e
     g_ptr_array_sort(entries, compare_entries);
     history->entries = arena_memdup(caller->arena, entries->pdata, entries->len * sizeof(void *));
     history->n_entries = entries->len;
-    history->truncated = false;
+
     return true;
 }
 
@@ -170,12 +172,14 @@ History *history_read(const struct caller *caller, const char *series, bool all,
         !survey_history(caller_store(caller), caller->arena, name.site, history, error))
         return NULL;
     const Series *record = txn_take(txn, row, caller->arena);
-    if (view_is_whole(record)) {
+    if (view_is_whole(record))
         history->timezone = record->feed->schedule->timezone;
-        complete(caller, &name, record, history);
-    }
+    bool knows_start = record && lacks_only_start(caller, record, history);
     if (all && !add_topics(caller, history, error))
         return NULL;
+    if (knows_start && !begins_with_start(history))
+        add_start(caller->arena, &name, record, history);
+    history->truncated = !all && !begins_with_start(history);
     if (!record && !history->n_entries)
         return caller_miss(caller, shard_of(name.site), "series", name.text, error);
     return history;
