@@ -74,6 +74,9 @@ static void explain(Arena *arena, struct reply *reply)
         reply->answer = answer_new(arena, ANSWER_ERROR, response->failure, response->why);
     else if (!fine && *reply->code)
         explain_error(arena, reply);
+    else if (!reply->body && fine && *response->body == '{') /* one entry's fault, not the site's */
+        reply->answer = answer_new(arena, ANSWER_ERROR, "bad_answer",
+                                   "the site's JSON is broken, too large, or holds a NUL");
     else if (!reply->body && (fine || response->status == 404))
         reply->answer = answer_new(
             arena, ANSWER_SITE_DOWN, "not_gravity_forms",

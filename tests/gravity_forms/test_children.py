@@ -1,0 +1,164 @@
+"""Children go out to a Gravity Forms site."""
+
+import pytest
+
+from gravity_forms.plugin import Upload
+from harness import events, schema, wait_for
+
+
+def start(stack, site, values=None, **feed):
+    """Makes entry 101, whose series is due within a second."""
+    site.plugin.add_entry(values or {"1": "Ada"})
+    first = events.entry_submitted(values={"1": "as first sent"}, time=events.due_in(1))
+    stack.send(events.feed_saved(**feed), first)
+
+
+def attempt(stack, number=1):
+    return stack.topic("attempts").wait(number)[number - 1]
+
+
+def parts(field, *numbers):
+    return [{"id": f"{field}.{number}"} for number in numbers]
+
+
+def choices(*texts):
+    return [{"text": text, "value": text} for text in texts]
+
+
+def test_a_child_has_the_parents_current_answers_of_every_kind(stack, site):
+    site.plugin.form["fields"] += [
+        {"id": 2, "type": "name", "inputs": parts(2, 3, 6)},
+        {"id": 3, "type": "checkbox", "inputs": parts(3, 1, 2, 11)},
+        {"id": 4, "type": "radio", "enableOtherChoice": True, "choices": choices("x")},
+        {"id": 5, "type": "multiselect", "storageType": "json"},
+        {"id": 6, "type": "list", "enableColumns": True, "choices": choices("Part", "Count")},
+        {"id": 7, "type": "date"},
+        {"id": 8, "type": "email", "emailConfirmEnabled": True},
+        {"id": 9, "type": "number", "numberFormat": "decimal_comma"},
+        {"id": 10, "type": "product", "inputType": "singleproduct", "inputs": parts(10, 1, 2, 3)},
+        {"id": 11, "type": "total"},
+        {"id": 12, "type": "consent", "inputs": parts(12, 1, 2, 3)},
+    ]
+    values = {
+        "1": 'C:\\new "é" & 1+1=%32',
+        "2.3": "Ada",
+        "2.6": "",
+        "3.1": "boiler",
+        "3.2": "",
+        "3.11": "roof",
+        "4": "my own",
+        "5": ["a,b", "c"],
+        "6": [{"Part": "bolt", "Count": ""}, {"Part": "nut", "Count": "4"}],
+        "7": "2027-02-03",
+        "8": "ada@example.com",
+        "9": "1234.5",
+        "10.1": "Check",
+        "10.2": "$10.50",
+        "10.3": "2",
+        "11": "21",
+        "12.1": "1",
+        "12.2": "I agree",
+        "12.3": "4",
+    }
+    start(stack, site, values, schedule={"max_successes": 3}, label="<b>Check</b>")
+    made = attempt(stack)
+    [child] = site.children
+    assert (made.outcome, made.child_entry) == (schema.OUTCOME_SUCCESS, child["id"])
+    assert {name: child[name] for name in values} == values
+    assert made.occurrence in child["user_agent"]
+    assert "input_11" not in site.submissions[0].inputs
+
+    notes = wait_for(lambda: len(site.plugin.notes) == 2 and site.plugin.notes)
+    assert "entry #102 (1 of 3)" in notes[101][0]
+    assert notes[102] == [
+        "&lt;b&gt;Check&lt;/b&gt;: submitted automatically from entry #101 (1 of 3)."
+    ]
+
+
+def test_files_are_fetched_without_the_key_and_only_from_the_sites_uploads(stack, site):
+    site.plugin.form["fields"] += [
+        {"id": 2, "type": "fileupload", "label": "Plan"},
+        {"id": 3, "type": "fileupload", "multipleFiles": True},
+    ]
+    uploads = [Upload("a plan.pdf", b"\x00\xff\r\n--"), Upload("é.txt", b"1"), Upload("c", b"2")]
+    one, *several = map(site.plugin.store_upload, uploads)
+    start(stack, site, {"1": "Ada", "2": one, "3": several})
+    assert attempt(stack).outcome == schema.OUTCOME_SUCCESS
+    sent = site.submissions[0].inputs
+    assert [sent["input_2"], *sent["input_3"]] == uploads
+    assert [key for _, key in site.downloads] == [None] * 3
+
+    site.plugin.entries[101]["2"] = f"{site.url}/gravity_forms/%2e%2e/private.txt"
+    stack.cli("series", "run", "acme/7/3/101", status=None)
+    assert attempt(stack, 2).reason == "cannot_replay"
+    assert "field 2 (Plan)" in stack.series()["issue"]["detail"]
+    assert len(site.downloads) == 3
+
+
+def test_a_snapshot_ignores_edits_and_says_what_it_left_out(stack, site):
+    site.plugin.tells_entry_id = True
+    site.plugin.add_entry({"1": "edited"}, status="trash")
+    first = events.entry_submitted(values={"1": "first", "9": "gone"}, time=events.due_in(1))
+    stack.send(events.feed_saved(snapshot=True), first)
+    assert attempt(stack).child_entry == "102"
+    assert site.children[0]["1"] == "first"
+    assert "field 9: the form has no such input" in site.plugin.notes[102][0]
+    assert not any(call.is_search for call in site.calls)
+
+
+@pytest.mark.parametrize("snapshot", [False, True])
+def test_a_parent_that_is_gone_for_good_cancels_the_series(stack, site, snapshot):
+    stack.send(events.feed_saved(snapshot=snapshot), events.entry_submitted())
+    stack.series(status="canceled", cause="entry_deleted")
+    assert site.submissions == []
+
+
+def test_validation_messages_become_the_issue(stack, site):
+    site.plugin.form["fields"][0]["noDuplicates"] = True
+    site.plugin.form["fields"] += [{"id": 2, "type": "text", "label": "Town", "isRequired": True}]
+    start(stack, site)
+    assert (attempt(stack).outcome, attempt(stack).reason) == (schema.OUTCOME_FAILURE, "validation")
+    assert stack.series()["issue"]["detail"] == (
+        "field 1 (Name): This field requires a unique entry and 'Ada' is used "
+        "(a field without duplicates needs an override with a unique value); "
+        "field 2 (Town): This field is required."
+    )
+    assert "failed: field 1 (Name)" in wait_for(lambda: site.plugin.notes.get(101))[0]
+
+
+def test_spam_and_an_inactive_form_are_failures(stack, site):
+    site.plugin.marks_spam = True
+    start(stack, site)
+    assert attempt(stack).reason == "spam"
+    site.plugin.form["is_active"] = "0"
+    stack.cli("series", "run", "acme/7/3/101", status=None)
+    assert attempt(stack, 2).reason == "form_not_found"
+    stack.series(status="active", successes=0)
+
+
+@pytest.mark.parametrize(
+    ("setting", "broken", "reason"),
+    [("api_on", False, "api_off"), ("upgrading", True, "upgrading"), ("key", "new", "bad_key")],
+)
+def test_a_site_that_takes_nothing_is_held_until_it_does(stack, site, setting, broken, reason):
+    working = getattr(site.plugin, setting)
+    setattr(site.plugin, setting, broken)
+    start(stack, site)
+    wait_for(lambda: stack.json("site", "list")[0]["down_reason"] == reason)
+    setattr(site.plugin, setting, working)
+    assert attempt(stack).outcome == schema.OUTCOME_SUCCESS
+    assert len(site.children) == 1
+
+
+def test_one_unreadable_parent_fails_without_holding_the_site(stack, site):
+    start(stack, site, {"1": "a \0 in the text"})
+    assert (attempt(stack).outcome, attempt(stack).reason) == (schema.OUTCOME_FAILURE, "bad_answer")
+    assert not stack.json("site", "list")[0]["down"]
+
+
+def test_a_note_that_fails_does_not_fail_the_attempt(stack, site):
+    site.plugin.rights -= {"edit_entry_notes"}
+    start(stack, site)
+    wait_for(lambda: sum(call.route.endswith("/notes") for call in site.calls) == 2)
+    assert attempt(stack).outcome == schema.OUTCOME_SUCCESS
+    assert not stack.json("site", "list")[0]["down"]

@@ -1,0 +1,120 @@
+"""Entries come in from a Gravity Forms site, and its key is checked."""
+
+import json
+import urllib.error
+import urllib.request
+from datetime import datetime, timedelta
+
+from harness import events, wait_for
+
+IMPORT = ("import", "--site", "acme", "--form", "7")
+
+
+def save_feed(stack, feed="3", **settings):
+    stack.send(events.feed_saved(feed, **settings))
+    wait_for(lambda: feed in [f["feed"]["feed"] for f in stack.json("feed", "list")])
+
+
+def series_names(stack):
+    return sorted(series["series"] for series in stack.json("series", "list", "--site", "acme"))
+
+
+def post_entry(stack, token, entry):
+    url = f"{stack.processes[0].url}/v1/sites/acme/gravity-forms"
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    request = urllib.request.Request(url, json.dumps(entry).encode(), headers)
+    try:
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
+            return answer.status
+    except urllib.error.HTTPError as refusal:
+        return refusal.code
+
+
+def test_the_add_ons_entries_start_series_unless_they_are_children_or_spam(stack, site):
+    logic = {"logicType": "all", "rules": [{"fieldId": "2", "operator": "is", "value": "roof"}]}
+    save_feed(stack, start_condition=logic)
+    token = stack.cli("token", "create", "--site", "acme").stdout.strip()
+    other = stack.cli("token", "create", "--site", "other").stdout.strip()
+    add, roof = site.plugin.add_entry, {"2.1": "", "2.2": "roof|30"}
+    assert post_entry(stack, other, add(roof)) in (403, 404)
+    entries = [
+        add(roof, user_agent="Rondo occurrence/o1"),
+        add(roof, status="spam"),
+        add({"2.1": "boiler|10", "2.2": ""}),
+        add(roof),
+    ]
+    for entry in [*entries, entries[-1]]:
+        assert post_entry(stack, token, entry) in (200, 202)
+    stack.series("acme/7/3/105", status="active")
+    assert series_names(stack) == ["acme/7/3/105"]
+
+
+def test_an_import_keeps_each_rhythm_submits_nothing_and_can_be_repeated(stack, site):
+    save_feed(stack)
+    created = events.now() - timedelta(days=400, minutes=5)
+    for _ in range(140):
+        site.plugin.add_entry({"1": "Ada"}, created)
+    site.plugin.entries[102]["status"] = "spam"
+    site.plugin.entries[103]["status"] = "trash"
+    site.plugin.entries[104]["user_agent"] = "Rondo occurrence/o1"
+    counts = {"entries": 138, "children": 1, "unreadable": 0, "started": 137, "queued": 0}
+
+    *effects, summary = stack.json(*IMPORT, "--dry-run")
+    assert (len(effects), summary) == (137, counts)
+    assert series_names(stack) == []
+
+    [summary] = stack.json(*IMPORT)
+    assert summary["started"] + summary["queued"] == 137
+    target = stack.series("acme/7/3/240", successes=0)["target"]
+    assert datetime.fromisoformat(target) == created + timedelta(days=401)
+
+    stack.cli("series", "cancel", "acme/7/3/101")
+    published = len(stack.topic("events").all())
+    assert stack.json(*IMPORT) == [counts | {"started": 0}]
+    assert len(stack.topic("events").all()) == published
+    stack.series(status="canceled")
+    assert site.submissions == []
+
+
+def test_an_entry_imported_on_its_own_day_first_runs_an_interval_later(stack, site):
+    # A zone in which it is about noon, so that 23:00 lies ahead.
+    offset = 12 - events.now().hour
+    save_feed(stack, schedule={"at": "23:00", "timezone": f"{offset:+03}:00"})
+    save_feed(stack, "4")
+    site.plugin.add_entry({"1": "Ada"})
+    stack.cli(*IMPORT, "--feed", "3")
+    assert datetime.fromisoformat(stack.series()["target"]) > events.now() + timedelta(days=1)
+    assert series_names(stack) == ["acme/7/3/101"]
+    assert "no active feed 9" in stack.cli(*IMPORT, "--feed", "9", status=1).stderr
+
+
+def test_an_import_does_not_restart_what_may_have_ended_long_ago(stack, site):
+    save_feed(stack)
+    site.plugin.add_entry({"1": "Ada"}, events.now() - timedelta(days=3, hours=1))
+    wait_for(lambda: "--old" in stack.cli(*IMPORT, "--dry-run", keep_ended="1s").stderr)
+    assert stack.json(*IMPORT, keep_ended="1s")[0]["started"] == 0
+    stack.cli(*IMPORT, "--old", keep_ended="1s")
+    stack.series(status="active")
+
+
+def test_check_names_what_the_site_lacks(stack, site):
+    def findings():
+        result = stack.cli("check", "--site", "acme", status=1)
+        return result.stdout + result.stderr
+
+    wait_for(lambda: stack.cli("check", "--site", "acme", status=None).status == 0)
+    assert site.plugin.notes == {}
+    site.plugin.rights = {"view_entries"}
+    assert "gravityforms_edit_forms" in (found := findings())
+    assert "gravityforms_edit_entry_notes" in found
+    assert "gravityforms_view_entries" not in found
+    site.plugin.rights, site.plugin.scope = {"view_entries", "edit_forms"}, "read"
+    assert "does not have write permissions" in findings()
+    site.plugin.api_on = False
+    assert "REST API is off" in findings()
+
+    calls = len(site.calls)
+    key = ["--secret-file", stack.folder / "key"]
+    stack.cli("site", "set", "stranger", "--gravity-forms", site.url, *key)
+    assert "certificate" in stack.cli("check", "--site", "stranger", status=1).stdout
+    assert len(site.calls) == calls
