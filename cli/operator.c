@@ -55,7 +55,8 @@ bool operation_run(const struct call *call, GError **error)
 
 void operator_relay(const struct call *call)
 {
-    relay_drain(call->settings);
+    if (!relay_drain(call->settings))
+        output_remark("It is stored in Redis, but reaches Kafka only once a service relays it.");
 }
 
 bool operator_report(const struct call *call, const Report *report)
