@@ -248,8 +248,7 @@ static bool fill(struct listing *listing, GError **error)
     if (query->due_from || query->due_before)
         last = STATUS_ACTIVE;
     while (stretch->status <= last && !must_stop(listing)) {
-        if (listing->lanes->len > 1 && stretch->status != STATUS_ACTIVE &&
-            !counts_of(&counts, stretch->status)) {
+        if (listing->lanes->len > 1 && !counts_of(&counts, stretch->status)) {
             stretch->status++;
             stretch->after = (struct place){0};
         } else if (!advance(listing, error)) {

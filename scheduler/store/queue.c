@@ -1,9 +1,12 @@
 /* The merge asks every lane for a little, and then, round after round, asks for more only from
  * those that may still hold one of the first `count` places. Each lane is always read in one call
- * from the stretch's start, so members that leave meanwhile make it skip none. */
+ * from the stretch's start, so members that leave meanwhile make it skip none.
+ *
+ * Lanes join in growing waves. The early ones set a bound, by which Redis answers most of the later
+ * ones with nothing, at half the cost. */
 #include "scheduler/store/queue.h"
 
-enum { SCORES_AT_ONCE = 1000, GROWTH = 4 };
+enum { SCORES_AT_ONCE = 1000, GROWTH = 4, FIRST_WAVE = 256 };
 
 static const char seek_source[] = {
 #include "scheduler/store/queue_seek.lua.inc"
@@ -12,7 +15,8 @@ static const struct script seek_script = {seek_source};
 
 struct runner {
     const struct lane *lane;
-    size_t wanted; /* what to ask for in this round; 0 if it has given all that matters */
+    size_t wanted;   /* what to ask for in this round; 0 if it has given all that matters */
+    int64_t most_ms; /* no later score can be among the first */
     size_t reply;
     struct place *places;
     size_t count;
@@ -53,7 +57,7 @@ static void ask_range(Store *store, const struct stretch *stretch, struct runner
     }
     runner->reply = ask_set(store, "ZRANGE", site);
     redis_number(store->redis, MAX(after->score + (side < 0), stretch->from_ms));
-    redis_text(store->redis, "+inf");
+    redis_number(store->redis, runner->most_ms);
     redis_text(store->redis, "BYSCORE");
     redis_text(store->redis, "LIMIT");
     redis_number(store->redis, 0);
@@ -123,6 +127,12 @@ static bool run_round(Store *store, Arena *arena, const struct stretch *stretch,
     return true;
 }
 
+/* The place that closes a full list, or NULL. */
+static const struct place *last_of(const GArray *first, size_t count)
+{
+    return first->len == count ? &g_array_index(first, struct place, count - 1) : NULL;
+}
+
 /* Sets `first` to the first places so far. Returns whether any lane must be asked again. */
 static bool rank(GArray *runners, size_t count, GArray *first)
 {
@@ -132,8 +142,7 @@ static bool rank(GArray *runners, size_t count, GArray *first)
         g_array_append_vals(first, all[i].places, all[i].count);
     g_array_sort(first, place_compare);
     g_array_set_size(first, MIN(first->len, count));
-    const struct place *last =
-        first->len == count ? &g_array_index(first, struct place, count - 1) : NULL;
+    const struct place *last = last_of(first, count);
 
     unsigned kept = 0;
     bool again = false;
@@ -151,19 +160,31 @@ static bool rank(GArray *runners, size_t count, GArray *first)
     return again;
 }
 
+static void add_wave(GArray *runners, const struct lane *lanes, size_t count,
+                     const struct stretch *stretch, const struct place *last)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct runner runner = {&lanes[i], (stretch->count + count - 1) / count,
+                                stretch->before_ms - 1};
+        if (last)
+            runner.most_ms = last->score - (strcmp(lanes[i].site, last->site) > 0);
+        g_array_append_val(runners, runner);
+    }
+}
+
 GArray *queue_read_due(Store *store, Arena *arena, const GArray *lanes,
                        const struct stretch *stretch, GError **error)
 {
-    g_autoptr(GArray) runners = g_array_sized_new(false, false, sizeof(struct runner), lanes->len);
-    for (size_t i = 0; i < lanes->len; i++) {
-        struct runner runner = {&g_array_index(lanes, struct lane, i),
-                                (stretch->count + lanes->len - 1) / lanes->len};
-        g_array_append_val(runners, runner);
-    }
+    g_autoptr(GArray) runners = g_array_new(false, false, sizeof(struct runner));
     g_autoptr(GArray) first = g_array_new(false, false, sizeof(struct place));
-    do {
-        if (!run_round(store, arena, stretch, runners, error))
-            return NULL;
-    } while (rank(runners, stretch->count, first));
+    for (size_t joined = 0, wave; joined < lanes->len; joined += wave) {
+        wave = MIN(MAX(joined * GROWTH, MAX(FIRST_WAVE, stretch->count)), lanes->len - joined);
+        add_wave(runners, &g_array_index(lanes, struct lane, joined), wave, stretch,
+                 last_of(first, stretch->count));
+        do {
+            if (!run_round(store, arena, stretch, runners, error))
+                return NULL;
+        } while (rank(runners, stretch->count, first));
+    }
     return g_steal_pointer(&first);
 }

@@ -137,3 +137,19 @@ def test_sets_too_large_to_read_whole_are_paged_without_a_repeat_or_a_gap(stack)
     first, cursor = page(stack, 50, (), "--status", "paused")
     stack.cli("series", "resume", *first, "--wait", "60s")
     assert sorted(first + paged(stack, count, "--status", "paused", cursor=cursor)) == names
+
+
+def test_hundreds_of_sites_are_merged_in_order(stack):
+    chance, start = random.Random(11), events.now()
+    sent, rows = [], []
+    for site in (f"s{n}" for n in range(600)):
+        sent.append(events.feed_saved(site=site))
+        for entry in map(str, range(chance.choice([0, 1, 1, 2, 20]))):
+            time = start - timedelta(minutes=chance.randrange(8))
+            sent.append(events.entry_submitted(entry, site=site, time=time))
+            rows.append((time, site, f"{site}/7/3/{entry}"))
+    stack.run()
+    stack.send(*sent)
+    wait_for(lambda: stack.json("status", "--no-lag")[0]["counts"]["active"] == len(rows))
+    assert paged(stack, 190) == [name for _, _, name in sorted(rows)]
+    assert len(stack.json("feed", "list")) == len(stack.json("site", "list")) == 600
