@@ -7,11 +7,8 @@
 
 #include <string.h>
 
-enum {
-    VERDICT_WAIT_MS = 3000,
-    /* Room for the largest feed. Only batches of events may be larger. */
-    MESSAGE_MAX_BYTES = 1024 * 1024,
-};
+/* Room for the largest feed. Only batches of events may be larger. */
+enum { MESSAGE_MAX_BYTES = 1024 * 1024 };
 
 const char *call_token(struct exchange *exchange)
 {
@@ -131,11 +128,11 @@ static void answer_error(const struct call *call, struct exchange *exchange, con
     exchange_refuse(exchange, status, detail);
 }
 
-void call_answer(Control *control, const struct route *route, struct exchange *exchange)
+void call_answer(Control *control, const struct route *route, struct exchange *exchange,
+                 int64_t wait_ms)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) error = NULL;
-    int64_t wait_ms = route->lane == LANE_SLOW ? VERDICT_WAIT_MS : 0;
     struct call call = {
         .route = route,
         .exchange = exchange,

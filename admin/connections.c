@@ -211,3 +211,13 @@ void connections_sweep(Connections *connections)
     g_hash_table_foreach(connections->by_socket, count_busy, &sweep);
     g_hash_table_foreach_remove(connections->by_socket, check, &sweep);
 }
+
+static gboolean is_writing(void *socket, void *connection, G_GNUC_UNUSED void *data)
+{
+    return !is_released(connection) && evbuffer_get_length(bufferevent_get_output(socket)) > 0;
+}
+
+bool connections_are_writing(Connections *connections)
+{
+    return g_hash_table_find(connections->by_socket, is_writing, NULL);
+}

@@ -27,3 +27,6 @@ void connections_set_busy(Connections *connections, struct bufferevent *socket, 
 
 /* Closes those that are past a limit. To be called several times a second, outside evhttp. */
 void connections_sweep(Connections *connections);
+
+/* Whether any reply has yet to be written. */
+bool connections_are_writing(Connections *connections);

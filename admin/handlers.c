@@ -177,7 +177,12 @@ void *handle_action(const struct call *call, GError **error)
     }
     request->kind = kind;
     ARENA_APPEND(call->caller.arena, request, series, series_of(call));
-    return unless_refused(steering_act(&call->caller, request, error), error);
+    Report *report = steering_act(&call->caller, request, error);
+    /* A verdict has only words, which do not tell a missing series from an unfit one. */
+    if (report && report->refused && kind != ACTION_KIND_START &&
+        !details_read(&call->caller, request->series[0], 1, error))
+        return NULL;
+    return unless_refused(report, error);
 }
 
 void *handle_bulk_action(const struct call *call, GError **error)

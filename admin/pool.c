@@ -10,6 +10,8 @@ enum {
     LANE_QUEUE = 128,
     /* A call that has stood in line this long is not begun: its client may have given up. */
     QUEUE_WAIT_US = 5 * G_USEC_PER_SEC,
+    VERDICT_WAIT_MS = 3000,
+    CROWDED_VERDICT_WAIT_MS = 25,
 };
 
 G_STATIC_ASSERT((LANE_THREADS + LANE_QUEUE) * LANE_COUNT < CONNECTIONS_MAX);
@@ -30,14 +32,24 @@ static void refuse_as_busy(struct exchange *exchange)
     exchange_refuse(exchange, 503, "too many calls of this kind are waiting: try again");
 }
 
-static void run_task(void *data, void *idle_controls)
+/* While others stand in line a call gives up early, and its client polls instead. */
+static int64_t verdict_wait_ms(const Pool *pool, enum lane lane)
 {
-    g_autofree struct task *task = data;
+    if (lane != LANE_SLOW)
+        return 0;
+    return g_thread_pool_unprocessed(pool->lanes[lane]) ? CROWDED_VERDICT_WAIT_MS : VERDICT_WAIT_MS;
+}
+
+static void run_task(void *queued, void *data)
+{
+    g_autofree struct task *task = queued;
+    const Pool *pool = data;
+    GAsyncQueue *idle_controls = pool->idle_controls[task->route->lane];
     if (stop_requested() || g_get_monotonic_time() - task->queued_us > QUEUE_WAIT_US) {
         refuse_as_busy(task->exchange);
     } else {
         Control *control = g_async_queue_pop(idle_controls);
-        call_answer(control, task->route, task->exchange);
+        call_answer(control, task->route, task->exchange, verdict_wait_ms(pool, task->route->lane));
         /* The last used goes first, so a quiet process keeps few connections. */
         g_async_queue_push_front(idle_controls, control);
     }
@@ -55,7 +67,7 @@ Pool *pool_new(const struct settings *settings, GError **error)
     for (int lane = 0; lane < LANE_COUNT; lane++) {
         GAsyncQueue *controls = g_async_queue_new_full(free_control);
         pool->idle_controls[lane] = controls;
-        pool->lanes[lane] = g_thread_pool_new(run_task, controls, LANE_THREADS, true, NULL);
+        pool->lanes[lane] = g_thread_pool_new(run_task, pool, LANE_THREADS, true, NULL);
         for (int i = 0; i < LANE_THREADS; i++) {
             Control *control = control_new(settings, error);
             if (!control)

@@ -14,7 +14,7 @@
 
 #define OTHER_METHOD "another"
 
-enum { TICK_US = 100 * 1000 };
+enum { TICK_US = 100 * 1000, LAST_WRITES_US = 2 * G_USEC_PER_SEC };
 
 struct server {
     server_fn *handle;
@@ -249,9 +249,12 @@ void server_free(Server *server)
 {
     server->closing = true;
     evconnlistener_disable(server->listener);
-    /* The turn after the last reply writes it. */
-    for (bool quiet = false; !quiet || server->unanswered > 0; server_turn(server))
-        quiet = server->unanswered == 0;
+    while (server->unanswered > 0)
+        server_turn(server);
+    int64_t end_us = g_get_monotonic_time() + LAST_WRITES_US;
+    while (server->unanswered > 0 ||
+           (connections_are_writing(server->connections) && g_get_monotonic_time() < end_us))
+        server_turn(server);
 
     evhttp_free(server->http);
     connections_free(server->connections);
