@@ -1,4 +1,4 @@
-# Kafka, Redis and Rondo on one host. Every port is published on loopback only.
+# Kafka, Redis, Rondo and its dashboards on one host. Every port is published on loopback only.
 #
 #   docker compose up --build --scale worker=4
 #   docker compose run --rm -T cli send < events.jsonl
@@ -92,6 +92,29 @@ services:
       test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
       interval: 5s
 
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    restart: unless-stopped
+    environment:
+      # No anonymous access: the Kafka data source can read any topic, form values included.
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-admin}
+      GF_PLUGINS_PREINSTALL_SYNC: hamedkarbasi93-kafka-datasource@1.7.2
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/operations.json
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+    ports: ["127.0.0.1:3000:3000"]
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
+
 volumes:
   kafka:
   redis:
+  prometheus:
+  grafana:
