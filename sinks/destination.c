@@ -23,15 +23,8 @@ static bool is_request_kind(DestinationKind kind)
     return kind == DESTINATION_KIND_WEBHOOK || kind == DESTINATION_KIND_GRAVITY_FORMS;
 }
 
-static char *host_of(const char *text)
-{
-    g_autoptr(CURLU) url = url_parse(text, NULL);
-    return url ? url_part(url, CURLUPART_HOST) : NULL;
-}
-
 static bool set_url(Arena *arena, Destination *destination, const char *text, GError **error)
 {
-    g_autofree char *old_host = host_of(destination->url);
     destination->url = trimmed(arena, text);
     g_autoptr(CURLU) url = url_parse(destination->url, error);
     if (!url)
@@ -39,9 +32,6 @@ static bool set_url(Arena *arena, Destination *destination, const char *text, GE
     if (url_has(url, CURLUPART_USER))
         return fail(error, ERROR_USAGE,
                     "the URL holds a user or password, which would be stored unsealed");
-    g_autofree char *host = url_part(url, CURLUPART_HOST);
-    if (destination->kind == DESTINATION_KIND_GRAVITY_FORMS && g_strcmp0(old_host, host) != 0)
-        destination->secret = (ProtobufCBinaryData){0};
     return true;
 }
 

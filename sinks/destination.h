@@ -16,7 +16,7 @@ struct destination_change {
 };
 
 /* The checked and sealed result of changing `old`, which may be NULL. Parts that were not given
- * stay, if the kind does; but a Gravity Forms key never follows the URL to another host. */
+ * stay, if the kind does. */
 Destination *destination_build(Arena *arena, const struct settings *settings, const char *site,
                                const Destination *old, const struct destination_change *change,
                                GError **error);

@@ -65,7 +65,7 @@ Transfer *transfer_new(struct transfer_commons *commons)
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->why);
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, CURL_HTTP_VERSION_1_1);
+    curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "Rondo/" RONDO_VERSION);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)commons->timeout_ms);
     curl_easy_setopt(easy, CURLOPT_SHARE, commons->share);

@@ -8,6 +8,7 @@
 #include "proto/name.h"
 #include "proto/validate.h"
 #include "scheduler/calendar/calendar.h"
+#include "scheduler/control/intake.h"
 #include "scheduler/control/report.h"
 #include "scheduler/control/steering.h"
 #include "scheduler/store/txn.h"
@@ -165,13 +166,19 @@ static bool try_start(struct import *import, const SavedFeed *saved, const Event
 
 static bool take_entry(struct import *import, const struct node *entry, GError **error)
 {
+    Arena *arena = import->caller.arena;
     g_autoptr(GError) cause = NULL;
     Event *event = NULL;
     import->entries++;
-    if (!gravity_forms_entry_event(import->caller.arena, site_name, entry, &event, &cause)) {
+    ProtobufCBinaryData bytes;
+    /* Checked here, one entry that is too large does not fail its whole page. */
+    if (!gravity_forms_entry_event(arena, site_name, entry, &event, &cause) ||
+        (event && !intake_prepare(arena, event, &bytes, &cause))) {
         import->unreadable++;
         output_remark("entry %s: %s", node_text(entry, "id"), cause->message);
-    } else if (event && *event->entry_submitted->occurrence) {
+        return true;
+    }
+    if (event && *event->entry_submitted->occurrence) {
         import->children++;
         return true;
     }

@@ -76,6 +76,17 @@ def test_an_import_keeps_each_rhythm_submits_nothing_and_can_be_repeated(stack, 
     assert site.submissions == []
 
 
+def test_an_import_gets_past_large_entries_and_a_gateway_error(stack, site):
+    save_feed(stack)
+    for size in [1, *[600_000] * 8, 1]:
+        site.plugin.add_entry({"1": "x" * size})
+    site.fault = lambda call, proceed: (502, b"") if call is site.calls[0] else proceed()
+    result = stack.cli(*IMPORT, status=1)
+    assert "entry 102: " in result.stderr
+    stack.series("acme/7/3/110")
+    assert series_names(stack) == ["acme/7/3/101", "acme/7/3/110"]
+
+
 def test_an_entry_imported_on_its_own_day_first_runs_an_interval_later(stack, site):
     # A zone in which it is about noon, so that 23:00 lies ahead.
     offset = 12 - events.now().hour
@@ -112,6 +123,10 @@ def test_check_names_what_the_site_lacks(stack, site):
     assert "does not have write permissions" in findings()
     site.plugin.api_on = False
     assert "REST API is off" in findings()
+
+    elsewhere = site.url.replace("127.0.0.1", "localhost")
+    moved = stack.cli("site", "set", "acme", "--gravity-forms", elsewhere, status=1)
+    assert "give the key again" in moved.stderr
 
     calls = len(site.calls)
     key = ["--secret-file", stack.folder / "key"]

@@ -99,15 +99,6 @@ static void an_unsafe_destination_is_refused_with_its_cause(G_GNUC_UNUSED void *
     }
 }
 
-static void a_key_does_not_follow_the_url_to_another_host(G_GNUC_UNUSED void **state)
-{
-    g_autoptr(Arena) arena = arena_new();
-    const DestinationKind kind = DESTINATION_KIND_GRAVITY_FORMS;
-    Destination *old = build(arena, NULL, kind, "https://example.com", "k:s", NULL);
-    assert_non_null(build(arena, old, kind, "https://example.com/blog", NULL, NULL));
-    assert_null(build(arena, old, kind, "https://example.org", NULL, NULL));
-}
-
 static void a_ca_file_must_hold_a_certificate(G_GNUC_UNUSED void **state)
 {
     g_autoptr(Arena) arena = arena_new();
@@ -136,7 +127,6 @@ int main(void)
         cmocka_unit_test(bad_settings_are_named_and_not_quoted),
         cmocka_unit_test(a_secret_file_may_be_saved_by_any_editor),
         cmocka_unit_test(an_unsafe_destination_is_refused_with_its_cause),
-        cmocka_unit_test(a_key_does_not_follow_the_url_to_another_host),
         cmocka_unit_test(a_ca_file_must_hold_a_certificate),
         cmocka_unit_test(a_description_shows_no_credentials),
     };
