@@ -1,3 +1,4 @@
 // The packages that only the benchmark installs.
 declare module "bullmq";
 declare module "ioredis";
+declare module "undici";

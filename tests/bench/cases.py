@@ -1,0 +1,128 @@
+"""Every case by its group, in the order in which they run, and the goals for their figures."""
+
+import zoneinfo
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import partial
+from typing import Any, Literal
+
+from bench import alone, million, peer
+from bench.load import Load
+from bench.million import Store
+from bench.rig import Bench
+
+Case = Callable[[Bench], dict[str, Any]]
+BURST = 200_000
+WIDE = 50_000
+STEADY = 2500
+
+ZONES = [
+    {"timezone": name}
+    for name in sorted(zoneinfo.available_timezones())
+    if "/" in name and not name.startswith("Etc/")
+][:400]
+WORKDAYS = {"weekdays": ["mon", "tue", "wed", "thu", "fri"]}
+CLOSED = {"except": [f"{year}-12-24..{year + 1}-01-01" for year in range(2026, 2046)]}
+CALENDARS: list[dict[str, Any]] = [
+    {"unit": "month", "on": "last day", "roll": "back"} | WORKDAYS,
+    {"unit": "month", "on": "2nd tue"} | CLOSED,
+    {"unit": "week"} | WORKDAYS | CLOSED,
+    {"unit": "hour", "every": 6} | WORKDAYS,
+]
+RULES = [
+    {"field": "3", "operator": "ends_with", "value": "@EXAMPLE.com"},
+    {"field": "4", "operator": ">", "value": "10"},
+    {"field": "12", "operator": "isnot", "value": "closed"},
+]
+TEMPLATES = {
+    "start_condition": {"rules": RULES},
+    "run_condition": {"rules": RULES},
+    "omit": ["7"],
+    "overrides": {"8": "{date}", "9": "{unique_id}", "10": "{month_name} {year} for {field:1}"},
+    "label": "{field:2}, {resubmission_progress}",
+}
+
+
+def burst(load: Load, **options: Any) -> Case:
+    return partial(alone.burst, load=load, **options)
+
+
+GROUPS: dict[str, dict[str, Case]] = {
+    "compare": {
+        "peer-zoned": partial(peer.burst, kind="zoned", most=BURST),
+        "burst": burst(Load(BURST)),
+        "peer-every": partial(peer.burst, kind="every", most=BURST),
+        "peer-plain": partial(peer.burst, kind="plain", most=BURST),
+        "steady": partial(alone.steady, count=STEADY),
+        "peer-steady": partial(peer.steady, count=STEADY),
+        "history": partial(alone.history, count=1000),
+    },
+    "wide": {
+        "1-site-at-8": burst(Load(WIDE, sites=1), concurrency=8),
+        "1-site-at-128": burst(Load(WIDE, sites=1), concurrency=128),
+        "100-sites-at-8": burst(Load(WIDE), concurrency=8),
+        "10000-sites-at-8": burst(Load(WIDE, sites=10_000), concurrency=8),
+        "200-ms": burst(Load(20_000), receiver="slow"),
+        "tls": burst(Load(WIDE), receiver="tls"),
+        "topic": burst(Load(WIDE), receiver=None),
+        "5-fields": burst(Load(WIDE, fields=5)),
+        "500-fields": burst(Load(5000, fields=500)),
+        "templates": burst(Load(WIDE, feed=TEMPLATES)),
+        "400-zones": burst(Load(WIDE, sites=400, schedules=ZONES)),
+        "calendars": burst(Load(WIDE, schedules=CALENDARS, age=timedelta(days=70, hours=2))),
+        "2-processes": burst(Load(WIDE), processes=2),
+        "4-processes": burst(Load(WIDE), processes=4),
+        "idle": partial(alone.idle, count=10_000),
+        "commands": partial(alone.commands, count=100_000),
+    },
+    "stored": {
+        "100000-stored": burst(Load(100_000)),
+        "5000000-stored": burst(Load(100_000), idle=4_900_000),
+    },
+    "million": {
+        f"million-{step.__name__}": partial(million.measure, step=step)
+        for step in (Store.reads, Store.burst, Store.pause, Store.rebuild, Store.post)
+    },
+}
+CASES = {name: case for group in GROUPS.values() for name, case in group.items()}
+SCENARIOS = {name: [name] for name in CASES} | {name: [*group] for name, group in GROUPS.items()}
+SCENARIOS["wide"] += SCENARIOS["million"]
+
+
+@dataclass
+class Goal:
+    """A figure of a case. With `against`, the bound is on its ratio to that case's."""
+
+    title: str
+    case: str
+    figure: str
+    relation: Literal[">=", "<=", ""] = ""
+    bound: float = 0
+    against: str = ""
+
+
+GOALS = [
+    Goal("Drained a second, against zoned", "burst", "drain_rate", ">=", 10, "peer-zoned"),
+    Goal("Drained a second, against every", "burst", "drain_rate", ">=", 5, "peer-every"),
+    Goal("Drained a second, against plain jobs", "burst", "drain_rate", ">=", 2, "peer-plain"),
+    Goal("Series created a second", "burst", "create_rate", ">=", 10, "peer-zoned"),
+    Goal("Redis bytes for a new series", "burst", "bytes", "<=", 1 / 3, "peer-zoned"),
+    Goal("Redis bytes with a full history", "history", "bytes"),
+    Goal("p99 lateness at 200 a second, ms", "steady", "late_ms_p99", "<=", 0.5, "peer-steady"),
+    Goal("A worker's peak memory, MiB", "burst", "drain_mib_rondo", "<=", 50),
+    Goal("A BullMQ worker's peak memory, MiB", "peer-zoned", "drain_mib_node"),
+    Goal("An idle worker, % of a core", "idle", "idle_percent", "<=", 1),
+    Goal("rondo send, a second", "commands", "send_rate"),
+    Goal("rondo tail, a second", "commands", "tail_rate"),
+    Goal("CPU µs, 5,000,000 to 100,000", "5000000-stored", "drain_us", "<=", 1.25, "100000-stored"),
+    Goal("series show, ms", "million-reads", "show_ms", "<=", 50),
+    Goal("series list, first page, ms", "million-reads", "list_ms", "<=", 50),
+    Goal("The console's slowest call, ms", "million-reads", "api_ms", "<=", 100),
+    Goal("p99 lateness beside a burst and a hang, ms", "million-burst", "late_ms_p99", "<=", 100),
+    Goal("A worker's peak memory in that burst, MiB", "million-burst", "worker_mib", "<=", 50),
+    Goal("A feed of 100,000 paused, s", "million-pause", "pause_s", "<=", 5),
+    Goal("The longest Redis call meanwhile, ms", "million-pause", "script_ms", "<=", 10),
+    Goal("Rebuilt after FLUSHALL, s", "million-rebuild", "rebuild_s", "<=", 60),
+    Goal("POST /v1/events, a second", "million-post", "post_rate", ">=", 20_000),
+]
