@@ -148,7 +148,7 @@ static void want_slice(Txn *txn, struct slice *slice)
             break;
         bytes += item->arrival.payload.len;
         if (is_new(txn, item) && !item->code)
-            event_want_rest(txn, item->arrival.event);
+            bytes += event_want_rest(txn, item->arrival.event);
     }
 }
 

@@ -9,6 +9,7 @@ enum {
     POLL_MS = 100,
     RETRY_MS = 100,
     ALL_SHARDS_US = 1000 * 1000,
+    LOOK_US = 3 * 1000 * 1000,
     DOUBT_US = 15 * 1000 * 1000, /* a new topic of the same length would make no sound */
 };
 
@@ -48,7 +49,8 @@ struct consumer {
     KafkaPartitions *assignment;
     GPtrArray *partitions;
 
-    int64_t all_shards_us;
+    struct hearing hearing;
+    int64_t all_shards_us, found_us;
     struct trouble trouble;
 };
 
@@ -167,14 +169,12 @@ static bool take_message(struct consumer *consumer, rd_kafka_message_t *message,
     rd_kafka_resp_err_t code = message->err;
     if (code && code != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         rd_kafka_message_destroy(message);
-        if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
-            code == RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION ||
-            code == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC)
-            kafka_ensure_topics(consumer->settings, NULL);
         return kafka_fail(error, code, consumer->topic);
     }
     struct partition *partition = find_partition(consumer, message->partition);
-    enum finding finding = partition ? partition_see(partition, message) : FINDING_NOTHING;
+    hearing_note(&consumer->hearing);
+    enum finding finding =
+        partition ? partition_see(partition, &consumer->hearing, message) : FINDING_NOTHING;
     if (finding == FINDING_GAP)
         look_into_gap(consumer, partition);
     if (finding == FINDING_GAP || finding == FINDING_NEXT)
@@ -236,6 +236,19 @@ static bool apply(struct consumer *consumer, GError **error)
     return true;
 }
 
+/* A consumer gets no error from a topic that is gone, or from brokers that are away. */
+static bool look_for_topic(struct consumer *consumer, GError **error)
+{
+    int64_t now_us = g_get_monotonic_time();
+    if (now_us - MAX(consumer->hearing.last_us, consumer->found_us) < LOOK_US || stop_requested())
+        return true;
+    if (!kafka_partition_count(consumer->client, consumer->topic, NULL) &&
+        !kafka_ensure_topics(consumer->settings, error))
+        return false;
+    consumer->found_us = now_us;
+    return true;
+}
+
 static bool turn(struct consumer *consumer, GError **error)
 {
     if (consumer->reassigned && !take_up_assignment(consumer, error)) {
@@ -245,7 +258,8 @@ static bool turn(struct consumer *consumer, GError **error)
             rd_kafka_message_destroy(message);
         return false;
     }
-    return gather(consumer, error) && (consumer->reassigned || apply(consumer, error));
+    return gather(consumer, error) && (consumer->reassigned || apply(consumer, error)) &&
+           look_for_topic(consumer, error);
 }
 
 static void consume(struct consumer *consumer)

@@ -2,9 +2,6 @@
 
 #include "runtime/hash.h"
 
-/* librdkafka waits longer than this after any failed fetch, as from a deleted topic. */
-enum { SILENCE_US = 400 * 1000 };
-
 struct row *partition_row(Txn *txn, const struct partition *partition)
 {
     return txn_row(txn, KIND_POSITION, partition->name);
@@ -101,13 +98,23 @@ static enum finding compare(struct partition *partition, const rd_kafka_message_
     return FINDING_NOTHING;
 }
 
-enum finding partition_see(struct partition *partition, const rd_kafka_message_t *message)
+void hearing_note(struct hearing *hearing)
 {
+    /* librdkafka waits longer than this after any failed fetch, as from a deleted topic. */
+    enum { SILENCE_US = 400 * 1000 };
     int64_t now_us = g_get_monotonic_time();
-    bool was_silent = partition->heard_us && now_us - partition->heard_us > SILENCE_US;
+    if (now_us - hearing->last_us > SILENCE_US)
+        hearing->since_us = now_us;
+    hearing->last_us = now_us;
+}
+
+enum finding partition_see(struct partition *partition, const struct hearing *hearing,
+                           const rd_kafka_message_t *message)
+{
+    bool was_silent = partition->heard_us && partition->heard_us < hearing->since_us;
     if (partition->seek_to != RD_KAFKA_OFFSET_INVALID)
         return FINDING_NOTHING;
-    partition->heard_us = now_us;
+    partition->heard_us = hearing->last_us;
     if (partition->landmark.last_hash)
         return compare(partition, message);
     if (partition->reached.last_hash &&

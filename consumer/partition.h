@@ -36,8 +36,15 @@ bool partition_reset(struct partition *partition, Store *store, GError **error);
 /* Has the last record read again, to compare it. */
 void partition_doubt(struct partition *partition);
 
+/* Since when records have come from the topic without a silence in which it could be re-created. */
+struct hearing {
+    int64_t since_us, last_us;
+};
+void hearing_note(struct hearing *hearing);
+
 /* Judges a record, or the partition's end. */
-enum finding partition_see(struct partition *partition, const rd_kafka_message_t *message);
+enum finding partition_see(struct partition *partition, const struct hearing *hearing,
+                           const rd_kafka_message_t *message);
 
 /* Moves `reached` past that record or to that end. */
 void partition_pass(struct partition *partition, const rd_kafka_message_t *message);
