@@ -105,6 +105,15 @@ static bool start_sweep(Store *store, unsigned index, const struct shard *shard,
                             now_ms - (now_ms - shard->sweep_ms) % interval_ms, error);
 }
 
+static bool let_claims_go_on(Store *store, unsigned index, const struct shard *shard,
+                             GError **error)
+{
+    /* A run or retry among the events that were read again may have been sent as well. */
+    return (!shard->doubt_ms ||
+            shard_set_number(store, index, "doubt_ms", store_now_ms(store, index) + 1, error)) &&
+           shard_set(store, index, "awaited", NULL, error);
+}
+
 static bool keep_shard(struct keeper *keeper, unsigned index, const struct shard *shard,
                        GError **error)
 {
@@ -126,7 +135,7 @@ static bool keep_shard(struct keeper *keeper, unsigned index, const struct shard
     bool applied = shard->awaited && recovery_has_events(store, index, shard->awaited, error);
     if (*error || ((shard->jobs || applied) && !jobs_work(store, index, &for_sites, error)))
         return false;
-    return !applied || for_sites || shard_set(store, index, "awaited", NULL, error);
+    return !applied || for_sites || let_claims_go_on(store, index, shard, error);
 }
 
 static void do_chores(struct keeper *keeper)

@@ -50,6 +50,15 @@ static void doubt_lost_request(Occurrence *occurrence)
     occurrence->tries = MAX(occurrence->tries, 1);
 }
 
+/* Whether a request for it may have gone out in the moments that Redis then lost. A sweep that was
+ * lost with them comes again hours later. */
+static bool may_be_forgotten(const Occurrence *occurrence, int64_t doubt_ms)
+{
+    bool is_new_sweep = occurrence->trigger == TRIGGER_SWEEP && !occurrence->tries;
+    return (is_new_sweep ? occurrence->first_try_ms : occurrence->next_try_ms) <= doubt_ms &&
+           occurrence->absent_ms <= doubt_ms && doubt_ms;
+}
+
 static Occurrence *due_occurrence(const struct life *life)
 {
     const Series *series = life->series;
@@ -82,8 +91,7 @@ bool effort_begin(struct effort *effort, struct life *life, struct circumstances
                               lost_ms - occurrence->slot->target_ms > circumstances.grace_ms;
     if (lost_ms && !would_have_skipped)
         doubt_lost_request(occurrence);
-    else if (circumstances.can_look_up && occurrence->next_try_ms <= circumstances.doubt_ms &&
-             occurrence->absent_ms <= circumstances.doubt_ms)
+    else if (circumstances.can_look_up && may_be_forgotten(occurrence, circumstances.doubt_ms))
         doubt(occurrence);
 
     if (!occurrence->tries || !occurrence->started_ms)

@@ -10,7 +10,10 @@ if call('HGET', meta, 'recovery_token') ~= ARGV[2] .. ARGV[1] then
 end
 
 call('HSET', meta, 'replication_id', ARGV[1], 'format', ARGV[3], 'state_offset', ARGV[4],
-  'doubt_ms', text(now), 'awaited', ARGV[5])
+  'opened_ms', text(now), 'awaited', ARGV[5])
+if ARGV[4] ~= '0' then -- else nothing has ever happened here
+  call('HSET', meta, 'doubt_ms', text(now))
+end
 call('HDEL', meta, 'recovery_token', 'behind')
 if ARGV[5] == '' then
   call('HDEL', meta, 'awaited')

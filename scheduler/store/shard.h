@@ -19,6 +19,7 @@ struct shard {
     unsigned format;
     const char *awaited; /* the event offsets that claims wait for after a recovery, or NULL */
     int64_t opened_ms;
+    int64_t doubt_ms; /* what was due by then may have been sent and forgotten */
     int64_t heartbeat_ms;
     int64_t outbox_since_ms;    /* no later than its oldest entry; 0 if it is empty */
     struct outbox_id outbox_id; /* the last that was added */
