@@ -53,7 +53,7 @@ static void want_names(Txn *txn, const Event *event)
     }
 }
 
-void event_want_rest(Txn *txn, const Event *event)
+size_t event_want_rest(Txn *txn, const Event *event)
 {
     struct name entry = entry_name(event->site, event->form, entry_of(event));
     if (entry.entry)
@@ -62,6 +62,7 @@ void event_want_rest(Txn *txn, const Event *event)
         verdict_row(txn, event);
     if (event->body_case == EVENT__BODY_ACTION)
         want_names(txn, event);
+    return entry.entry ? txn_size(txn, txn_row(txn, KIND_FORM, event->site, event->form)) : 0;
 }
 
 static char *id_if_valid(char *id)

@@ -12,9 +12,10 @@ struct arrival {
     ProtobufCBinaryData key, payload;
 };
 
-/* So that a batch is read in two exchanges: call the first for every event, then the second. */
+/* So that a batch is read in two exchanges: call the first for every event, then the second.
+ * That returns about how many bytes of series the event may write. */
 void event_want_form(Txn *txn, const Event *event);
-void event_want_rest(Txn *txn, const Event *event);
+size_t event_want_rest(Txn *txn, const Event *event);
 
 /* Returns false if it was rejected. The event must last until the commit. */
 bool event_apply(Txn *txn, const struct arrival *arrival);

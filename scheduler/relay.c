@@ -106,7 +106,7 @@ static void publish_checkpoint(struct relay *relay, Arena *arena, const struct l
     checkpoint.outbox_ms = load->last.ms;
     checkpoint.outbox_sequence = load->last.sequence;
     ProtobufCBinaryData bytes = codec_encode(arena, &checkpoint);
-    const char *key = arena_printf(arena, "%u:" CHECKPOINT_PATH, load->shard);
+    const char *key = arena_join(arena, relay->store->state_starts[load->shard], CHECKPOINT_PATH);
     publisher_add(relay->publisher, &(struct publication){TOPIC_STATE, (int)load->shard, key,
                                                           strlen(key), bytes.data, bytes.len});
 }
@@ -144,15 +144,12 @@ static bool publish(struct relay *relay, const struct round *round, bool state, 
 
 static void doubt_load(struct relay *relay, const struct load *load)
 {
+    size_t start = strlen(relay->store->state_starts[load->shard]);
     for (unsigned i = 0; i < load->records->len; i++) {
         const Outgoing *record = load->records->pdata[i];
-        const char *path = record->channel == CHANNEL_STATE && record->key.len
-                               ? memchr(record->key.data, ':', record->key.len)
-                               : NULL;
-        if (path)
+        if (record->channel == CHANNEL_STATE && record->key.len > start)
             g_ptr_array_add(relay->doubtful[load->shard],
-                            g_strndup(path + 1, record->key.len - 1 -
-                                                    (size_t)(path - (char *)record->key.data)));
+                            g_strndup((char *)record->key.data + start, record->key.len - start));
     }
 }
 

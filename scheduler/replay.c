@@ -50,18 +50,18 @@ static bool rewind_topic(struct replay *replay, GError **error)
 /* The shard's next record, copied into `arena`. False at the end, or with an error. */
 static bool next_record(struct replay *replay, Arena *arena, struct record *record, GError **error)
 {
+    const char *start = replay->store->state_starts[replay->shard];
+    size_t length = strlen(start);
     while (!reader_done(replay->reader) && replay_hold_on(replay, error)) {
         const rd_kafka_message_t *message = reader_next(replay->reader, 100, error);
         if (*error)
             break;
-        if (!message || !message->key_len)
+        /* Shards share partitions where there are fewer. */
+        if (!message || message->key_len < length || memcmp(message->key, start, length) != 0)
             continue;
-        char *path = NULL;
-        char *key = arena_strndup(arena, message->key, message->key_len);
-        if (g_ascii_strtoull(key, &path, 10) != replay->shard || *path != ':')
-            continue; /* shards share partitions where there are fewer */
+        char *path = arena_strndup(arena, (char *)message->key + length, message->key_len - length);
         void *bytes = message->len ? arena_memdup(arena, message->payload, message->len) : NULL;
-        *record = (struct record){path + 1, bytes, message->len};
+        *record = (struct record){path, bytes, message->len};
         return true;
     }
     return false;

@@ -85,7 +85,11 @@ static void visit_series(struct tour *tour, Visit *visit)
     Arena *arena = txn_arena(tour->txn);
     const char *table =
         arena_join(arena, "series/", visit->site, "/", visit->form, "/", visit->feed);
-    struct page page = next_page(tour, visit, table, tour->budget);
+    /* Each series has a copy of its feed, so large feeds make for short pages. */
+    size_t weight =
+        1 + txn_size(tour->txn, txn_row(tour->txn, KIND_FORM, visit->site, visit->form)) / 4096;
+    struct page page = next_page(tour, visit, table, MAX(tour->budget / (unsigned)weight, 1));
+    tour->budget -= (unsigned)MIN(tour->budget, page.count * (weight - 1));
     struct name *names = ARENA_ARRAY(arena, struct name, page.count);
     for (size_t i = 0; i < page.count; i++)
         names[i] = name_of(arena, visit->site, visit->form, visit->feed, page.fields[i]);

@@ -85,8 +85,8 @@ local function serve(site, share)
   elseif probe_ms > now then
     return 0, probe_ms
   elseif probe_ms > 0 then
-    room = 1
-    rank = limits[4] % math.max(call('ZCOUNT', due, '-inf', now_text), 1)
+    room = 1 -- a probe, with another series each time
+    rank = (limits[4] + 1) % math.max(call('ZCOUNT', due, '-inf', now_text), 1)
   elseif room == 0 then
     room = tonumber(ARGV[4])
   end

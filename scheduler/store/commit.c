@@ -94,7 +94,6 @@ struct commit {
     Txn *txn;
     struct bulks checks, additions, removals;
     GPtrArray *outgoing;
-    char shard_text[8];
 };
 
 static void commit_clear(struct commit *commit)
@@ -133,7 +132,7 @@ static void write_row(struct commit *commit, struct row *row)
         bulk_add_text(&commit->removals, bulk, row->field);
     }
     if (row->mirror) {
-        char *key = arena_join(txn->arena, commit->shard_text, row->path);
+        char *key = arena_join(txn->arena, txn->store->state_starts[txn->shard], row->path);
         g_ptr_array_add(commit->outgoing,
                         outgoing_new(txn->arena, CHANNEL_STATE, text_bytes(key), bytes));
     }
@@ -229,7 +228,6 @@ static void count_entry(const HistoryEntry *entry)
 bool txn_commit(Txn *txn, GError **error)
 {
     g_auto(Commit) commit = {txn, {txn->arena}, {txn->arena}, {txn->arena}, txn->told};
-    g_snprintf(commit.shard_text, sizeof commit.shard_text, "%u:", txn->shard);
     for (unsigned i = 0; i < txn->fetched; i++)
         check_row(&commit.checks, txn->rows->pdata[i]);
     write_rows(&commit);

@@ -52,8 +52,10 @@ Store *store_new(const struct settings *settings, GError **error)
     store->redis = redis;
     store->settings = settings;
     store->scratch = g_string_new(NULL);
-    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
         store->key_starts[shard] = g_strdup_printf("%s:{%u}:", settings->prefix, shard);
+        g_snprintf(store->state_starts[shard], sizeof store->state_starts[shard], "%u:", shard);
+    }
     return store;
 }
 

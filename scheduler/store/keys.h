@@ -53,7 +53,8 @@ unsigned shard_of(const char *site);
 typedef struct store {
     Redis *redis;
     const struct settings *settings;
-    char *key_starts[SHARD_COUNT];
+    char *key_starts[SHARD_COUNT];     /* PREFIX:{SHARD}: */
+    char state_starts[SHARD_COUNT][4]; /* SHARD: */
     GString *scratch;
     int64_t known_ms[SHARD_COUNT]; /* a time that the shard's clock has reached */
     int64_t stamp_us;              /* the last from txn_stamp_us */

@@ -180,10 +180,21 @@ bool txn_fetch(Txn *txn, GError **error)
     return !txn->error;
 }
 
-void *txn_take(Txn *txn, struct row *row, Arena *arena)
+static void need(Txn *txn, const struct row *row)
 {
     if (!row->fetched)
         txn_fetch(txn, NULL);
+}
+
+size_t txn_size(Txn *txn, struct row *row)
+{
+    need(txn, row);
+    return row->stored.len;
+}
+
+void *txn_take(Txn *txn, struct row *row, Arena *arena)
+{
+    need(txn, row);
     if (!row->stored.data)
         return NULL;
     void *message =
@@ -224,8 +235,7 @@ void txn_delete(Txn *txn, struct row *row)
 
 int64_t txn_lease_ms(Txn *txn, struct row *series)
 {
-    if (!series->fetched)
-        txn_fetch(txn, NULL);
+    need(txn, series);
     return series->lease_ms;
 }
 
@@ -249,8 +259,7 @@ void txn_defer(Txn *txn, struct row *series, int64_t due_ms)
 
 void txn_mirror(Txn *txn, struct row *row)
 {
-    if (!row->fetched)
-        txn_fetch(txn, NULL);
+    need(txn, row);
     row->mirror = true;
 }
 

@@ -53,6 +53,9 @@ bool txn_fetch(Txn *txn, GError **error);
 void *txn_get(Txn *txn, struct row *row);
 bool txn_is_damaged(Txn *txn, struct row *row);
 
+/* The bytes of the stored record, or 0. */
+size_t txn_size(Txn *txn, struct row *row);
+
 /* The stored message, decoded anew into an arena that may outlive the transaction; or NULL. */
 void *txn_take(Txn *txn, struct row *row, Arena *arena);
 

@@ -1,0 +1,260 @@
+"""Redis can be lost, and so can a topic: what Rondo makes of each."""
+
+import shutil
+import signal
+import threading
+from concurrent.futures import wait as wait_all
+
+import pytest
+from confluent_kafka import TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from harness import Answer, events, schema, wait_for
+
+
+@pytest.fixture
+def own_redis(stack, own_services):
+    own_services.start("redis")
+    stack.settings["redis"] = own_services.address("redis")
+    return own_services
+
+
+def later(entry):
+    return events.entry_submitted(entry, time=events.due_in(3600))
+
+
+def action(kind, entry):
+    return events.event(action={"kind": kind, "feed": "3", "entries": [entry]})
+
+
+def wait_until_relayed(stack):
+    redis = stack.redis()
+    outboxes = [f"{stack.prefix}:{{{shard}}}:outbox" for shard in range(16)]
+    wait_for(lambda: not any(map(redis.xlen, outboxes)), "empty outboxes")
+
+
+def admin(stack):
+    return AdminClient({"bootstrap.servers": stack.settings["kafka"]})
+
+
+def delete_topic(stack, name):
+    client = admin(stack)
+    client.delete_topics([f"{stack.prefix}.{name}"])[f"{stack.prefix}.{name}"].result()
+
+
+def test_a_flush_loses_no_series_count_or_cancellation(stack, receiver, own_redis):
+    process = stack.run()
+    stack.send(events.feed_saved(), events.entry_submitted("ran"), later("ended"), later("waits"))
+    stack.send(action("cancel", "ended"))
+    ran = stack.series("acme/7/3/ran", successes=1)
+    stack.series("acme/7/3/ended", status="canceled")
+    wait_until_relayed(stack)
+
+    stack.redis().flushall()
+
+    process.wait_for_log("rebuilt Redis")
+    stack.series("acme/7/3/ran", successes=1, target=ran["target"])
+    stack.series("acme/7/3/ended", status="canceled")
+    stack.send(action("run", "waits"))
+    stack.series("acme/7/3/waits", successes=1)
+    assert [request.data["parent_entry"] for request in receiver.requests] == ["ran", "waits"]
+
+
+def test_an_old_snapshot_repeats_nothing_and_revives_nothing(stack, receiver, own_redis, tmp_path):
+    consumer = stack.run(roles="consumer")
+    stack.send(events.feed_saved(), events.entry_submitted("runs"), events.entry_submitted("ends"))
+    stack.series("acme/7/3/ends")
+    consumer.stop()
+    data = own_redis.folder / "redis"
+    own_redis.stop("redis")
+    shutil.copytree(data, tmp_path / "snapshot")
+    own_redis.start("redis")
+    stack.send(action("cancel", "ends"))
+    process = stack.run()
+    stack.series("acme/7/3/runs", successes=1)
+    wait_until_relayed(stack)
+
+    own_redis.stop("redis")
+    shutil.rmtree(data)
+    shutil.copytree(tmp_path / "snapshot", data)
+    own_redis.start("redis")
+
+    process.wait_for_log("rebuilt Redis")
+    stack.send(events.entry_submitted("new"))
+    stack.series("acme/7/3/new", successes=1)
+    stack.series("acme/7/3/runs", successes=1)
+    stack.series("acme/7/3/ends", status="canceled")
+    assert [request.data["parent_entry"] for request in receiver.requests] == ["runs", "new"]
+
+
+def test_a_cancel_that_waits_in_kafka_is_applied_before_a_rebuilt_redis_sends(
+    stack, receiver, own_redis
+):
+    consumer = stack.run(roles="consumer")
+    stack.send(events.feed_saved(), events.entry_submitted("ends"), events.entry_submitted("runs"))
+    stack.series("acme/7/3/runs")
+    consumer.stop()
+    stack.send(action("cancel", "ends"))
+    stack.redis().flushall()
+
+    stack.run(roles="worker").wait_for_log("until a consumer has applied")
+    assert not receiver.requests
+    stack.run(roles="consumer")
+
+    stack.series("acme/7/3/runs", successes=1)
+    assert [request.data["parent_entry"] for request in receiver.requests] == ["runs"]
+
+
+def test_a_request_in_flight_across_a_restart_of_redis_is_recorded_once(stack, receiver, own_redis):
+    release = threading.Event()
+    receiver.rule = lambda _: Answer(after=release)
+    process = stack.run(lease="2m")
+    stack.send(events.feed_saved(), events.entry_submitted())
+    receiver.wait()
+
+    own_redis.stop("redis")
+    release.set()
+    stack.send(later("during"))
+    process.wait_for_log("warning.*Redis")
+    own_redis.start("redis")
+
+    stack.series(successes=1)
+    stack.series("acme/7/3/during", status="active")
+    assert len(receiver.requests) == 1
+    assert "rebuilt" not in process.log
+
+
+def test_a_full_redis_records_what_was_sent_and_takes_the_rest_later(stack, receiver, own_redis):
+    release = threading.Event()
+    receiver.rule = lambda _: Answer(after=release)
+    process = stack.run()
+    stack.send(events.feed_saved(), events.entry_submitted("first"))
+    receiver.wait()
+
+    stack.redis().config_set("maxmemory", 1)
+    stack.send(events.entry_submitted("second"))
+    release.set()
+    assert [attempt.series for attempt in stack.topic("attempts").wait()] == ["acme/7/3/first"]
+    process.wait_for_log("consumer is waiting.*maxmemory")
+    stack.redis().config_set("maxmemory", 0)
+
+    stack.series("acme/7/3/second", successes=1)
+    assert len(receiver.requests) == 2
+
+
+def test_a_worker_that_outlives_its_lease_changes_nothing(stack, receiver):
+    release = threading.Event()
+    receiver.rule = lambda request: (
+        Answer(422, after=release) if request.number == 1 else Answer(200)
+    )
+    frozen = stack.run(lease="1s")
+    stack.send(events.feed_saved(), events.entry_submitted())
+    receiver.wait()
+    wait_until_relayed(stack)
+    frozen.signal(signal.SIGSTOP)
+    release.set()
+    stack.run(roles="worker")
+    stack.series(successes=1)
+
+    frozen.signal(signal.SIGCONT)
+
+    frozen.wait_for_log("leases were lost")
+    frozen.stop()
+    assert {request.id for request in receiver.requests} == {receiver.requests[0].id}
+    assert {attempt.outcome for attempt in stack.topic("attempts").wait()} == {
+        schema.OUTCOME_SUCCESS
+    }
+    assert not stack.series(successes=1).get("issue")
+
+
+def test_a_request_that_outlasts_the_lease_keeps_it(stack, receiver):
+    release = threading.Event()
+    receiver.rule = lambda _: Answer(after=release)
+    stack.run(lease="4s")
+    stack.send(events.feed_saved(), events.entry_submitted())
+    receiver.wait()
+    redis = stack.redis()
+    [claimed] = redis.scan_iter(f"{stack.prefix}:*claimed/acme", count=10_000)
+    first_end_ms = redis.zscore(claimed, "7/3/101")
+
+    wait_for(lambda: redis.time()[0] * 1000 > first_end_ms, "the first lease's end")
+    release.set()
+
+    stack.series(successes=1)
+    assert len(receiver.requests) == 1
+
+
+@pytest.mark.parametrize("new_entries", [1, 3, 6], ids=["shorter", "as long", "longer"])
+def test_an_events_topic_that_was_created_anew_is_read_from_its_start(stack, new_entries):
+    process = stack.run(partitions=1)
+    stack.send(events.feed_saved(), later("a"), later("b"))
+    stack.series("acme/7/3/b")
+    process.stop()
+    delete_topic(stack, "events")
+    stack.run(roles="worker", partitions=1)
+    names = [f"new{number}" for number in range(new_entries)]
+    stack.topic("events").produce([])
+    stack.send(*map(later, names))
+
+    stack.run(roles="consumer", partitions=1)
+
+    for name in names:
+        stack.series(f"acme/7/3/{name}", status="active")
+
+
+def test_a_running_consumer_notices_a_new_events_topic(stack):
+    stack.run(partitions=1)
+    stack.send(events.feed_saved(), later("a"))
+    stack.series("acme/7/3/a")
+
+    delete_topic(stack, "events")
+    stack.topic("events").produce([])
+    stack.send(*map(later, "bcde"))
+
+    for name in "bcde":
+        stack.series(f"acme/7/3/{name}", status="active")
+
+
+def test_events_that_expired_unread_are_reported_as_lost(stack):
+    process = stack.run(partitions=1)
+    stack.send(events.feed_saved(), later("a"))
+    stack.series("acme/7/3/a")
+    process.stop()
+    stack.send(later("gone"), later("gone too"), later("kept"))
+    client = admin(stack)
+    wait_all(client.delete_records([TopicPartition(f"{stack.prefix}.events", 0, 4)]).values())
+
+    stack.run(partitions=1)
+
+    [rejection] = stack.topic("rejected").wait()
+    assert rejection.code == "lost"
+    assert "offsets 2 to 3" in rejection.cause
+    stack.series("acme/7/3/kept", status="active")
+
+
+def test_a_state_topic_that_was_created_anew_is_filled_again(stack, own_redis):
+    process = stack.run()
+    stack.send(events.feed_saved(), *[later(str(number)) for number in range(50)])
+    stack.series("acme/7/3/49")
+    process.stop()
+    delete_topic(stack, "state")
+    delete_topic(stack, "events")
+    process = stack.run()
+    stack.topic("events").produce([])
+    stack.send(later("new"))
+    process.wait_for_log("the state topic has begun anew")
+    keys = lambda: {record.key() for record in stack.topic("state").records()}  # noqa: E731
+    wait_for(lambda: sum(b":series/" in key or b":parent/" in key for key in keys()) == 102, "all")
+    wait_for(lambda: any(b":form/" in key for key in keys()), "the form")
+
+    stack.redis().flushall()
+
+    process.wait_for_log("rebuilt Redis")
+    stack.series("acme/7/3/7", status="active")
+
+
+def test_a_store_from_a_newer_release_is_refused(stack):
+    stack.redis().hset(f"{stack.prefix}:{{0}}:meta", "format", 2)
+    process = stack.run()
+    assert process.wait() == 1
+    assert "format 2, from a newer release" in process.log

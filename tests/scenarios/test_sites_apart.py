@@ -1,0 +1,93 @@
+"""Each site's limits hold over all workers, and its troubles stay its own."""
+
+import threading
+import time
+
+from harness import Answer, events, schema, wait_for
+
+
+def site_events(site, count, **feed):
+    entries = [events.entry_submitted(str(number), site=site) for number in range(count)]
+    return [events.feed_saved(site=site, **feed), *entries]
+
+
+def requests_of(receiver, site):
+    return [request for request in receiver.requests if request.data["site"] == site]
+
+
+def test_a_hanging_site_gets_its_concurrency_and_no_more_while_another_drains(stack, receiver):
+    release = threading.Event()
+    receiver.rule = lambda request: Answer(
+        after=release if request.data["site"] == "slow" else None
+    )
+    stack.cli("site", "set", "slow", "--concurrency", 3)
+    for _ in range(2):
+        stack.run()
+    stack.send(*site_events("slow", 50))
+    wait_for(lambda: len(requests_of(receiver, "slow")) >= 3, "the slow site's requests")
+
+    stack.send(*site_events("quick", 200))
+
+    stack.topic("attempts").wait(200)
+    assert len(requests_of(receiver, "slow")) == 3
+    release.set()
+    stack.topic("attempts").wait(250)
+    assert len(receiver.requests) == 250
+
+
+def test_a_sites_rate_holds_over_all_workers(stack):
+    stack.cli("site", "set", "acme", "--rate", 20)
+    for _ in range(2):
+        stack.run()
+    began_ms = time.time() * 1000
+    stack.send(*site_events("acme", 40))
+
+    starts = sorted(attempt.started_ms for attempt in stack.topic("attempts").wait(40))
+
+    # A loaded machine can only make a request later, so this bound cannot fail by chance.
+    first_claim_ms = max(began_ms, starts[0] - 500)
+    assert all(start >= first_claim_ms + 50 * number - 21 for number, start in enumerate(starts))
+
+
+def test_a_site_that_is_down_keeps_its_targets_and_is_probed_with_different_series(stack, receiver):
+    receiver.rule = lambda _: Answer(503)
+    stack.cli("site", "set", "acme", "--concurrency", 1)
+    stack.run()
+    stack.send(*site_events("acme", 6))
+
+    first, second, third = receiver.wait(3)[:3]
+    assert second.arrived_ms - first.arrived_ms >= 990
+    assert third.arrived_ms - second.arrived_ms >= 1990
+    assert len({first.id, second.id, third.id}) == 3
+    refusal = stack.cli("series", "run", "acme/7/3/5", status=1)
+    assert "held because it is down (http_503)" in refusal.stdout + refusal.stderr
+    receiver.rule = lambda _: Answer(200)
+
+    attempts = stack.topic("attempts").wait(6)
+    assert [(attempt.outcome, attempt.tries) for attempt in attempts] == [
+        (schema.OUTCOME_SUCCESS, 1)
+    ] * 6
+
+
+def test_retry_after_is_obeyed(stack, receiver):
+    receiver.rule = lambda request: (
+        Answer(429, headers={"retry-after": "3"}) if request.number == 1 else Answer(200)
+    )
+    stack.run()
+    stack.send(*site_events("acme", 1))
+
+    first, second = receiver.wait(2)
+
+    assert second.arrived_ms - first.arrived_ms >= 2990
+    assert stack.topic("attempts").wait()[0].outcome == schema.OUTCOME_SUCCESS
+
+
+def test_one_series_that_draws_site_down_fails_alone(stack, receiver):
+    receiver.rule = lambda request: Answer(403 if request.data["parent_entry"] == "0" else 200)
+    stack.run(backoff="100ms", concurrency=2)
+    stack.send(*site_events("acme", 12))
+
+    attempts = stack.topic("attempts").wait(12)
+
+    failed = [(a.series, a.reason) for a in attempts if a.outcome != schema.OUTCOME_SUCCESS]
+    assert failed == [("acme/7/3/0", "http_403")]
