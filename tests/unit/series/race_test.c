@@ -1,0 +1,97 @@
+/* Actions and changes that arrive during an attempt. */
+#include "tests/unit/series/world.h"
+
+/* The request for Tuesday at 11:00 is out. */
+static World *series_in_flight(const char *schedule)
+{
+    World *w = daily_series(schedule);
+    assert_int_equal(take_turn(w), REQUEST_SEND);
+    return w;
+}
+
+static void the_action_wins_and_the_attempt_still_counts(G_GNUC_UNUSED void **state)
+{
+    static const struct {
+        const char *kind, *action;
+        Status status;
+        const char *target;
+    } races[] = {
+        {"pause", "", STATUS_PAUSED, "none"},
+        {"cancel", "", STATUS_CANCELED, "none"},
+        {"move", "'when':'2027-06-08T18:00'", STATUS_ACTIVE, "2027-06-08T18:00:00Z"},
+        {"skip", "", STATUS_ACTIVE, "2027-06-10T11:00:00Z"},
+        {"apply", "", STATUS_ACTIVE, "2027-06-09T15:00:00Z"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(races); i++) {
+        g_autoptr(World) w = series_in_flight("");
+        save_feed(w, "'every':1,'unit':'day','at':'15:00'", "");
+        act(w, races[i].kind, races[i].action);
+        answer(w, REPLY_OK);
+        assert_int_equal(last_attempt(w)->outcome, OUTCOME_SUCCESS);
+        assert_int_equal(w->series->successes, 1);
+        assert_int_equal(w->series->status, races[i].status);
+        assert_string_equal(time_text(w, target_ms(w->series)), races[i].target);
+    }
+}
+
+static void run_retry_and_start_are_refused_until_it_has_resolved(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_in_flight("");
+    assert_refused(ask(w, "run", ""), "under way");
+    assert_refused(ask(w, "retry", ""), "under way");
+    answer(w, REPLY_500);
+    assert_refused(ask(w, "run", ""), "under way");
+    act(w, "cancel", "");
+    assert_refused(ask(w, "start", ""), "under way");
+    take_turn(w);
+    act(w, "start", "");
+}
+
+static void no_further_try_follows_a_pause(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_in_flight("");
+    act(w, "pause", "");
+    answer(w, REPLY_500);
+    assert_string_equal(attempt_with(w, REPLY_OK)->reason, "http_500");
+    assert_int_equal(w->sends, 1);
+    assert_status(w, PAUSED, ACTION);
+}
+
+static void a_lost_request_is_recorded_though_the_series_was_canceled(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_in_flight("");
+    act(w, "cancel", "");
+    crash(w);
+    assert_string_equal(attempt_with(w, REPLY_OK)->reason, "unknown");
+    assert_int_equal(w->sends, 1);
+    assert_status(w, CANCELED, ACTION);
+}
+
+static void a_success_that_reaches_the_limit_completes_a_paused_series(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_in_flight("'max_successes':1");
+    act(w, "pause", "");
+    answer(w, REPLY_OK);
+    assert_status(w, COMPLETED, LIMIT_REACHED);
+}
+
+static void a_run_that_has_not_left_is_dropped_by_a_cancel(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("");
+    act(w, "run", "");
+    act(w, "cancel", "");
+    assert_int_equal(next_turn_ms(w), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_action_wins_and_the_attempt_still_counts),
+        cmocka_unit_test(run_retry_and_start_are_refused_until_it_has_resolved),
+        cmocka_unit_test(no_further_try_follows_a_pause),
+        cmocka_unit_test(a_lost_request_is_recorded_though_the_series_was_canceled),
+        cmocka_unit_test(a_success_that_reaches_the_limit_completes_a_paused_series),
+        cmocka_unit_test(a_run_that_has_not_left_is_dropped_by_a_cancel),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,384 @@
+#include "tests/unit/series/world.h"
+
+#include "proto/codec.h"
+#include "proto/instant.h"
+#include "scheduler/series/action.h"
+#include "scheduler/series/form.h"
+#include "scheduler/series/health.h"
+#include "scheduler/series/start.h"
+
+int64_t time_ms(const char *text)
+{
+    int64_t instant_ms = 0;
+    assert_true(instant_parse(text, &instant_ms, NULL));
+    return instant_ms;
+}
+
+const char *time_text(const World *w, int64_t instant_ms)
+{
+    char text[INSTANT_TEXT_SIZE];
+    return instant_ms ? arena_strdup(w->arena, instant_format(instant_ms, text)) : "none";
+}
+
+int64_t target_ms(const Series *series)
+{
+    return series->target ? series->target->target_ms : 0;
+}
+
+World *world_at(const char *now)
+{
+    Arena *arena = arena_new();
+    World *w = ARENA_NEW(arena, World, {.arena = arena, .now_ms = time_ms(now)});
+    w->name = name_of(arena, "acme", "7", "3", "101");
+    w->site = quoted_read(arena, &site__descriptor,
+                          "{'timezone':'UTC','closed_lists':[{'name':'holidays'}]}");
+    w->form = ARENA_NEW(arena, Form, FORM__INIT);
+    w->circumstances = (struct circumstances){GRACE_MS, BACKOFF_MS, SETTLE_MS};
+    w->attempts = g_ptr_array_new();
+    w->changes = g_ptr_array_new();
+    return w;
+}
+
+void world_free(World *w)
+{
+    g_ptr_array_unref(w->attempts);
+    g_ptr_array_unref(w->changes);
+    arena_free(w->arena);
+}
+
+World *series_with(const char *schedule, const char *feed)
+{
+    World *w = world_at("2027-06-07T09:00Z");
+    save_feed(w, schedule, feed);
+    assert_string_equal(submit(w, "'1':'Ada'"), "");
+    return w;
+}
+
+static const char *and_more(const World *w, const char *members)
+{
+    return members[0] ? arena_join(w->arena, ",", members) : "";
+}
+
+World *daily_series(const char *schedule)
+{
+    g_autofree char *all = g_strconcat(DAILY_AT_11, schedule[0] ? "," : "", schedule, NULL);
+    return series_with(all, "");
+}
+
+static struct life life_read(World *w)
+{
+    struct life life = {
+        .arena = w->arena,
+        .name = w->name,
+        .series = w->series ? codec_copy(w->arena, w->series) : NULL,
+        .site = w->site,
+        .form = w->form,
+        .parent = w->parent,
+        .in_flight = w->claim_ms != 0,
+        .now_ms = w->now_ms,
+    };
+    assert_true(life_open(&life, NULL));
+    return life;
+}
+
+static void life_write(World *w, const struct life *life)
+{
+    if (!life->changed)
+        return;
+    w->series = codec_copy(w->arena, life->series);
+    for (size_t i = 0; i < life->n_entries; i++) {
+        const HistoryEntry *entry = life->entries[i];
+        if (entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT)
+            g_ptr_array_add(w->attempts, entry->attempt);
+        else
+            g_ptr_array_add(w->changes, entry->change);
+    }
+}
+
+static struct times now(const World *w)
+{
+    return (struct times){w->now_ms, w->now_ms};
+}
+
+void fan_out(World *w)
+{
+    if (!w->series)
+        return;
+    struct life life = life_read(w);
+    series_follow(&life);
+    series_correct(&life);
+    life_write(w, &life);
+}
+
+void sweep(World *w)
+{
+    fan_out(w);
+    struct life life = life_read(w);
+    series_sweep(&life, GRACE_MS);
+    life_write(w, &life);
+}
+
+void save_feed(World *w, const char *schedule, const char *feed)
+{
+    const Feed *saved =
+        quoted_read(w->arena, &feed__descriptor, "{'feed':'3','name':'Check','schedule':{%s}%s}",
+                    schedule, and_more(w, feed));
+    if (form_save_feed(w->arena, w->form, saved, now(w)))
+        fan_out(w);
+}
+
+void switch_feed(World *w, bool active)
+{
+    if (form_switch_feed(form_feed(w->form, "3"), active, now(w)))
+        fan_out(w);
+}
+
+void delete_feed(World *w)
+{
+    if (form_delete_feed(w->arena, form_feed(w->form, "3"), now(w)))
+        fan_out(w);
+}
+
+void edit_entry(World *w, const char *values)
+{
+    int64_t submitted_ms = w->parent->submitted_ms;
+    w->parent = quoted_read(w->arena, &parent__descriptor, "{'values':{%s}}", values);
+    w->parent->submitted_ms = submitted_ms;
+    struct life life = life_read(w);
+    series_relabel(&life);
+    life_write(w, &life);
+}
+
+void delete_entry(World *w)
+{
+    w->parent = ARENA_NEW(w->arena, Parent, PARENT__INIT);
+    w->parent->deleted_ms = w->now_ms;
+    fan_out(w);
+}
+
+void close_dates(World *w, const char *dates)
+{
+    w->site->closed_lists[0] =
+        quoted_read(w->arena, &closed_list__descriptor, "{'name':'holidays','dates':[%s]}", dates);
+    fan_out(w);
+}
+
+static const char *refusal_of(const World *w, GError *error)
+{
+    const char *refusal = arena_strdup(w->arena, error->message);
+    g_error_free(error);
+    return refusal;
+}
+
+static void keep_values(World *w, Field **values, size_t count, int64_t submitted_ms)
+{
+    if (w->parent)
+        return;
+    w->parent = ARENA_NEW(w->arena, Parent, PARENT__INIT);
+    w->parent->values = values;
+    w->parent->n_values = count;
+    w->parent->submitted_ms = submitted_ms;
+}
+
+const char *submit_as_of(World *w, const char *values, int64_t submitted_ms, int64_t published_ms)
+{
+    Event *event = quoted_read(w->arena, &event__descriptor,
+                               "{'id':'e%u','entry_submitted':{'entry':'101','values':{%s}}}",
+                               ++w->events, values);
+    event->time = submitted_ms;
+    GError *error = NULL;
+    struct life life = life_read(w);
+    if (!series_submit(&life, form_feed(w->form, "3"), event, published_ms, GRACE_MS, &error))
+        return refusal_of(w, error);
+    life_write(w, &life);
+    if (w->series)
+        keep_values(w, event->entry_submitted->values, event->entry_submitted->n_values,
+                    submitted_ms);
+    return "";
+}
+
+const char *submit(World *w, const char *values)
+{
+    return submit_as_of(w, values, w->now_ms, w->now_ms);
+}
+
+const char *ask(World *w, const char *kind, const char *action)
+{
+    const Event *event =
+        quoted_read(w->arena, &event__descriptor, "{'id':'e%u','action':{'kind':'%s'%s}}",
+                    ++w->events, kind, and_more(w, action));
+    GError *error = NULL;
+    struct life life = life_read(w);
+    if (life.series)
+        series_follow(&life);
+    if (life.changed) {
+        life_write(w, &life);
+        life = life_read(w);
+    }
+    if (!series_act(&life, event, &error))
+        return refusal_of(w, error);
+    life_write(w, &life);
+    keep_values(w, event->action->values, event->action->n_values, w->now_ms);
+    return "";
+}
+
+void wait_until(World *w, const char *time)
+{
+    assert_true(time_ms(time) >= w->now_ms);
+    w->now_ms = time_ms(time);
+}
+
+void outage(World *w, int64_t end_ms)
+{
+    if (end_ms - w->now_ms > GRACE_MS)
+        w->circumstances.missed_before_ms = end_ms - GRACE_MS;
+    w->now_ms = end_ms;
+    crash(w);
+}
+
+int64_t next_turn_ms(const World *w)
+{
+    int64_t due_ms = w->claim_ms ? w->now_ms : series_due_ms(w->series);
+    if (!due_ms || w->site->held_ms)
+        return 0;
+    return MAX(MAX(due_ms, w->now_ms), site_is_down(w->site) ? w->site->health->probe_ms : 0);
+}
+
+void claim(World *w)
+{
+    w->circumstances.lost_claim_ms = w->claim_ms;
+    w->claim_ms = w->now_ms;
+}
+
+void crash(World *w)
+{
+    w->request = REQUEST_NONE;
+}
+
+static enum request land(World *w, bool with_effort)
+{
+    w->claim_ms = 0;
+    struct life life = life_read(w);
+    if (with_effort) {
+        site_hear(w->site, &life, &w->effort);
+        series_settle(&life, &w->effort);
+    } else {
+        if (w->circumstances.lost_claim_ms)
+            series_doubt(&life);
+        series_follow(&life);
+        series_correct(&life);
+    }
+    life_write(w, &life);
+    return w->request = REQUEST_NONE;
+}
+
+static enum request admit(World *w)
+{
+    struct effort *effort = &w->effort;
+    const struct life *life = &w->flight;
+    if (effort->resolution == RESOLUTION_OPEN)
+        effort_admit(effort, life);
+    if (effort->resolution != RESOLUTION_OPEN)
+        return land(w, true);
+    effort->step = STEP_PREPARED;
+    struct values values = {life->parent->values, life->parent->n_values};
+    if (effort_is_conditional(effort) &&
+        !condition_holds(life->series->feed->run_condition, values)) {
+        effort_condition_failed(effort);
+        return land(w, true);
+    }
+    effort->step = STEP_CHECKED;
+    w->sends++;
+    return w->request = REQUEST_SEND;
+}
+
+enum request depart(World *w)
+{
+    struct life *life = &w->flight;
+    *life = life_read(w);
+    life->site = codec_copy(w->arena, w->site);
+    life->in_flight = false;
+    series_follow(life);
+    series_correct(life);
+    w->circumstances.is_probe = site_is_down(w->site);
+    if (life->changed || w->site->held_ms || !effort_begin(&w->effort, life, w->circumstances))
+        return land(w, false);
+    return effort_must_look_up(&w->effort) ? (w->request = REQUEST_LOOK_UP) : admit(w);
+}
+
+static struct setback setback_of(const World *w, enum reply reply)
+{
+    static const struct setback setbacks[] = {
+        [REPLY_422] = {HEARD_ANSWER, false, "http_422", "Ada is not a number"},
+        [REPLY_500] = {HEARD_ERROR, true, "http_500", "Ada broke it"},
+        [REPLY_403] = {HEARD_DOWN, false, "http_403", ""},
+        [REPLY_504] = {HEARD_DOWN, true, "http_504", ""},
+        [REPLY_NO_CONNECTION] = {HEARD_SITE_DOWN, false, "no_connection", ""},
+    };
+    assert_in_range(reply, REPLY_422, REPLY_NO_CONNECTION);
+    struct setback setback = setbacks[reply];
+    setback.possibly_sent &= w->request == REQUEST_SEND;
+    setback.retry_after_ms = w->retry_after_ms;
+    return setback;
+}
+
+enum request answer(World *w, enum reply reply)
+{
+    struct effort *effort = &w->effort;
+    assert_int_not_equal(w->request, REQUEST_NONE);
+    w->flight.now_ms = w->now_ms;
+    if (reply == REPLY_OK)
+        effort_succeeded(effort, "900");
+    else if (w->request == REQUEST_SEND)
+        effort_set_back(effort, &w->flight, setback_of(w, reply));
+    else if (reply == REPLY_ABSENT)
+        effort_child_absent(effort, &w->flight);
+    else if (reply == REPLY_SPAM)
+        effort_child_unfit(effort, "spam", "");
+    else
+        effort_look_up_failed(effort, &w->flight, setback_of(w, reply));
+    return w->request == REQUEST_SEND ? land(w, true) : admit(w);
+}
+
+enum request take_turn(World *w)
+{
+    assert_int_not_equal(next_turn_ms(w), 0);
+    w->now_ms = next_turn_ms(w);
+    claim(w);
+    return depart(w);
+}
+
+void try_once(World *w, enum reply reply)
+{
+    assert_int_equal(take_turn(w), REQUEST_SEND);
+    answer(w, reply);
+}
+
+const Attempt *attempt_with(World *w, enum reply reply)
+{
+    unsigned before = w->attempts->len;
+    for (int turns = 0; w->attempts->len == before; turns++) {
+        assert_in_range(turns, 0, ATTEMPT_MAX_TRIES);
+        if (take_turn(w))
+            answer(w, reply);
+    }
+    return last_attempt(w);
+}
+
+const Attempt *last_attempt(const World *w)
+{
+    assert_int_not_equal(w->attempts->len, 0);
+    return w->attempts->pdata[w->attempts->len - 1];
+}
+
+const Change *last_change(const World *w)
+{
+    assert_int_not_equal(w->changes->len, 0);
+    return w->changes->pdata[w->changes->len - 1];
+}
+
+bool record_holds(const World *w, const char *text)
+{
+    ProtobufCBinaryData bytes = codec_encode(w->arena, w->series);
+    return memmem(bytes.data, bytes.len, text, strlen(text)) != NULL;
+}
