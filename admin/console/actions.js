@@ -1,0 +1,114 @@
+// The actions on series: what each is called, does, fits and asks for.
+
+/** @import {Child} from "./dom.js" */
+import { checkbox, field, input } from "./fields.js";
+
+const UNENDED = ["active", "paused", "stopped"];
+
+/**
+ * @typedef {object} Action
+ * @property {string} name on the button that opens it
+ * @property {string} verb on the button that confirms it
+ * @property {string} symbol
+ * @property {string[]} fits statuses
+ * @property {string} text
+ * @property {string} done as in "3 series paused"
+ * @property {boolean} [danger]
+ * @property {boolean} [submits] it makes a child
+ * @property {(request: Record<string, any>, zoneHint: string) => Child} [options]
+ */
+
+/**
+ * @param {string} label
+ * @param {object} request
+ * @param {string} hint
+ */
+const when = (label, request, hint, required = false) =>
+  field(label, input(request, "when", { type: "datetime-local", required }), hint);
+
+/** @type {Record<string, Action>} */
+export const ACTIONS = {
+  run: {
+    name: "Run now",
+    verb: "Submit now",
+    symbol: "run",
+    fits: ["active"],
+    text: "Submits the next slot now, whatever the run condition says, and uses that slot up.",
+    done: "asked to run",
+    submits: true,
+    options: (request) =>
+      checkbox("Restart the rhythm from now", false, (checked) => (request.reanchor = checked)),
+  },
+  retry: {
+    name: "Retry",
+    verb: "Submit again",
+    symbol: "retry",
+    fits: [...UNENDED, "completed"],
+    text: "Submits a failed occurrence again, under the same id. The schedule stays as it is.",
+    done: "asked to retry",
+    submits: true,
+  },
+  resume: {
+    name: "Resume",
+    verb: "Resume",
+    symbol: "run",
+    fits: ["paused", "stopped"],
+    text: "Goes on at the next future slot. The slots in between are not made up.",
+    done: "resumed",
+  },
+  skip: {
+    name: "Skip",
+    verb: "Skip the slot",
+    symbol: "skip",
+    fits: ["active"],
+    text: "Uses up the next slot without submitting anything.",
+    done: "skipped a slot",
+  },
+  move: {
+    name: "Move",
+    verb: "Move",
+    symbol: "move",
+    fits: ["active"],
+    text: "Sets the next target. Later slots are counted from it.",
+    done: "moved",
+    options: (request, zoneHint) => when("New target", request, zoneHint, true),
+  },
+  pause: {
+    name: "Pause",
+    verb: "Pause",
+    symbol: "pause",
+    fits: ["active"],
+    text: "Submits nothing until it is resumed. The slots in between are not made up.",
+    done: "paused",
+    options: (request, zoneHint) => when("Resume by itself at", request, `Optional. ${zoneHint}`),
+  },
+  apply: {
+    name: "Apply feed",
+    verb: "Apply",
+    symbol: "apply",
+    fits: UNENDED,
+    text: "Copies the feed's saved schedule, end and missed-run policy. Anchor date and counts stay.",
+    done: "updated from the feed",
+  },
+  start: {
+    name: "Start again",
+    verb: "Start",
+    symbol: "run",
+    fits: ["completed", "canceled"],
+    text: "Starts afresh from the feed as it is saved now. The first target is in the future.",
+    done: "started",
+    options: (request, zoneHint) => [
+      when("Count slots from", request, `Empty means now. ${zoneHint}`),
+      field("Successes so far", input(request, "successes", { type: "number", min: 0 })),
+    ],
+  },
+  cancel: {
+    name: "Cancel",
+    verb: "Cancel series",
+    symbol: "cancel",
+    fits: UNENDED,
+    text: "Ends the series. The children that it has made stay.",
+    done: "canceled",
+    danger: true,
+  },
+};

@@ -1,0 +1,103 @@
+// The top of a series' page: what went wrong, why it waits, and the buttons that mend it.
+
+/** @import {History, Series} from "./types.js" */
+/** @import {Offer} from "./series.js" */
+import { h } from "./dom.js";
+import { links } from "./links.js";
+import { holdButton } from "./sites.js";
+import { formatDate, formatLocal, formatTime, fromNow, reading } from "./time.js";
+import { notice } from "./widgets.js";
+import { OUTCOMES, attemptWords, capital, causeWords, reasonWords, sentence } from "./words.js";
+
+const WAIT_TONES = {
+  stopped: "bad",
+  site_down: "bad",
+  no_worker: "bad",
+  outbox: "bad",
+  in_flight: "info",
+  in_line: "info",
+};
+
+/**
+ * @param {Series} series
+ * @param {Offer} offer
+ */
+function issueNotice({ issue, failures, timezone }, offer) {
+  const failed = failures.occurrences.find(({ occurrence }) => occurrence === issue.occurrence);
+  const date = formatDate(reading(failed?.target ?? issue.opened, timezone).date);
+  const retry = failed && offer("retry", { kind: "primary", text: "Retry this run" }, failed);
+  const others = failures.occurrences.length - (failed ? 1 : 0);
+  return notice(
+    "bad",
+    `The run of ${date} failed: ${reasonWords(issue.reason)}`,
+    issue.detail && h("blockquote", issue.detail),
+    others > 0 && h("p", `${others} more failed, and can be retried from the history.`),
+    retry && h("div.row", retry, h("small", "Mend the cause first, on the entry or on the site.")),
+  );
+}
+
+/**
+ * A skip opens no issue, and yet it is why something did not go out.
+ * @param {Series} series
+ * @param {History} history
+ */
+function skipNotice({ timezone }, { entries }) {
+  const last = entries.findLast(({ attempt }) => attempt)?.attempt;
+  if (!last?.outcome.startsWith("skipped")) return null;
+  const date = formatDate(reading(last.target_ms, timezone).date);
+  const title = `The run of ${date} was ${OUTCOMES[last.outcome].text.toLowerCase()}`;
+  return notice("warn", title, h("p", sentence(attemptWords(last))));
+}
+
+/**
+ * @param {Series} series
+ * @param {Offer} offer
+ * @param {() => void} onChange
+ */
+function remedy({ series, waiting }, offer, onChange) {
+  const [site, form] = series.split("/");
+  if (["paused", "stopped"].includes(waiting.reason))
+    return offer("resume", { text: "Resume the series" });
+  if (["site_held", "site_down"].includes(waiting.reason))
+    return holdButton({ site, held: true }, onChange);
+  return (
+    waiting.reason === "feed_off" &&
+    h("a.button", { href: links.feeds({ site, form }) }, "Go to the feed")
+  );
+}
+
+/**
+ * @param {Series} series
+ * @param {Offer} offer
+ * @param {() => void} onChange
+ */
+function waitingNotice(series, offer, onChange) {
+  const { waiting, target, target_local, status, cause, timezone } = series;
+  if (waiting.reason === "none")
+    return notice("info", `${capital(status)}, as ${causeWords(cause)}`);
+  if (waiting.reason === "target") {
+    const remark = series.next?.targets[0]?.remark;
+    const title = `Next run ${fromNow(target ?? waiting.until)}`;
+    const time = target ? formatLocal(target_local) : formatTime(waiting.until, timezone);
+    return notice("info", title, h("p", time, remark && ` (${remark})`));
+  }
+  const button = remedy(series, offer, onChange);
+  return notice(
+    WAIT_TONES[waiting.reason] ?? "warn",
+    capital(waiting.text),
+    target && h("p", `Its target is ${formatLocal(target_local)}.`),
+    button && h("div.row", button),
+  );
+}
+
+/**
+ * @param {Series} series
+ * @param {History} history
+ * @param {Offer} offer
+ * @param {() => void} onChange
+ */
+export const diagnosis = (series, history, offer, onChange) => [
+  series.issue && issueNotice(series, offer),
+  skipNotice(series, history),
+  waitingNotice(series, offer, onChange),
+];

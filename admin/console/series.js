@@ -1,0 +1,168 @@
+// One series: where it stands, its calendar and history, its settings and its actions.
+
+/** @import {History, Series, Visit} from "./types.js" */
+/** @import {Subject} from "./act.js" */
+/** @import {Child} from "./dom.js" */
+import { actionButton } from "./act.js";
+import { ACTIONS } from "./actions.js";
+import { get, pathOf } from "./api.js";
+import { calendar } from "./calendar.js";
+import { diagnosis } from "./diagnosis.js";
+import { h, repaint } from "./dom.js";
+import { timeline } from "./history.js";
+import { links } from "./links.js";
+import { live } from "./loading.js";
+import { session } from "./session.js";
+import { formatTime } from "./time.js";
+import { button, card, facts, notice, pageHead, statusBadge } from "./widgets.js";
+import { sentence } from "./words.js";
+
+const REFRESH_MS = 4000;
+const TARGETS = 100;
+
+/**
+ * A button for an action on the series in view; nothing if the token or the status rules it out.
+ * @callback Offer
+ * @param {string} kind
+ * @param {{kind?: string, text?: string, label?: string}} [look]
+ * @param {import("./types.js").FailedOccurrence} [failed] for a retry
+ * @returns {HTMLElement | false}
+ */
+
+/**
+ * @param {Series} series
+ * @param {() => void} onChange
+ * @returns {Offer}
+ */
+const offerFor = (series, onChange) => (kind, look, failed) => {
+  if (!session.mayWrite || !ACTIONS[kind].fits.includes(series.status)) return false;
+  const name = series.label || series.series;
+  /** @type {Subject} */
+  const subject = {
+    request: { series: [series.series], occurrence: failed?.occurrence },
+    words: failed ? `${name}, due ${formatTime(failed.target, series.timezone)}` : name,
+    zone: series.timezone,
+  };
+  return actionButton(kind, subject, onChange, look);
+};
+
+/**
+ * @param {Series} series
+ * @param {Offer} offer
+ */
+function toolbar({ failures }, offer) {
+  const failed = failures?.occurrences.at(-1);
+  return Object.keys(ACTIONS).map((kind) =>
+    kind === "retry" ? failed && offer(kind, {}, failed) : offer(kind),
+  );
+}
+
+/** @param {Series} series */
+function progressOf({ progress, successes, feed }) {
+  const limit = feed.schedule.max_successes;
+  return [
+    progress,
+    limit > 0 && h("progress", { max: limit, value: successes, "aria-label": "Progress" }),
+  ];
+}
+
+/** @param {import("./types.js").Condition} [condition] */
+function conditionWords(condition) {
+  const rules = condition?.rules.map((it) => `field ${it.field} ${it.operator} “${it.value}”`);
+  return rules?.length
+    ? `If ${rules.join(condition.match === "any" ? " or " : " and ")}`
+    : "Always";
+}
+
+/** @param {Series} series */
+function scheduleCard(series) {
+  const { feed, failures, timezone, next } = series;
+  const threshold = failures.threshold ? `; it stops at ${failures.threshold}` : "";
+  const edit = h("a", { href: links.feed(series.series.split("/").slice(0, 3)) }, "Open the feed");
+  const content = [
+    h("p.lead", sentence(series.schedule)),
+    next?.warnings.map((warning) => notice("warn", "", h("p", sentence(warning)))),
+    facts([
+      ["Submitted", progressOf(series)],
+      ["Runs", conditionWords(feed.run_condition)],
+      ["Failures in a row", `${failures.consecutive}${threshold}`],
+      ["Time zone", timezone],
+      ["Started", formatTime(series.started, timezone)],
+    ]),
+  ];
+  return card("Schedule", content, edit);
+}
+
+/** @param {Series} series */
+function valuesCard({ parent, feed }) {
+  /** @type {[string, Child][]} */
+  const rows = [...parent.values].map(([name, value]) => {
+    const fate = feed.omit.includes(name) ? "omitted" : feed.overrides.has(name) && "overridden";
+    return [name, [[value].flat().join(", "), fate && h("small", ` (${fate})`)]];
+  });
+  const none = h(
+    "p.muted",
+    parent.deleted ? "The entry was deleted, and its values erased." : "None.",
+  );
+  const source = h("small", feed.snapshot ? "As at the start" : "As last edited");
+  return card("Parent's values", rows.length ? facts(rows) : none, source);
+}
+
+/** @param {Visit} visit */
+export function seriesPage({ ids, signal }) {
+  const [site, form, feed, entry] = ids;
+  const above = [
+    h("a", { href: links.queue() }, "Queue"),
+    " / ",
+    h("a", { href: links.queue({ site }) }, site),
+  ];
+  const below = `Form ${form} · feed ${feed} · entry ${entry}`;
+  const head = h("div", pageHead(ids.join("/"), { above }));
+  const view = { month: "", date: "" };
+  /** @type {History | null} Reading Kafka is slow, so it is done once for each change. */
+  let fullHistory = null;
+  let wantsAll = false;
+  let newest = "";
+
+  async function load(/** @type {AbortSignal} */ signal) {
+    const path = pathOf("series", ids);
+    const [series, recent] = await Promise.all([
+      get(path, { targets: TARGETS }, signal),
+      get(`${path}/history`, {}, signal),
+    ]);
+    const last = JSON.stringify(recent.entries.at(-1));
+    if (wantsAll && last !== newest) {
+      fullHistory = await get(`${path}/full-history`, {}, signal);
+      newest = last;
+    }
+    return { series, history: fullHistory ?? recent };
+  }
+
+  /** @param {{series: Series, history: History}} data */
+  function render({ series, history }) {
+    const offer = offerFor(series, refresh);
+    const beside = statusBadge(series.status);
+    const tools = toolbar(series, offer);
+    repaint(head, pageHead(series.label || series.series, { above, beside, below, tools }));
+    if (!series.feed) return notice("bad", "", h("p", sentence(series.schedule)));
+    const older =
+      history.truncated &&
+      !fullHistory &&
+      button("Read older history", () => ((wantsAll = true), refresh()));
+    return [
+      diagnosis(series, history, offer, refresh),
+      h(
+        "div.columns.uneven",
+        h(
+          "div.stack",
+          card("History", [timeline(series, history, offer), older]),
+          valuesCard(series),
+        ),
+        h("div.stack", card("Calendar", calendar(series, history, view)), scheduleCard(series)),
+      ),
+    ];
+  }
+
+  const { element, refresh } = live(signal, load, render, REFRESH_MS);
+  return [head, element];
+}

@@ -1,0 +1,147 @@
+// Sites: their state, holding and releasing them, and the zone and closed dates that they keep.
+
+/** @import {ClosedList, Site, Visit} from "./types.js" */
+import { call, pathOf } from "./api.js";
+import { ask } from "./dialog.js";
+import { h } from "./dom.js";
+import { checkbox, field, input, linesOf, textarea, zoneField } from "./fields.js";
+import { icon } from "./icons.js";
+import { links } from "./links.js";
+import { filterForm, paged } from "./loading.js";
+import { session } from "./session.js";
+import { fromNow } from "./time.js";
+import { badge, button, empty, pageHead, pair, table, toast } from "./widgets.js";
+import { counted, number, reasonWords } from "./words.js";
+
+/** @param {Site} site */
+export function siteState({ purging, held, down, down_reason, next_probe }) {
+  if (purging) return { tone: "plain", name: "Purging", text: "Its data is being removed" };
+  if (held) return { tone: "warn", name: "Held", text: `Held by the operator ${fromNow(held)}` };
+  if (!down) return { tone: "good", name: "Open", text: "" };
+  const probe = Date.parse(next_probe) > Date.now() ? `; next probe ${fromNow(next_probe)}` : "";
+  const text = `Went down ${fromNow(down)}: ${reasonWords(down_reason)}${probe}`;
+  return { tone: "bad", name: "Down", text };
+}
+
+const HOLD = {
+  path: "hold",
+  verb: "Hold",
+  done: "is held",
+  text: "Nothing is sent to the site until it is released. Its series keep their targets.",
+};
+const RELEASE = {
+  path: "release",
+  verb: "Release",
+  done: "is released",
+  text: "Sending starts again. Each overdue series submits once or skips, as its feed says.",
+};
+
+/**
+ * Nothing, for a token that may not use it.
+ * @param {Pick<Site, "site"> & {held?: unknown, down?: unknown}} site
+ * @param {() => void} onDone
+ */
+export function holdButton({ site, held, down }, onDone) {
+  if (!session.isOperator || !session.mayWrite) return null;
+  const { path, verb, done, text } = held || down ? RELEASE : HOLD;
+  const open = () =>
+    ask(
+      { title: `${verb} ${site}?`, verb, content: h("p", text) },
+      () => call("POST", `${pathOf("sites", [site])}/${path}`),
+      () => (toast(`The site ${site} ${done}.`), onDone()),
+    );
+  return button(verb, open, { label: `${verb} ${site}` });
+}
+
+/** @param {ClosedList} list */
+const datesBox = (list) =>
+  textarea(list.dates.join("\n"), (text) => (list.dates = linesOf(text, /[\n,]/)), {
+    placeholder: "2027-12-24\n2027-12-27..2027-12-31",
+  });
+
+/**
+ * @param {Site} site
+ * @param {() => void} onDone
+ */
+function editCalendar(site, onDone) {
+  const draft = structuredClone(site);
+  const added = { name: "", dates: [] };
+  const content = [
+    zoneField(draft, "None"),
+    draft.closed_lists.map((list) => field(`Closed dates of “${list.name}”`, datesBox(list))),
+    h(
+      "div.fields",
+      field("Name of a new list", input(added, "name", { placeholder: "holidays" })),
+      field("Its closed dates", datesBox(added)),
+    ),
+    h("p.muted", "Feeds use a list by its name. Saving corrects the targets that it touches."),
+  ];
+  const save = async () => {
+    const edited = draft.closed_lists.filter(
+      (list, i) => String(list.dates) !== String(site.closed_lists[i].dates),
+    );
+    if (site.closed_lists.some(({ name }) => name.toLowerCase() === added.name.toLowerCase()))
+      throw new Error(`the site has a list named ${added.name} already`);
+    await call("PATCH", pathOf("sites", [site.site]), {
+      timezone: draft.timezone === site.timezone ? undefined : draft.timezone.trim(),
+      closed_lists: added.name || added.dates.length ? [...edited, added] : edited,
+    });
+  };
+  ask({ title: `Calendar of ${site.site}`, verb: "Save", content }, save, () => {
+    toast("The calendar is saved.");
+    onDone();
+  });
+}
+
+/**
+ * @param {Site[]} sites
+ * @param {() => void} reload
+ */
+function sitesTable(sites, reload) {
+  const state = (/** @type {Site} */ site) => {
+    const { tone, name, text } = siteState(site);
+    return pair(badge(tone, name), text);
+  };
+  const series = (/** @type {Site} */ { site, counts }) =>
+    pair(
+      h("a", { href: links.queue({ site }) }, `${number(counts.active)} active`),
+      counts.open_issues > 0 && counted(counts.open_issues, "open issue"),
+    );
+  const calendar = (/** @type {Site} */ { timezone, closed_lists }) =>
+    pair(timezone || "No zone", closed_lists.map(({ name }) => name).join(", "));
+  const tools = (/** @type {Site} */ site) => [
+    session.mayWrite &&
+      button("Calendar", () => editCalendar(site, reload), { label: `Calendar of ${site.site}` }),
+    holdButton(site, reload),
+  ];
+  return table(sites, [
+    { head: "Site", kind: "wide", cell: (it) => pair(h("b", it.site), it.destination) },
+    { head: "State", cell: state },
+    { head: "Series", kind: "tight", cell: series },
+    { head: "Calendar", cell: calendar },
+    { head: h("span.unseen", "Actions"), kind: "tools", cell: tools },
+  ]);
+}
+
+/** @param {Visit} visit */
+export function sitesPage({ query, signal }) {
+  const filters = { search: query.search, held: query.held === "true" };
+  const none = () =>
+    filters.search || filters.held
+      ? empty("search", "No site matches")
+      : empty("site", "No sites yet", h("p", "A site appears with its first feed."));
+  const { element, reload } = paged(signal, "sites", filters, (sites) =>
+    sites.length ? sitesTable(sites, () => reload()) : none(),
+  );
+  const search = { type: "search", placeholder: "Search sites", "aria-label": "Search sites" };
+  const controls = h(
+    "div.row",
+    h("div.search", icon("search"), input(filters, "search", search)),
+    checkbox("Held or down", filters.held, (checked) => (filters.held = checked)),
+  );
+  return [
+    pageHead("Sites", { below: "Where children go, and the calendar that each site keeps." }),
+    session.isOperator && filterForm(filters, links.sites, reload, controls),
+    element,
+  ];
+}

@@ -1,0 +1,111 @@
+// Instants and dates for people. A date is YYYY-MM-DD text, which sorts as it should.
+
+/** @typedef {string | number} Instant RFC 3339, or milliseconds */
+
+export const DAY_MS = 86_400_000;
+export const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
+export const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+/** @type {Map<string, Intl.DateTimeFormat[]>} */
+const clocks = new Map();
+
+/**
+ * Each locale abbreviates only the zones near it, so there are two.
+ * @param {string} timeZone
+ * @returns {Intl.DateTimeFormat[]}
+ */
+function clocksOf(timeZone) {
+  if (clocks.has(timeZone)) return clocks.get(timeZone);
+  const clock = (/** @type {string} */ locale) =>
+    new Intl.DateTimeFormat(locale, {
+      timeZone,
+      year: "numeric",
+      month: "2-digit",
+      day: "2-digit",
+      hour: "2-digit",
+      minute: "2-digit",
+      hourCycle: "h23",
+      timeZoneName: "short",
+    });
+  try {
+    clocks.set(timeZone, ["en-US", "en-GB"].map(clock));
+  } catch {
+    // The server knows a zone that this browser does not. Times then say that they are UTC.
+    clocks.set(timeZone, clocksOf("UTC"));
+  }
+  return clocks.get(timeZone);
+}
+
+/**
+ * What the clocks of a zone read at an instant.
+ * @param {Instant} instant
+ * @param {string} zone
+ */
+export function reading(instant, zone) {
+  const readings = clocksOf(zone).map((clock) =>
+    Object.fromEntries(clock.formatToParts(new Date(instant)).map((it) => [it.type, it.value])),
+  );
+  const it = readings.find(({ timeZoneName }) => !/\d/.test(timeZoneName)) ?? readings[0];
+  return {
+    date: `${it.year}-${it.month}-${it.day}`,
+    time: `${it.hour}:${it.minute}`,
+    zone: it.timeZoneName,
+  };
+}
+
+/** @param {string} local the API's "Sun 2027-02-28 09:00 EST" */
+export function readingOfLocal(local) {
+  const [, date, time, zone] = local.split(" ");
+  return { date, time, zone };
+}
+
+/** @param {string} date */
+export const weekdayOf = (date) => (new Date(date).getUTCDay() + 6) % 7;
+
+/** @param {string} date */
+export const addDays = (date, days = 1) =>
+  new Date(Date.parse(date) + days * DAY_MS).toISOString().slice(0, 10);
+
+/** @param {string} date */
+export const monthName = (date) =>
+  new Date(date).toLocaleDateString("en", { month: "long", timeZone: "UTC" });
+
+/** @param {string} date */
+export const formatDay = (date) => `${Number(date.slice(8))} ${monthName(date).slice(0, 3)}`;
+
+/** @param {string} date */
+export const formatDate = (date) =>
+  `${WEEKDAYS[weekdayOf(date)]} ${formatDay(date)} ${date.slice(0, 4)}`;
+
+/** @param {{date: string, time: string, zone: string}} reading */
+const formatReading = ({ date, time, zone }) => `${formatDate(date)}, ${time} ${zone}`;
+
+/** @param {Instant} instant */
+export const formatTime = (instant, zone = browserZone) => formatReading(reading(instant, zone));
+
+/** @param {string} local */
+export const formatLocal = (local) => formatReading(readingOfLocal(local));
+
+/** @type {[string, number][]} */
+const UNITS = [
+  ["day", DAY_MS],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+  ["second", 1000],
+];
+
+/** @param {number} spanMs */
+export function formatSpan(spanMs) {
+  const [unit, size] = UNITS.find(([, size]) => spanMs >= size) ?? ["millisecond", 1];
+  return (spanMs / size).toLocaleString("en", { style: "unit", unit, maximumFractionDigits: 1 });
+}
+
+const relative = new Intl.RelativeTimeFormat("en");
+
+/** @param {Instant} instant */
+export function fromNow(instant) {
+  const spanMs = new Date(instant).getTime() - Date.now();
+  const [unit, size] = UNITS.find(([, size]) => Math.abs(spanMs) >= size) ?? [];
+  if (!unit) return "just now";
+  return relative.format(Math.round(spanMs / size), /** @type {any} */ (unit));
+}

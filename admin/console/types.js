@@ -1,0 +1,61 @@
+// The API's messages, as far as the console reads them; proto/*.proto defines them.
+// Instants are RFC 3339 text or null.
+
+/**
+ * @typedef {Map<string, string | string[]>} Values
+ * @typedef {{id: string, site: string, read_only: boolean}} Token
+ * @typedef {{every: number, unit: string, timezone?: string, at?: string, weekdays?: string[],
+ *   max_successes?: number, max_successes_field?: string, end_date?: string, missed?: string,
+ *   on?: string, roll?: string, except?: string[], anchor_field?: string}} Schedule
+ * @typedef {{field: string, operator: string, value: string}} Rule
+ * @typedef {{match: string, rules: Rule[], gravity_forms?: boolean}} Condition
+ * @typedef {{feed: string, name: string, schedule: Schedule, start_condition?: Condition,
+ *   run_condition?: Condition, snapshot?: boolean, omit: string[], overrides: Values,
+ *   label?: string, failure_threshold?: number, active?: boolean}} Feed
+ * @typedef {{site: string, form: string, feed: Feed, active: boolean, schedule: string,
+ *   warnings: string[], changed: string, series: number}} FeedView
+ * @typedef {{target: string, local: string, remark: string}} Target
+ * @typedef {{summary: string, timezone: string, targets: Target[], ends: boolean,
+ *   warnings: string[]}} Preview
+ * @typedef {{opened: string, occurrence: string, reason: string, detail: string}} Issue
+ * @typedef {{occurrence: string, target: string, reason: string}} FailedOccurrence
+ * @typedef {{series: string, label: string, status: string, cause: string, target: string,
+ *   target_local: string, timezone: string, successes: number, progress: string, schedule: string,
+ *   started: string, issue?: Issue, waiting?: {reason: string, text: string, until: string},
+ *   next?: Preview, feed?: Feed, parent?: {submitted: string, deleted: boolean, values: Values},
+ *   failures?: {consecutive: number, threshold: number, occurrences: FailedOccurrence[]}}} Series
+ * @typedef {{id: string, occurrence: string, series: string, outcome: string, trigger: string,
+ *   target_ms: number, started_ms: number, lateness_ms: number, duration_ms: number,
+ *   child_entry: string, reason: string, tries: number, step: string, status: string,
+ *   next_target_ms: number}} Attempt
+ * @typedef {{time: string, cause: string, action: string, by: string, status: string,
+ *   target: string}} Change
+ * @typedef {{entries: {attempt?: Attempt, change?: Change}[], truncated: boolean}} History
+ * @typedef {{series: string, refusal: string, timezone: string, old_target: string,
+ *   target: string, status: string}} Effect
+ * @typedef {{stage: string, done: number, refused: number, effects: Effect[],
+ *   refusals: {site: string, cause: string}[], receipts: object[], attempts: Attempt[],
+ *   cursor: string, feeds_as_of: string}} Report
+ * @typedef {{active: number, paused: number, stopped: number, open_issues: number}} Counts
+ * @typedef {{name: string, dates: string[]}} ClosedList
+ * @typedef {{site: string, timezone: string, destination: string, closed_lists: ClosedList[],
+ *   held: string, down: string, down_reason: string, next_probe: string, purging: boolean,
+ *   counts?: Counts}} Site
+ * @typedef {{time: string, code: string, cause: string, event: string, site: string,
+ *   form: string}} Rejection
+ * @typedef {{healthy: boolean, problems: string[], heartbeat: string, sites: number,
+ *   workers: {worker: string, last_pass: string, healthy: boolean}[], counts: Counts,
+ *   backlog: number, oldest_due: string, in_flight: number, held: Site[],
+ *   load: {date: string, targets: number}[], rejections: Rejection[]}} Overview
+ * @typedef {{start: string, success: number, failure: number, skipped_condition: number,
+ *   skipped_missed: number, skipped_action: number, lateness_p50_ms: number,
+ *   lateness_p99_ms: number}} Period
+ * @typedef {{step_s: number, periods: Period[], total: Period}} Activity
+ */
+
+/**
+ * What a page is built from. The signal aborts when the page is left.
+ * @typedef {{ids: string[], query: Record<string, string>, signal: AbortSignal}} Visit
+ */
+
+export {};
