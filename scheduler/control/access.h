@@ -32,7 +32,8 @@ void *caller_miss(const struct caller *caller, unsigned shard, const char *what,
 bool caller_site(const struct caller *caller, const char *site, Site **record, GError **error);
 
 /* ERROR_NOT_FOUND for a site that is sure not to exist, so that a mistyped name does not look like
- * a success. While Redis cannot tell it lets the name pass, since events can still be queued. */
+ * a success. While Redis cannot tell it lets the name pass, since events can still be queued. A
+ * confined caller's own site always exists. */
 bool caller_refuse_unknown(const struct caller *caller, const char *site, GError **error);
 
 /* Of struct stored, in no order: the record of that site, or with "" of all that it may see. */

@@ -66,8 +66,7 @@ static bool check_kafka(struct examination *it, GError **error)
         g_autofree char *name = kafka_topic_name(settings, topic);
         g_autoptr(GError) cause = NULL;
         if (!kafka_partition_count(client, name, &cause))
-            find(it, error_is_passing(cause) ? SEVERITY_WARNING : SEVERITY_PROBLEM,
-                 "`rondo run` creates missing topics, or says what to create", "%s",
+            find(it, error_is_passing(cause) ? SEVERITY_WARNING : SEVERITY_PROBLEM, "", "%s",
                  cause->message);
     }
     /* With none missing, this only looks at how they are configured. */
@@ -107,7 +106,7 @@ static bool check_redis(struct examination *it, GError **error)
 
 static bool check_workers(struct examination *it, GError **error)
 {
-    const Overview *overview = overview_read(it->caller, it->checkup->site, error);
+    const Overview *overview = overview_read(it->caller, "", error);
     if (!overview)
         return false;
     /* Before the first start nothing is wrong yet. */

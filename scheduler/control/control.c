@@ -121,7 +121,7 @@ bool caller_site(const struct caller *caller, const char *site, Site **record, G
 bool caller_refuse_unknown(const struct caller *caller, const char *site, GError **error)
 {
     Site *record = NULL;
-    return !caller_require_open(caller, (int)shard_of(site), NULL) ||
+    return caller->site || !caller_require_open(caller, (int)shard_of(site), NULL) ||
            !caller_site(caller, site, &record, NULL) || record ||
            fail(error, ERROR_NOT_FOUND, "there is no site %s", site);
 }

@@ -166,5 +166,6 @@ SeriesView *details_read(const struct caller *caller, const char *series, unsign
     view->parent = parent_of(arena, &name, view, parent,
                              record->feed->snapshot ? txn_take(txn, snapshot, arena) : parent);
     view->feed = record->feed;
+    view->feed->feed = name.feed; /* the record leaves out what its key says */
     return view;
 }

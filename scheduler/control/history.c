@@ -47,6 +47,21 @@ static void add_start(Arena *arena, const struct name *name, const Series *serie
     history->entries[0] = entry_of(arena, TOPIC_SERIES, start);
 }
 
+/* A skip's attempt is stored just before the action that asked for it. */
+static void put_skips_in_order(History *history)
+{
+    for (size_t i = 0; i + 1 < history->n_entries; i++) {
+        HistoryEntry *entry = history->entries[i], *next = history->entries[i + 1];
+        if (entry->entry_case != HISTORY_ENTRY__ENTRY_ATTEMPT ||
+            entry->attempt->trigger != TRIGGER_SKIP ||
+            next->entry_case != HISTORY_ENTRY__ENTRY_CHANGE ||
+            next->change->action != ACTION_KIND_SKIP)
+            continue;
+        history->entries[i++] = next;
+        history->entries[i] = entry;
+    }
+}
+
 static bool begins_with_start(const History *history)
 {
     return history->n_entries && is_start(history->entries[0]);
@@ -171,6 +186,7 @@ History *history_read(const struct caller *caller, const char *series, bool all,
     if (!txn_fetch(txn, error) ||
         !survey_history(caller_store(caller), caller->arena, name.site, history, error))
         return NULL;
+    put_skips_in_order(history);
     const Series *record = txn_take(txn, row, caller->arena);
     if (view_is_whole(record))
         history->timezone = record->feed->schedule->timezone;

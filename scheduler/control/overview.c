@@ -121,7 +121,8 @@ Overview *overview_read(const struct caller *caller, const char *site, GError **
     Store *store = caller_store(caller);
     char *scope = (char *)caller_scope(caller, site, error);
     Overview *overview = ARENA_NEW(arena, Overview, OVERVIEW__INIT);
-    if (!scope || !add_shards(caller, scope, overview, error))
+    if (!scope || (*scope && !caller_refuse_unknown(caller, scope, error)) ||
+        !add_shards(caller, scope, overview, error))
         return NULL;
     g_autoptr(GArray) sites = caller_site_records(caller, scope, error);
     if (!sites || !add_sites(caller, sites, overview, error) ||

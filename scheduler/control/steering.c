@@ -171,7 +171,7 @@ static Report *act_on_filter(const struct caller *caller, const ActionRequest *r
     const char *scope = caller_scope(caller, request->filter->site, error);
     if (!scope || !intake_prepare(caller->arena, model, &(ProtobufCBinaryData){0}, error))
         return NULL;
-    if (*scope && !caller->site && !caller_refuse_unknown(caller, scope, error))
+    if (*scope && !caller_refuse_unknown(caller, scope, error))
         return NULL;
     if (request->dry_run)
         return rehearsal_of_filter(caller, request, model, error);

@@ -101,7 +101,7 @@ def test_history_reads_from_kafka_what_redis_has_dropped(stack):
     for action in ("run", "pause", "resume", "skip"):
         act(stack, action, NAME)
     assert "--all" in stack.cli("series", "history", NAME).stderr
-    assert len(story(stack)) == 3
+    assert story(stack) == ["resume", "skip", "skipped_action"]
     stack.topic("series").wait(5)
     stack.topic("attempts").wait(2)
     whole = ["submitted", "run", "success", "pause", "resume", "skip", "skipped_action"]

@@ -44,7 +44,12 @@ def test_sites_and_tokens_need_no_service_and_survive_the_loss_of_redis(stack, r
     assert after["held"]
     assert after | {"held": None} == before
     assert [one["id"] for one in stack.json("token", "list")] == [token.split("_")[1]]
-    for mistyped in ("site hold acne", "purge acne --yes", "series pause --site acne"):
+    for mistyped in (
+        "site hold acne",
+        "purge acne --yes",
+        "status --site acne",
+        "series pause --site acne",
+    ):
         assert "no site acne" in stack.cli(*mistyped.split(), status=1).stderr
 
 
