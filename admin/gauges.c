@@ -1,6 +1,7 @@
 #include "admin/gauges.h"
 
 #include "runtime/metrics.h"
+#include "runtime/reader.h"
 #include "runtime/stop.h"
 #include "scheduler/control/overview.h"
 
@@ -69,9 +70,16 @@ static bool sample_redis(const struct caller *caller, GString *out)
 static bool sample_kafka(const struct caller *caller, GString *out)
 {
     const Lag *lag = overview_lag(caller);
+    if (*lag->problem) {
+        /* The lag needs Redis too, whose absence is not Kafka's. */
+        const struct settings *settings = control_store(caller->control)->settings;
+        g_autoptr(Reader) reader =
+            stop_requested() ? NULL : reader_new(settings, TOPIC_EVENTS, NULL);
+        return reader;
+    }
     put(out, "rondo_consumer_lag_events", (double)lag->events,
         "Events that the consumers have yet to apply.");
-    return !*lag->problem;
+    return true;
 }
 
 static const struct source {

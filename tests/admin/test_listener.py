@@ -6,7 +6,7 @@ import select
 import socket
 
 from admin.client import Client, Reply, paused, serve
-from harness import events, wait_for
+from harness import events, free_port, wait_for
 from harness.paths import ROOT
 
 MIB = 1024 * 1024
@@ -111,7 +111,9 @@ def test_calls_that_wait_for_a_verdict_hold_up_no_others(stack):
 def test_no_event_is_accepted_while_kafka_is_away_and_reads_go_on(stack, own_services):
     own_services.start("kafka")
     stack.settings["kafka"] = own_services.address("kafka")
-    _, operator = serve(stack, "admin")
+    monitor = Client(f"127.0.0.1:{free_port()}")
+    _, operator = serve(stack, "admin", metrics_listen=monitor.address)
+    wait_for(lambda: 'server="kafka"} 1' in monitor.call("GET", "/metrics").text)
     operator.send(events.feed_saved())
     body = json.dumps(events.feed_saved()).encode()
     with paused(own_services.pid("kafka")), contextlib.ExitStack() as held:
@@ -123,6 +125,7 @@ def test_no_event_is_accepted_while_kafka_is_away_and_reads_go_on(stack, own_ser
         assert len(answered(calls)) < len(calls)
         for call in calls:
             Reply.receive(call).problem(503)
+        wait_for(lambda: 'server="kafka"} 0' in monitor.call("GET", "/metrics").text)
     wait_for(lambda: operator.call("POST", "/v1/events", events.feed_saved()).status == 200)
 
 

@@ -88,6 +88,8 @@ def test_a_stalled_process_is_alive_but_not_ready(stack, own_services, monitor):
         assert monitor.status_of("/healthz") == 200
         wait_for(lambda: 'server="redis"} 0' in monitor.call("GET", "/metrics").text)
         assert "rondo_backlog" not in monitor.call("GET", "/metrics").text
+        wait_for(lambda: "rondo_consumer_lag_events" not in monitor.call("GET", "/metrics").text)
+        wait_for(lambda: 'server="kafka"} 1' in monitor.call("GET", "/metrics").text)
     wait_for(lambda: monitor.status_of("/readyz") == 200)
 
 
