@@ -7,6 +7,7 @@ from dataclasses import replace
 from bench.deployment import Deployment
 from bench.load import NOT_DUE, Load
 from bench.rig import Bench, cpu_s, expect
+from harness import schema
 
 HISTORY = 30
 IDLE_WINDOW_S = 10
@@ -69,13 +70,12 @@ def steady(bench: Bench, count: int) -> dict[str, object]:
 
 
 def history(bench: Bench, count: int) -> dict[str, object]:
-    """Runs every series by hand until its history is full."""
+    """Runs every series by hand, and leaves the history that as many scheduled runs would."""
     load = Load(bench.scaled(count), sites=1, age=NOT_DUE)
     run = {"site": "site0", "form": "7", "action": {"kind": "run", "filter": {"status": "active"}}}
-    with Deployment(bench, concurrency=128) as rondo:
+    with Deployment(bench, concurrency=128, history=2 * HISTORY) as rondo:
         rondo.start()
         rondo.create(load)
-        new = rondo.redis_bytes()
         service = rondo.run("consumer,worker")
         for runs in range(1, HISTORY + 1):
             rondo.send([json.dumps(run)])
@@ -84,7 +84,16 @@ def history(bench: Bench, count: int) -> dict[str, object]:
         rondo.wait_for_outbox()
         rondo.end(service)
         expect("requests", len(rondo.arrivals()), HISTORY * load.count)
-        return {"bytes": rondo.figures["bytes"] + (rondo.redis_bytes() - new) / load.count}
+
+        redis = rondo.redis
+        for key in redis.keys("*:history/*"):
+            entries = redis.lrange(key, 0, -1)
+            attempts = [e for e in entries if schema.HistoryEntry.FromString(e).HasField("attempt")]
+            expect("attempts in a history", len(attempts), HISTORY)
+            redis.pipeline().delete(key).rpush(key, *attempts).execute()
+        # Key by key, since with so few series Redis's own overhead would show in its total.
+        keys = (key for key in redis.keys() if b":verdict/" not in key)
+        return {"bytes": sum(redis.memory_usage(key, samples=0) for key in keys) / load.count}
 
 
 def idle(bench: Bench, count: int) -> dict[str, object]:
