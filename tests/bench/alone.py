@@ -92,7 +92,7 @@ def history(bench: Bench, count: int) -> dict[str, object]:
             expect("attempts in a history", len(attempts), HISTORY)
             redis.pipeline().delete(key).rpush(key, *attempts).execute()
         # Key by key, since with so few series Redis's own overhead would show in its total.
-        keys = (key for key in redis.keys() if b":verdict/" not in key)
+        keys = (key for key in redis.keys("*") if b":verdict/" not in key)
         return {"bytes": sum(redis.memory_usage(key, samples=0) for key in keys) / load.count}
 
 

@@ -14,7 +14,7 @@ from bench.rig import Bench
 
 Case = Callable[[Bench], dict[str, Any]]
 BURST = 200_000
-WIDE = 50_000
+WIDE = 100_000
 STEADY = 2500
 
 ZONES = [

@@ -142,10 +142,11 @@ class Deployment(Rig):
 
     def check_attempts(self, attempts: list[tuple[float, Any]], arrivals: list[Arrival]) -> float:
         """Insists on one success for each request, and returns when Kafka had the last."""
-        expect("attempts", len(attempts), len(arrivals))
+        expect("attempts, one for each request", len(attempts), len(arrivals))
         succeeded = schema.OUTCOME_SUCCESS
         expect("attempts without success", sum(a.outcome != succeeded for _, a in attempts), 0)
         expect("series attempted", len({a.series for _, a in attempts}), len(arrivals))
+        expect("series left due", sum(a.next_target_ms <= a.started_ms for _, a in attempts), 0)
         unrecorded = {name for _, name in arrivals} - {a.occurrence for _, a in attempts}
         expect("requests without an attempt", len(unrecorded), 0)
         return max(moment for moment, _ in attempts)
