@@ -131,23 +131,28 @@ bool step_may_send(const Series *series, const Occurrence *occurrence)
     return occurrence->trigger != TRIGGER_SWEEP || series->status == STATUS_ACTIVE;
 }
 
+/* Whether there is a pending occurrence for which a request may have gone out. */
+static bool has_left(const struct life *life)
+{
+    const Occurrence *pending = life->series->pending;
+    return pending && (life->in_flight || pending->tries || pending->possibly_sent);
+}
+
 void step_pin(struct life *life)
 {
     Series *series = life->series;
-    if (!life->in_flight || !series->target || series->target->target_ms > life->now_ms)
+    if (!series->target || series->target->target_ms > life->now_ms)
         return;
-    if (!series->pending)
+    if (life->in_flight && !series->pending)
         series->pending = step_occurrence(life, series->target, TRIGGER_SCHEDULE);
-    if (step_is_current(series, series->pending))
+    if (has_left(life) && step_is_current(series, series->pending))
         step_use(life, series->target);
 }
 
 void step_unpin(struct life *life)
 {
     Series *series = life->series;
-    const Occurrence *pending = series->pending;
-    if (pending && !life->in_flight && !pending->tries && !pending->possibly_sent &&
-        !step_may_send(series, pending))
+    if (series->pending && !has_left(life) && !step_may_send(series, series->pending))
         series->pending = NULL;
 }
 

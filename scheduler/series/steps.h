@@ -32,7 +32,8 @@ bool step_is_current(const Series *series, const Occurrence *occurrence);
 /* Whether a request may still go out for it. */
 bool step_may_send(const Series *series, const Occurrence *occurrence);
 
-/* Before a change: writes down which occurrence is in flight, in case its worker never reports. */
+/* Before a change: writes down which occurrence is in flight, in case its worker never reports, and
+ * uses up a slot for which a request may have gone out. */
 void step_pin(struct life *life);
 
 /* After a change: forgets an occurrence that may no longer be sent, and never was. */

@@ -83,6 +83,18 @@ static void a_run_that_has_not_left_is_dropped_by_a_cancel(G_GNUC_UNUSED void **
     assert_int_equal(next_turn_ms(w), 0);
 }
 
+static void a_slot_that_was_possibly_sent_does_not_return_after_a_pause_between_tries(
+    G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("");
+    try_once(w, REPLY_500);
+    act(w, "pause", "");
+    save_feed(w, "'every':1,'unit':'day','at':'15:00'", "");
+    act(w, "apply", "");
+    act(w, "resume", "");
+    assert_target(w, "2027-06-09T15:00Z");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +104,7 @@ int main(void)
         cmocka_unit_test(a_lost_request_is_recorded_though_the_series_was_canceled),
         cmocka_unit_test(a_success_that_reaches_the_limit_completes_a_paused_series),
         cmocka_unit_test(a_run_that_has_not_left_is_dropped_by_a_cancel),
+        cmocka_unit_test(a_slot_that_was_possibly_sent_does_not_return_after_a_pause_between_tries),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
