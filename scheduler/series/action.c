@@ -98,6 +98,19 @@ static bool start(struct life *life, const Event *event, GError **error)
     return feed && series_start(life, feed, &how, error);
 }
 
+/* The manual run stands in for the slot at the new anchor, and uses it up. */
+static void restart_rhythm(struct life *life, const Event *event)
+{
+    Slot today = SLOT__INIT;
+    today.target_ms = life->now_ms;
+    today.clock_s = schedule_is_elapsed(life->series->feed->schedule)
+                        ? calendar_clock_s(life->calendar, life->now_ms)
+                        : calendar_anchor_s(life->calendar, life->now_ms);
+    reanchor(life, event, today.clock_s, false);
+    step_use(life, &today);
+    step_advance(life, life->now_ms);
+}
+
 static bool run(struct life *life, const Event *event, GError **error)
 {
     Series *series = life->series;
@@ -105,10 +118,8 @@ static bool run(struct life *life, const Event *event, GError **error)
         return false;
     series->pending = step_occurrence(life, series->target, TRIGGER_RUN);
     step_use(life, series->target);
-    if (event->action->reanchor) {
-        reanchor(life, event, calendar_anchor_s(life->calendar, life->now_ms), false);
-        step_advance(life, life->now_ms);
-    }
+    if (event->action->reanchor)
+        restart_rhythm(life, event);
     return true;
 }
 

@@ -18,7 +18,7 @@ struct rhythm {
 
 static bool is_elapsed(struct rhythm rhythm)
 {
-    return rhythm.schedule->unit == UNIT_HOUR || rhythm.schedule->unit == UNIT_MINUTE;
+    return schedule_is_elapsed(rhythm.schedule);
 }
 
 static int64_t to_local_s(struct rhythm rhythm, int64_t clock_s)

@@ -7,6 +7,11 @@ struct anchor series_anchor(const Series *series)
     return (struct anchor){series->anchor_s, series->anchor_is_slot};
 }
 
+bool schedule_is_elapsed(const Schedule *schedule)
+{
+    return schedule->unit == UNIT_HOUR || schedule->unit == UNIT_MINUTE;
+}
+
 static HistoryEntry *add_entry(struct life *life)
 {
     HistoryEntry *entry = ARENA_NEW(life->arena, HistoryEntry, HISTORY_ENTRY__INIT);

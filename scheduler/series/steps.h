@@ -5,6 +5,9 @@
 
 struct anchor series_anchor(const Series *series);
 
+/* Hours and minutes, whose clock is UTC. */
+bool schedule_is_elapsed(const Schedule *schedule);
+
 /* Adds a change to the entries, with the series as it now stands. */
 Change *step_note(struct life *life, Cause cause);
 

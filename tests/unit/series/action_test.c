@@ -273,6 +273,23 @@ static void apply_is_refused_if_the_feed_changed_after_the_preview(G_GNUC_UNUSED
     assert_target(w, "2027-06-08T11:00Z");
 }
 
+static void the_new_rhythm_starts_a_whole_interval_after_the_manual_run(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_with("'every':8,'unit':'hour','at':'06:00'", "");
+    wait_until(w, "2027-06-07T13:55Z");
+    act(w, "run", "'reanchor':true");
+    assert_target(w, "2027-06-07T21:55Z");
+}
+
+static void nothing_rolls_back_onto_the_day_of_the_manual_run(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("'weekdays':['mon','fri'],'roll':'back'");
+    wait_until(w, "2027-06-07T10:00Z");
+    assert_target(w, "2027-06-07T11:00Z");
+    act(w, "run", "'reanchor':true");
+    assert_target(w, "2027-06-11T11:00Z");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -298,6 +315,8 @@ int main(void)
         cmocka_unit_test(apply_keeps_an_overdue_target_and_goes_on_at_a_later_date),
         cmocka_unit_test(apply_leaves_a_paused_series_paused_unless_it_is_at_its_new_end),
         cmocka_unit_test(apply_is_refused_if_the_feed_changed_after_the_preview),
+        cmocka_unit_test(the_new_rhythm_starts_a_whole_interval_after_the_manual_run),
+        cmocka_unit_test(nothing_rolls_back_onto_the_day_of_the_manual_run),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
