@@ -118,7 +118,9 @@ void series_correct(struct life *life)
 {
     Series *series = life->series;
     const Slot *target = series->target;
-    if (!target || life->in_flight || (series->pending && step_is_current(series, series->pending)))
+    /* The target's own attempt ends by taking a new one. */
+    if (!target || (series->pending ? step_is_current(series, series->pending)
+                                    : life->in_flight && target->target_ms <= life->now_ms))
         return;
 
     Slot revised = retime(life, target);

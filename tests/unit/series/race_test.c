@@ -95,6 +95,17 @@ static void a_slot_that_was_possibly_sent_does_not_return_after_a_pause_between_
     assert_target(w, "2027-06-09T15:00Z");
 }
 
+static void a_list_edited_during_a_retry_corrects_the_target(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("'except':['holidays']");
+    attempt_with(w, REPLY_422);
+    act(w, "retry", "");
+    assert_int_equal(take_turn(w), REQUEST_SEND);
+    close_dates(w, "'2027-06-09'");
+    answer(w, REPLY_OK);
+    assert_target(w, "2027-06-10T11:00Z");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -105,6 +116,7 @@ int main(void)
         cmocka_unit_test(a_success_that_reaches_the_limit_completes_a_paused_series),
         cmocka_unit_test(a_run_that_has_not_left_is_dropped_by_a_cancel),
         cmocka_unit_test(a_slot_that_was_possibly_sent_does_not_return_after_a_pause_between_tries),
+        cmocka_unit_test(a_list_edited_during_a_retry_corrects_the_target),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
