@@ -79,7 +79,7 @@ void step_reopen(struct life *life, Cause cause, int64_t as_of_ms)
 void step_use(struct life *life, const Slot *slot)
 {
     Series *series = life->series;
-    if (!series->used || series->used->clock_s < slot->clock_s)
+    if (!series->used || series->used->target_ms < slot->target_ms)
         series->used = ARENA_COPY(life->arena, slot);
 }
 
@@ -91,6 +91,9 @@ static char *occurrence_id(const struct life *life, const Slot *slot)
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
     g_checksum_update(checksum, (const guchar *)numbers, sizeof numbers);
     g_checksum_update(checksum, (const guchar *)life->name.text, -1);
+    /* An apply may swap the local clock for UTC, on which the same reading is another slot. */
+    if (schedule_is_elapsed(life->series->feed->schedule))
+        g_checksum_update(checksum, (const guchar *)"/UTC", -1);
     const char *digit = g_checksum_get_string(checksum);
 
     char *id = arena_strdup(life->arena, "xxxxxxxx-xxxx-8xxx-axxx-xxxxxxxxxxxx");
@@ -124,7 +127,8 @@ void step_repeat(struct life *life, const Occurrence *failed, Trigger trigger)
 bool step_is_current(const Series *series, const Occurrence *occurrence)
 {
     return series->target && series->origin == occurrence->origin &&
-           series->target->clock_s == occurrence->slot->clock_s;
+           series->target->clock_s == occurrence->slot->clock_s &&
+           series->target->target_ms == occurrence->slot->target_ms;
 }
 
 bool step_may_send(const Series *series, const Occurrence *occurrence)

@@ -290,6 +290,28 @@ static void nothing_rolls_back_onto_the_day_of_the_manual_run(G_GNUC_UNUSED void
     assert_target(w, "2027-06-11T11:00Z");
 }
 
+static void a_slot_in_hours_never_takes_the_id_of_a_slot_in_days(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("'timezone':'+02:00'");
+    const char *daily = attempt_with(w, REPLY_422)->occurrence;
+    save_feed(w, "'every':2,'unit':'hour','at':'11:00','timezone':'+02:00'", "");
+    act(w, "apply", "");
+    act(w, "retry", "");
+    attempt_with(w, REPLY_OK);
+    assert_target(w, "2027-06-08T11:00Z");
+    assert_string_not_equal(attempt_with(w, REPLY_OK)->occurrence, daily);
+}
+
+static void an_overdue_slot_in_hours_uses_up_its_own_date_and_no_more(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_with("'every':20,'unit':'hour','timezone':'-10:00'", "");
+    wait_until(w, "2027-06-07T19:00-10:00");
+    save_feed(w, "'every':1,'unit':'day','at':'02:00','timezone':'-10:00'", "");
+    act(w, "apply", "");
+    assert_time(w, attempt_with(w, REPLY_OK)->target_ms, "2027-06-07T19:00-10:00");
+    assert_target(w, "2027-06-08T02:00-10:00");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -317,6 +339,8 @@ int main(void)
         cmocka_unit_test(apply_is_refused_if_the_feed_changed_after_the_preview),
         cmocka_unit_test(the_new_rhythm_starts_a_whole_interval_after_the_manual_run),
         cmocka_unit_test(nothing_rolls_back_onto_the_day_of_the_manual_run),
+        cmocka_unit_test(a_slot_in_hours_never_takes_the_id_of_a_slot_in_days),
+        cmocka_unit_test(an_overdue_slot_in_hours_uses_up_its_own_date_and_no_more),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
