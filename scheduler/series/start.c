@@ -196,6 +196,9 @@ bool series_apply(struct life *life, const SavedFeed *feed, GError **error)
         if (!series->pending)
             series->pending = step_occurrence(life, series->target, TRIGGER_SCHEDULE);
         step_use(life, series->target);
+        /* Behind another occurrence nothing has been sent for it, so it moves to the new clock. */
+        if (!step_is_current(series, series->pending))
+            series->target->clock_s = calendar_clock_s(new.calendar, series->target->target_ms);
     }
     series->anchor_s = applied_anchor_s(life, old, new);
     if (series->used)

@@ -106,6 +106,20 @@ static void a_list_edited_during_a_retry_corrects_the_target(G_GNUC_UNUSED void 
     assert_target(w, "2027-06-10T11:00Z");
 }
 
+static void
+an_overdue_target_behind_a_retry_keeps_its_instant_through_an_apply(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("");
+    attempt_with(w, REPLY_422);
+    wait_until(w, "2027-06-09T11:05Z");
+    act(w, "retry", "");
+    save_feed(w, DAILY_AT_11 ",'timezone':'America/Denver'", "");
+    act(w, "apply", "");
+    attempt_with(w, REPLY_OK);
+    assert_time(w, attempt_with(w, REPLY_OK)->target_ms, "2027-06-09T11:00Z");
+    assert_target(w, "2027-06-10T17:00Z");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -117,6 +131,7 @@ int main(void)
         cmocka_unit_test(a_run_that_has_not_left_is_dropped_by_a_cancel),
         cmocka_unit_test(a_slot_that_was_possibly_sent_does_not_return_after_a_pause_between_tries),
         cmocka_unit_test(a_list_edited_during_a_retry_corrects_the_target),
+        cmocka_unit_test(an_overdue_target_behind_a_retry_keeps_its_instant_through_an_apply),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
