@@ -66,8 +66,8 @@ class Trial:
         horizon_ms = now_ms()
         self._say(f"{horizon_ms} no more faults; waiting for what is due")
         self._await_debts(horizon_ms, lambda: not following.done())
-        self._read_store()
         world.fleet.stop()
+        self._read_store()
         self._done.set()
         following.result()
         for name, request in world.receiver.requests():
