@@ -10,6 +10,9 @@ endif()
 option(RONDO_TESTS "Build the C tests, and treat warnings as errors" OFF)
 set(RONDO_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
+include(CheckIPOSupported)
+check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION_RELEASE)
+
 add_compile_definitions(_GNU_SOURCE RONDO_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
                     -Wmissing-prototypes -Wno-missing-field-initializers)

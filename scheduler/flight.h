@@ -20,6 +20,7 @@ struct flight;
 struct airfield {
     Store *store;
     Sinks *sinks;
+    bool child_ids_repeat[SHARD_COUNT]; /* at the last commit a child's id was not a new one */
     /* Called once for each flight, which then waits to be committed. */
     void (*landed)(struct flight *flight);
 };

@@ -1,5 +1,6 @@
 #include "scheduler/landing.h"
 
+#include "proto/codec.h"
 #include "runtime/log.h"
 #include "runtime/metrics.h"
 #include "scheduler/entries.h"
@@ -16,6 +17,7 @@ struct landing {
 
     /* Of the last round, to be told once it is committed. */
     size_t lost;
+    bool child_ids_repeat;
     GPtrArray *news;
 };
 
@@ -37,13 +39,25 @@ static enum surroundings surroundings_for(const struct flight *flight)
     return flight->cargo == CARGO_EFFORT ? WITH_SITE : WITH_ALL;
 }
 
-static void want(Txn *txn, const struct flight *flight)
+/* As a rule nothing has changed since the flight boarded and the child's id is new, so the first
+ * round reads nothing. It changes the flight's series in place, which so serves only once. */
+static void want(Txn *txn, struct flight *flight, bool child_ids_repeat)
 {
-    life_want(txn, &flight->lease.name, surroundings_for(flight));
-    if (names_child(flight)) {
-        struct name child = child_name(flight);
-        parent_row(txn, &child);
-    }
+    const struct name *name = &flight->lease.name;
+    Series *series = flight->cargo == CARGO_EFFORT ? g_steal_pointer(&flight->life.series) : NULL;
+    struct row *site = txn_row(txn, KIND_SITE, name->site);
+    if (series && !txn_knows(site))
+        txn_assume(txn, site, codec_copy(txn_arena(txn), flight->life.site), 0);
+    if (series && flight->lease.end_ms > txn_now_ms(txn))
+        txn_assume(txn, series_row(txn, name), series, flight->lease.end_ms);
+    else
+        life_want(txn, name, surroundings_for(flight));
+    if (!names_child(flight))
+        return;
+    struct name child = child_name(flight);
+    struct row *mark = parent_row(txn, &child);
+    if (series && !child_ids_repeat)
+        txn_assume(txn, mark, NULL, 0);
 }
 
 static void hear(Txn *txn, struct landing *landing, const struct life *life,
@@ -74,6 +88,7 @@ static void settle(Txn *txn, struct landing *landing, const struct flight *fligh
         ChildMark mark = CHILD_MARK__INIT;
         mark.started_ms = effort->occurrence->first_try_ms;
         mark.duration_ms = (uint32_t)CLAMP(life->now_ms - mark.started_ms, 0, G_MAXUINT32);
+        landing->child_ids_repeat |= txn_size(txn, parent_row(txn, &child)) > 0;
         entry_mark_child(txn, &child, &mark);
     }
 }
@@ -134,7 +149,8 @@ static bool land_all(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
     landing->lost = 0;
     g_ptr_array_set_size(landing->news, 0);
     for (size_t i = 0; i < landing->count; i++)
-        want(txn, landing->flights[i]);
+        want(txn, landing->flights[i], landing->child_ids_repeat);
+    landing->child_ids_repeat = false;
     /* Answers come last, so that a site that has answered others is not held for one series. */
     for (int answered = 0; answered <= 1; answered++)
         for (size_t i = 0; i < landing->count; i++)
@@ -143,12 +159,15 @@ static bool land_all(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-bool flights_commit(Store *store, struct flight *const *flights, size_t count, GError **error)
+bool flights_commit(struct flight *const *flights, size_t count, GError **error)
 {
+    struct airfield *airfield = flights[0]->airfield;
+    unsigned shard = flights[0]->shard;
     g_autoptr(GPtrArray) news = g_ptr_array_new_with_free_func(g_free);
-    struct landing landing = {flights, count, 0, news};
-    if (!txn_run(store, flights[0]->shard, TXN_URGENT, land_all, &landing, error))
+    struct landing landing = {flights, count, 0, airfield->child_ids_repeat[shard], news};
+    if (!txn_run(airfield->store, shard, TXN_URGENT, land_all, &landing, error))
         return false;
+    airfield->child_ids_repeat[shard] = landing.child_ids_repeat;
     metrics_add(COUNTER_LEASES_LOST, landing.lost);
     if (landing.lost)
         log_warning("%zu leases were lost; those occurrences go on under the same ids",

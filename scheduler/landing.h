@@ -5,4 +5,4 @@
 
 /* One commit for all, which must be of one shard. A flight whose lease has run out changes
  * nothing. After an error it may be called again with the same flights. */
-bool flights_commit(Store *store, struct flight *const *flights, size_t count, GError **error);
+bool flights_commit(struct flight *const *flights, size_t count, GError **error);

@@ -73,7 +73,7 @@ static void commit(struct worker *worker, unsigned shard)
         flights[count++] = link->data;
 
     g_autoptr(GError) error = NULL;
-    if (flights_commit(store, flights, count, &error)) {
+    if (flights_commit(flights, count, &error)) {
         runway->claim_us = 0;
     } else {
         log_trouble(&worker->trouble, error);
@@ -227,7 +227,8 @@ bool worker_run(const struct settings *settings, GError **error)
     if (!sinks)
         return false;
     g_autofree char *name = g_strdup_printf("%s:%d", g_get_host_name(), gettid());
-    struct worker worker = {{store, sinks, on_landed}, settings, name, .trouble.subject = "worker"};
+    struct worker worker = {
+        {store, sinks, .landed = on_landed}, settings, name, .trouble.subject = "worker"};
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         worker.runways[shard].usual_weight = FIRST_GUESS_WEIGHT;
 

@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-    REVISION_BYTES = 9,
     REJECTIONS_KEPT = 50,
     OUTBOX_ENTRY_BYTES = 64 * 1024, /* so that the relay can tell how much it reads */
 };
@@ -107,6 +106,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Commit, commit_clear)
 
 static void check_row(struct bulks *checks, struct row *row)
 {
+    if (!row->fetched)
+        return;
     bulk_add_text(checks, bulks_find(checks, "HMGET", row->table), row->field)->tag = row;
     /* A claim changes no record. Only a series that exists can be claimed meanwhile. */
     if (row->kind == KIND_SERIES && (row->stored.data || row->lease_ms))
@@ -228,7 +229,7 @@ static void count_entry(const HistoryEntry *entry)
 bool txn_commit(Txn *txn, GError **error)
 {
     g_auto(Commit) commit = {txn, {txn->arena}, {txn->arena}, {txn->arena}, txn->told};
-    for (unsigned i = 0; i < txn->fetched; i++)
+    for (unsigned i = 0; i < txn->rows->len; i++)
         check_row(&commit.checks, txn->rows->pdata[i]);
     write_rows(&commit);
     members_derive(txn, &commit.additions, &commit.removals);

@@ -5,6 +5,9 @@
 #include "scheduler/store/bulk.h"
 #include "scheduler/store/txn.h"
 
+/* How every record begins. */
+enum { REVISION_TAG = 1 << 3 | PROTOBUF_C_WIRE_TYPE_64BIT, REVISION_BYTES = 9 };
+
 /* The sets that a series can be in: one for each status, and one for an open issue. */
 enum { GROUP_ISSUE = STATUS_CANCELED + 1, GROUP_COUNT };
 

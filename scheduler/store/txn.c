@@ -166,6 +166,8 @@ bool txn_fetch(Txn *txn, GError **error)
     g_auto(Bulks) reads = {.arena = txn->arena};
     for (; txn->fetched < txn->rows->len; txn->fetched++) {
         struct row *row = txn->rows->pdata[txn->fetched];
+        if (row->fetched)
+            continue;
         row->fetched = true;
         bulk_add_text(&reads, bulks_find(&reads, "HMGET", row->table), row->field)->tag = row;
         if (row->kind == KIND_SERIES) {
@@ -203,14 +205,18 @@ void *txn_take(Txn *txn, struct row *row, Arena *arena)
     return message;
 }
 
+static void hold_message(struct row *row, void *message)
+{
+    row->message = message;
+    row->decoded = true;
+    if (row->kind == KIND_SERIES)
+        row->before = series_standing(message);
+}
+
 void *txn_get(Txn *txn, struct row *row)
 {
-    if (!row->decoded) {
-        row->message = txn_take(txn, row, txn->arena);
-        row->decoded = true;
-        if (row->kind == KIND_SERIES)
-            row->before = series_standing(row->message);
-    }
+    if (!row->decoded)
+        hold_message(row, txn_take(txn, row, txn->arena));
     return row->message;
 }
 
@@ -271,9 +277,8 @@ void txn_recover(Txn *txn, const char *token, bool mirror)
 
 uint64_t record_revision(const void *bytes, size_t size)
 {
-    enum { REVISION_TAG = 1 << 3 | PROTOBUF_C_WIRE_TYPE_64BIT };
     uint64_t revision = 0;
-    if (size > sizeof revision && *(const uint8_t *)bytes == REVISION_TAG)
+    if (size >= REVISION_BYTES && *(const uint8_t *)bytes == REVISION_TAG)
         memcpy(&revision, (const uint8_t *)bytes + 1, sizeof revision);
     return GUINT64_FROM_LE(revision);
 }
@@ -282,6 +287,28 @@ uint64_t *message_revision(void *message)
 {
     const ProtobufCMessageDescriptor *type = ((ProtobufCMessage *)message)->descriptor;
     return G_STRUCT_MEMBER_P(message, type->fields[0].offset);
+}
+
+bool txn_knows(const struct row *row)
+{
+    return row->fetched;
+}
+
+void txn_assume(Txn *txn, struct row *row, void *message, int64_t lease_ms)
+{
+    if (row->fetched)
+        return;
+    if (message) {
+        /* Of the stored bytes, a commit needs only the revision. */
+        uint64_t revision = GUINT64_TO_LE(*message_revision(message));
+        row->stored =
+            (ProtobufCBinaryData){REVISION_BYTES, arena_alloc(txn->arena, REVISION_BYTES)};
+        row->stored.data[0] = REVISION_TAG;
+        memcpy(row->stored.data + 1, &revision, sizeof revision);
+    }
+    row->fetched = true;
+    row->lease_ms = lease_ms;
+    hold_message(row, message);
 }
 
 void txn_restore(Txn *txn, struct row *row, const void *bytes, size_t size)

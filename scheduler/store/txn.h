@@ -43,6 +43,11 @@ struct row *txn_row_of(Txn *txn, enum kind kind, const char *const *parts);
 /* The same for a whole path, as the state topic has it. NULL if it names no known record. */
 struct row *txn_row_at(Txn *txn, const char *path);
 
+/* Spares a row's read: it is taken to be this message, as it was read earlier, or absent if NULL.
+ * If it is not, the commit conflicts. A row that is already known stays as it is. */
+void txn_assume(Txn *txn, struct row *row, void *message, int64_t lease_ms);
+bool txn_knows(const struct row *row);
+
 size_t txn_row_count(const Txn *txn);
 
 /* Fetches the rows named so far. False, with the first error, if any read has failed. */
