@@ -3,6 +3,7 @@
 import signal
 import time
 from collections.abc import Callable
+from datetime import datetime
 from random import Random
 from typing import NamedTuple
 
@@ -63,9 +64,13 @@ def worker_frozen_past_its_lease(world: World, random: Random) -> None:
 
 @kind(Harm.REPEATS)
 def worker_clocks_5_minutes_off(world: World, random: Random) -> None:
-    offsets = random.sample(["+5m", "-5m"], 2)
-    for place, offset in zip(world.fleet.places("worker"), offsets, strict=True):
-        world.fleet.replace(place, world.fleet.shifted_clock(offset)).kill()
+    fleet = world.fleet
+    shifts = dict(zip(fleet.places("worker"), random.sample([5, -5], 2), strict=True))
+    for place, minutes in shifts.items():
+        fleet.replace(place, fleet.shifted_clock(f"{minutes:+}m")).kill()
+    for place, minutes in shifts.items():
+        logged = datetime.fromisoformat(fleet.members[place].wait_for_log(r"^\S+Z")[0])
+        assert abs(logged.timestamp() - time.time() - minutes * 60) < 120, "its clock is not off"
     await_requests(world)
 
 
