@@ -67,6 +67,16 @@ static void reanchor(struct life *life, const Event *event, int64_t anchor_s, bo
     series->used = NULL;
 }
 
+/* An apply may have pinned the target's id, which the new schedule would not give it. */
+static Occurrence *target_occurrence(const struct life *life, Trigger trigger)
+{
+    const Series *series = life->series;
+    Occurrence *occurrence = step_occurrence(life, series->target, trigger);
+    if (series->pending && step_is_current(series, series->pending))
+        occurrence->id = series->pending->id;
+    return occurrence;
+}
+
 static bool start(struct life *life, const Event *event, GError **error)
 {
     const Action *action = event->action;
@@ -116,7 +126,7 @@ static bool run(struct life *life, const Event *event, GError **error)
     Series *series = life->series;
     if (!require_open_site(life, error) || !require_no_attempt(life, error))
         return false;
-    series->pending = step_occurrence(life, series->target, TRIGGER_RUN);
+    series->pending = target_occurrence(life, TRIGGER_RUN);
     step_use(life, series->target);
     if (event->action->reanchor)
         restart_rhythm(life, event);
@@ -207,8 +217,9 @@ static bool skip(struct life *life, G_GNUC_UNUSED const Event *event, GError **e
                            &slot))
             return fail(error, ERROR_REFUSED, "no slot is left after the one under way");
     }
-    Attempt *attempt =
-        step_open_attempt(life, step_occurrence(life, &slot, TRIGGER_SKIP), OUTCOME_SKIPPED_ACTION);
+    const Occurrence *skipped =
+        busy ? step_occurrence(life, &slot, TRIGGER_SKIP) : target_occurrence(life, TRIGGER_SKIP);
+    Attempt *attempt = step_open_attempt(life, skipped, OUTCOME_SKIPPED_ACTION);
     attempt->reason = "skip";
     step_use(life, &slot);
     if (!busy)

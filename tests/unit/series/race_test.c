@@ -120,6 +120,17 @@ an_overdue_target_behind_a_retry_keeps_its_instant_through_an_apply(G_GNUC_UNUSE
     assert_target(w, "2027-06-10T17:00Z");
 }
 
+static void an_overdue_occurrence_keeps_its_id_when_run_after_an_apply(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("");
+    wait_until(w, "2027-06-08T11:05Z");
+    save_feed(w, "'every':1,'unit':'hour'", "");
+    act(w, "apply", "");
+    const char *id = w->series->pending->id;
+    act(w, "run", "");
+    assert_string_equal(attempt_with(w, REPLY_OK)->occurrence, id);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -132,6 +143,7 @@ int main(void)
         cmocka_unit_test(a_slot_that_was_possibly_sent_does_not_return_after_a_pause_between_tries),
         cmocka_unit_test(a_list_edited_during_a_retry_corrects_the_target),
         cmocka_unit_test(an_overdue_target_behind_a_retry_keeps_its_instant_through_an_apply),
+        cmocka_unit_test(an_overdue_occurrence_keeps_its_id_when_run_after_an_apply),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
