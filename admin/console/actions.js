@@ -103,7 +103,7 @@ export const ACTIONS = {
     ],
   },
   cancel: {
-    name: "Cancel",
+    name: "Cancel series",
     verb: "Cancel series",
     symbol: "cancel",
     fits: UNENDED,

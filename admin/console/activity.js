@@ -57,6 +57,7 @@ const latenessChart = (activity) =>
       ["99th percentile", "faint"],
     ],
     overlaid: true,
+    ladder: [0, 10, 1000, 60_000, 3_600_000, 86_400_000],
     format: (spanMs) => (spanMs ? formatSpan(spanMs) : "–"),
     ...overTime(activity, (it) => [it.lateness_p50_ms, it.lateness_p99_ms]),
   });

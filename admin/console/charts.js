@@ -15,12 +15,30 @@ const MOST_TICKS = 5;
  * @property {(value: number) => string} format
  * @property {string} whenEmpty
  * @property {boolean} [overlaid] each value includes those before it
+ * @property {number[]} [ladder] marks from 0 up, for values that span orders of magnitude
  */
 
-/** @param {number} most */
-function roundUp(most) {
+/**
+ * The values at the chart's evenly spaced lines, from 0 up.
+ * @param {number} most
+ * @param {number[]} [ladder]
+ */
+function marksFor(most, ladder) {
+  if (ladder) return ladder.filter((_, i) => i < 3 || ladder[i - 1] < most);
   const power = 10 ** Math.floor(Math.log10(Math.max(most, 1)));
-  return [2, 4, 6, 8, 10].map((step) => step * power).find((top) => top >= most);
+  const top = [2, 4, 6, 8, 10].map((step) => step * power).find((top) => top >= most);
+  return [0, top / 2, top];
+}
+
+/**
+ * @param {number} value
+ * @param {number[]} marks
+ */
+function percentOf(value, marks) {
+  const above = marks.findIndex((mark) => mark > value);
+  if (above < 0) return 100;
+  const within = (value - marks[above - 1]) / (marks[above] - marks[above - 1]);
+  return (100 * (above - 1 + within)) / (marks.length - 1);
 }
 
 /**
@@ -35,11 +53,11 @@ const legendOf = ({ layers, format }, { label, values }) => [
 /** @param {Chart} chart */
 export function barChart(chart) {
   const { name, layers, bars, whole, format, overlaid } = chart;
-  const heights = bars.map(({ values }) =>
-    values.map((value, i) => (overlaid && i > 0 ? value - values[i - 1] : value)),
+  const tops = bars.map(({ values }) =>
+    overlaid ? values : values.map((_, i) => values.slice(0, i + 1).reduce((sum, it) => sum + it)),
   );
-  const most = Math.max(0, ...heights.map((parts) => parts.reduce((sum, part) => sum + part)));
-  const top = roundUp(most);
+  const most = Math.max(0, ...tops.flat());
+  const marks = marksFor(most, chart.ladder);
   const legend = h("div.legend", legendOf(chart, whole));
 
   let chosen = -1;
@@ -56,10 +74,10 @@ export function barChart(chart) {
 
   const tickEvery = Math.ceil(bars.length / MOST_TICKS);
   const columns = bars.map(({ tick, href }, i) => {
-    const parts = heights[i].map(
-      (part, k) =>
-        part > 0 && h(`i.${layers[k][1]}`, { style: { height: `${part / top / 0.01}%` } }),
-    );
+    const parts = tops[i].map((top, k) => {
+      const height = percentOf(top, marks) - percentOf(tops[i][k - 1] ?? 0, marks);
+      return height > 0 && h(`i.${layers[k][1]}`, { style: { height: `${height}%` } });
+    });
     return h(
       "a.bar",
       { href, tabindex: href && -1, onpointerenter: () => choose(i) },
@@ -76,8 +94,7 @@ export function barChart(chart) {
   );
   plot.addEventListener("pointerleave", reset);
   plot.addEventListener("blur", reset);
-  const marks = [top, top / 2, 0].map((mark) =>
-    h("small", most > 0 && (mark ? format(mark) : "0")),
-  );
-  return h("div.chart", legend, h("div.scale", { "aria-hidden": true }, marks), plot);
+  plot.style.backgroundSize = `100% ${100 / (marks.length - 1)}%`;
+  const scale = marks.map((mark) => h("small", most > 0 && (mark ? format(mark) : "0")));
+  return h("div.chart", legend, h("div.scale", { "aria-hidden": true }, scale), plot);
 }

@@ -4,6 +4,20 @@
 import { h, repaint } from "./dom.js";
 import { busy, button, errorNotice } from "./widgets.js";
 
+/** The rest of the opener's double click, or of its Enter held down, must not use the dialog. */
+function ignoreOpeningGesture() {
+  let clicked = false;
+  return {
+    onclick(/** @type {MouseEvent} */ event) {
+      clicked ||= event.detail <= 1;
+      if (!clicked) event.preventDefault();
+    },
+    onkeydown(/** @type {KeyboardEvent} */ event) {
+      if (event.repeat && event.key === "Enter") event.preventDefault();
+    },
+  };
+}
+
 /**
  * Opens a form with one button that submits. The button is off from the first click until
  * `submit` says that it may be used again, so nothing is sent twice.
@@ -13,9 +27,7 @@ export function openDialog({ title, verb, danger, content, submit }) {
   const lifetime = new AbortController();
   const close = () => dialog.close();
   const dismiss = button("Close", close);
-  // The second click of a double click on the opener must not confirm what nobody has read.
-  const onclick = (/** @type {MouseEvent} */ event) => event.detail > 1 && event.preventDefault();
-  const confirm = h(`button.button.${danger ? "danger" : "primary"}`, { onclick }, verb);
+  const confirm = h(`button.button.${danger ? "danger" : "primary"}`, verb);
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
     if (confirm.disabled) return;
@@ -27,7 +39,13 @@ export function openDialog({ title, verb, danger, content, submit }) {
   const dialog = h(
     "dialog",
     { "aria-label": title, onclose: () => (dialog.remove(), lifetime.abort()) },
-    h("form", { onsubmit }, h("h2", title), body, h("footer", dismiss, confirm)),
+    h(
+      "form",
+      { onsubmit, ...ignoreOpeningGesture() },
+      h("h2", title),
+      body,
+      h("footer", dismiss, confirm),
+    ),
   );
   addEventListener("hashchange", close, { signal: lifetime.signal });
   addEventListener("signout", close, { signal: lifetime.signal });

@@ -5,18 +5,8 @@
 import { h } from "./dom.js";
 import { checkbox, field, group, input, linesOf, select, textarea } from "./fields.js";
 import { badge, button, card } from "./widgets.js";
+import { OPERATORS } from "./words.js";
 
-const OPERATORS = [
-  ["is", "is"],
-  ["isnot", "is not"],
-  [">", "is greater than"],
-  ["<", "is less than"],
-  [">=", "is at least"],
-  ["<=", "is at most"],
-  ["contains", "contains"],
-  ["starts_with", "starts with"],
-  ["ends_with", "ends with"],
-];
 const TAGS =
   "field:1.3 date time year month month_name day number unique_id occurrence parent_entry feed_name resubmission_progress";
 

@@ -9,8 +9,8 @@ import { formatDate, readingOfLocal } from "./time.js";
 import { badge, card, errorNotice, notice, skeleton } from "./widgets.js";
 import { capital, sentence } from "./words.js";
 
-const FIRST = 6;
-const LATER = 4;
+const FIRST = 5;
+const LATER = 3;
 /** Enough for a daily schedule to meet both of a year's clock changes. */
 const LOOKAHEAD = 400;
 
@@ -106,9 +106,9 @@ export function livePreview(schedule, site, lifetime) {
   const result = h("div.stack", skeleton());
   const anchor = field("Its anchor field holds", input(example, "anchor", { type: "date" }));
   const from = field(
-    "For an entry submitted",
+    "Try another submission time",
     input(example, "from", { type: "datetime-local" }),
-    "Empty: now.",
+    "The dates above are for an entry submitted then, or now.",
   );
   let asked = "";
 
@@ -133,7 +133,7 @@ export function livePreview(schedule, site, lifetime) {
     asked = encode(request());
   }
   update(0);
-  const element = h("div.preview", card("Preview", [h("div.fields", from, anchor), result]));
+  const element = h("div.preview", card("Preview", [result, h("div.fields", from, anchor)]));
   // Enter in an example's date must not save the feed.
   element.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
   return { element, update };

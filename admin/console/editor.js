@@ -79,9 +79,9 @@ function seriesNotice({ site, form, feed, series }) {
       "div.row.apart",
       h(
         "p",
-        "Saving changes only new series. Its ",
+        "Saving affects only new series. The ",
         h("a", { href: links.queue(filter) }, `${number(series)} series`),
-        " so far each keep their own copy.",
+        " so far will not change.",
       ),
       session.mayWrite && apply,
     ),
@@ -106,10 +106,14 @@ const aboutCard = (draft) =>
  * @param {Feed} draft
  * @param {Site | null} site
  * @param {HTMLElement} preview
+ * @param {() => boolean} isDirty
  * @param {() => Promise<void>} onSave
  */
-function editorForm(draft, site, preview, onSave) {
+function editorForm(draft, site, preview, isDirty, onSave) {
   const state = h("div");
+  const showState = () =>
+    repaint(state, isDirty() ? h("b", "Unsaved changes") : h("span.muted", "Nothing changed yet"));
+  showState();
   const submit = h("button.button.primary", "Save feed");
   async function onsubmit(/** @type {Event} */ event) {
     event.preventDefault();
@@ -132,7 +136,11 @@ function editorForm(draft, site, preview, onSave) {
   return h(
     "form.columns.uneven.editor",
     { onsubmit },
-    h("fieldset.stack", { disabled: !session.mayWrite }, cards),
+    h(
+      "fieldset.stack",
+      { disabled: !session.mayWrite, oninput: showState, onclick: showState },
+      cards,
+    ),
     preview,
     session.mayWrite && h("div.save", state, submit),
   );
@@ -172,7 +180,7 @@ export function editorPage({ ids, query, signal }) {
     repaint(head, pageHead(title, { above, beside, below, tools }));
 
     const preview = livePreview(draft.schedule, site, signal);
-    const editor = editorForm(draft, site, preview.element, async () => {
+    const editor = editorForm(draft, site, preview.element, isDirty, async () => {
       await save(ids, draft, saved, signal);
       isDirty = () => false;
       toast("The feed is saved.");

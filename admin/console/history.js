@@ -5,9 +5,10 @@
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 import { formatSpan, formatTime } from "./time.js";
-import { empty, facts, pair } from "./widgets.js";
+import { empty, facts, pair, shortList } from "./widgets.js";
 import { OUTCOMES, attemptWords, capital, causeWords, counted } from "./words.js";
 
+const SHOWN = 10;
 const STEPS = ["due", "claimed", "prepared", "checked", "submitted"];
 const TRIGGERS = {
   schedule: "The schedule",
@@ -30,7 +31,8 @@ const ACTIONS_TAKEN = {
 
 /** @param {Attempt} attempt */
 function steps({ step, outcome, next_target_ms }) {
-  const passed = STEPS.indexOf(step);
+  // A request that was sent and failed is where the attempt stopped.
+  const passed = STEPS.indexOf(step === "submitted" && outcome !== "success" ? "checked" : step);
   const stop = [OUTCOMES[outcome].tone, "stopped here"];
   const [done, unreached] = [
     ["good", "passed"],
@@ -78,7 +80,7 @@ function attemptItem(attempt, zone, retry) {
       ]),
     ),
   );
-  return h("li", h(`span.mark.${tone}`, icon(symbol)), details, retry);
+  return [h(`span.mark.${tone}`, icon(symbol)), details, retry];
 }
 
 /** @param {Change} change */
@@ -95,11 +97,7 @@ export function changeWords({ action, cause, status, by }) {
  */
 function changeItem(change, zone) {
   const next = change.target && ` · next ${formatTime(change.target, zone)}`;
-  return h(
-    "li",
-    h("span.mark.minor"),
-    pair(changeWords(change), [formatTime(change.time, zone), next]),
-  );
+  return [h("span.mark.minor"), pair(changeWords(change), [formatTime(change.time, zone), next])];
 }
 
 /**
@@ -118,5 +116,5 @@ export function timeline({ timezone, failures }, { entries }, offer) {
     const label = `Retry the run of ${formatTime(attempt.target_ms, timezone)}`;
     return attemptItem(attempt, timezone, occurrence && offer("retry", { label }, occurrence));
   });
-  return h("ol.timeline", items);
+  return shortList("timeline", items, SHOWN);
 }

@@ -3,9 +3,12 @@
 /** @import {Child} from "./dom.js" */
 import { get } from "./api.js";
 import { h, latest, repaint } from "./dom.js";
+import { encode } from "./json.js";
 import { busy, button, errorNotice, skeleton } from "./widgets.js";
 
 const PAGE_SIZE = 50;
+/** An unchanged result is drawn again only this often, for words such as "in 3 minutes". */
+const REDRAW_MS = 15_000;
 
 /** Repainting would be wasted, or would take something from under the reader's hands. */
 const isBadMoment = () =>
@@ -23,11 +26,19 @@ export function live(lifetime, load, render, everyMs = 0) {
   const trouble = h("div.trouble");
   const content = h("div.stack", skeleton());
   let loading = false;
+  let drawn = { text: "", untilMs: 0 };
+
+  function draw(/** @type {Data} */ data) {
+    const text = encode(data);
+    if (everyMs && text === drawn.text && Date.now() < drawn.untilMs) return;
+    repaint(content, render(data));
+    drawn = { text, untilMs: Date.now() + REDRAW_MS };
+  }
 
   const reload = latest(async (signal) => {
     loading = true;
     try {
-      repaint(content, render(await load(signal)));
+      draw(await load(signal));
       repaint(trouble);
     } catch (error) {
       if (signal.aborted) return;

@@ -10,7 +10,17 @@ import { live } from "./loading.js";
 import { session } from "./session.js";
 import { holdButton, siteState } from "./sites.js";
 import { fromNow } from "./time.js";
-import { ago, badge, card, empty, notice, pageHead, pair, seriesLink } from "./widgets.js";
+import {
+  ago,
+  badge,
+  card,
+  empty,
+  notice,
+  pageHead,
+  pair,
+  seriesLink,
+  shortList,
+} from "./widgets.js";
 import { capital, counted, number, reasonWords, sentence } from "./words.js";
 
 const REFRESH_MS = 5000;
@@ -54,27 +64,11 @@ function tiles({ healthy, heartbeat, counts, backlog, oldest_due, in_flight }) {
   );
 }
 
-/** @param {Child[]} rows */
-const list = (rows) =>
-  h(
-    "ul.rows",
-    rows.map((row) => h("li", row)),
-  );
-
 /**
- * The first rows, and the rest on request.
  * @param {Child[]} rows
  * @param {string} key
  */
-const shortList = (rows, key) => [
-  list(rows.slice(0, SHOWN)),
-  rows.length > SHOWN &&
-    h(
-      "details.rest",
-      h("summary", { "data-key": key }, `${rows.length - SHOWN} more`),
-      list(rows.slice(SHOWN)),
-    ),
-];
+const list = (rows, key) => shortList("rows", rows, SHOWN, key);
 
 /** @param {Series[]} issues */
 function issuesCard(issues) {
@@ -83,7 +77,11 @@ function issuesCard(issues) {
     h("small", ago(series.issue.opened)),
   ]);
   const all = h("a", { href: links.queue({ open_issue: true }) }, "See all");
-  return card("Open issues", rows.length ? list(rows) : empty("good", "No open issues"), all);
+  return card(
+    "Open issues",
+    rows.length ? list(rows, "issues") : empty("good", "No open issues"),
+    all,
+  );
 }
 
 /**
@@ -95,7 +93,7 @@ function heldCard({ held }, refresh) {
     pair(h("a.name", { href: links.queue({ site: site.site }) }, site.site), siteState(site).text),
     holdButton(site, refresh),
   ]);
-  const content = rows.length ? shortList(rows, "held") : empty("good", "No site is held or down");
+  const content = rows.length ? list(rows, "held") : empty("good", "No site is held or down");
   return card("Held sites", content, h("a", { href: links.sites() }, "All sites"));
 }
 
@@ -105,9 +103,7 @@ function rejectionsCard(rejections) {
     const source = [site, form && `form ${form}`, event && `event ${event}`, code];
     return [pair(capital(cause), source.filter(Boolean).join(" · ")), h("small", ago(time))];
   });
-  const content = rows.length
-    ? shortList(rows, "rejected")
-    : empty("good", "No event was rejected");
+  const content = rows.length ? list(rows, "rejected") : empty("good", "No event was rejected");
   return card("Rejected events", content);
 }
 
@@ -125,7 +121,7 @@ function workersCard({ workers }, lag) {
     "No worker has run",
     h("p", "Start one with ", h("code", "rondo run")),
   );
-  return card("Workers", rows.length ? shortList(rows, "workers") : none, lag);
+  return card("Workers", rows.length ? list(rows, "workers") : none, lag);
 }
 
 /** Asking Kafka can be slow, so this does not hold up the page. */

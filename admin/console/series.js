@@ -1,12 +1,13 @@
 // One series: where it stands, its calendar and history, its settings and its actions.
 
-/** @import {History, Series, Visit} from "./types.js" */
+/** @import {ClosedList, History, Series, Visit} from "./types.js" */
 /** @import {Subject} from "./act.js" */
 /** @import {Child} from "./dom.js" */
 import { actionButton } from "./act.js";
 import { ACTIONS } from "./actions.js";
 import { get, pathOf } from "./api.js";
 import { calendar } from "./calendar.js";
+import { daysOf } from "./days.js";
 import { diagnosis } from "./diagnosis.js";
 import { h, repaint } from "./dom.js";
 import { timeline } from "./history.js";
@@ -15,7 +16,7 @@ import { live } from "./loading.js";
 import { session } from "./session.js";
 import { formatTime } from "./time.js";
 import { button, card, facts, notice, pageHead, statusBadge } from "./widgets.js";
-import { sentence } from "./words.js";
+import { OPERATORS, sentence } from "./words.js";
 
 const REFRESH_MS = 4000;
 const TARGETS = 100;
@@ -68,7 +69,11 @@ function progressOf({ progress, successes, feed }) {
 
 /** @param {import("./types.js").Condition} [condition] */
 function conditionWords(condition) {
-  const rules = condition?.rules.map((it) => `field ${it.field} ${it.operator} “${it.value}”`);
+  const operators = new Map(OPERATORS);
+  const rules = condition?.rules.map(
+    ({ field, operator, value }) =>
+      `field ${field} ${operators.get(operator) ?? operator} “${value}”`,
+  );
   return rules?.length
     ? `If ${rules.join(condition.match === "any" ? " or " : " and ")}`
     : "Always";
@@ -108,6 +113,35 @@ function valuesCard({ parent, feed }) {
   return card("Parent's values", rows.length ? facts(rows) : none, source);
 }
 
+/**
+ * Loads what the page shows. With `wantsAll` the history comes from Kafka, which is slow, and so is
+ * read again only when there is a new entry.
+ * @param {string[]} ids
+ */
+function seriesSource(ids) {
+  const full = { newest: "", history: null };
+  return {
+    wantsAll: false,
+
+    /** @param {AbortSignal} signal */
+    async load(signal) {
+      const path = pathOf("series", ids);
+      const [series, recent] = await Promise.all([
+        get(path, { targets: TARGETS }, signal),
+        get(`${path}/history`, {}, signal),
+      ]);
+      const newest = JSON.stringify(recent.entries.slice(-1));
+      if (this.wantsAll && newest !== full.newest) {
+        full.history = await get(`${path}/full-history`, {}, signal);
+        full.newest = newest;
+      }
+      const mayUseLists = series.feed?.schedule.except.length > 0;
+      const site = mayUseLists && (await get(pathOf("sites", ids.slice(0, 1)), {}, signal));
+      return { series, history: full.history ?? recent, lists: site ? site.closed_lists : [] };
+    },
+  };
+}
+
 /** @param {Visit} visit */
 export function seriesPage({ ids, signal }) {
   const [site, form, feed, entry] = ids;
@@ -119,36 +153,20 @@ export function seriesPage({ ids, signal }) {
   const below = `Form ${form} · feed ${feed} · entry ${entry}`;
   const head = h("div", pageHead(ids.join("/"), { above }));
   const view = { month: "", date: "" };
-  /** @type {History | null} Reading Kafka is slow, so it is done once for each change. */
-  let fullHistory = null;
-  let wantsAll = false;
-  let newest = "";
+  const source = seriesSource(ids);
 
-  async function load(/** @type {AbortSignal} */ signal) {
-    const path = pathOf("series", ids);
-    const [series, recent] = await Promise.all([
-      get(path, { targets: TARGETS }, signal),
-      get(`${path}/history`, {}, signal),
-    ]);
-    const last = JSON.stringify(recent.entries.at(-1));
-    if (wantsAll && last !== newest) {
-      fullHistory = await get(`${path}/full-history`, {}, signal);
-      newest = last;
-    }
-    return { series, history: fullHistory ?? recent };
-  }
-
-  /** @param {{series: Series, history: History}} data */
-  function render({ series, history }) {
+  /** @param {{series: Series, history: History, lists: ClosedList[]}} data */
+  function render({ series, history, lists }) {
     const offer = offerFor(series, refresh);
     const beside = statusBadge(series.status);
     const tools = toolbar(series, offer);
     repaint(head, pageHead(series.label || series.series, { above, beside, below, tools }));
     if (!series.feed) return notice("bad", "", h("p", sentence(series.schedule)));
-    const older =
-      history.truncated &&
-      !fullHistory &&
-      button("Read older history", () => ((wantsAll = true), refresh()));
+    const readAll = () => {
+      source.wantsAll = true;
+      refresh();
+    };
+    const older = history.truncated && !source.wantsAll && button("Read older history", readAll);
     return [
       diagnosis(series, history, offer, refresh),
       h(
@@ -158,11 +176,15 @@ export function seriesPage({ ids, signal }) {
           card("History", [timeline(series, history, offer), older]),
           valuesCard(series),
         ),
-        h("div.stack", card("Calendar", calendar(series, history, view)), scheduleCard(series)),
+        h(
+          "div.stack",
+          card("Calendar", calendar(daysOf(series, history, lists), series.timezone, view)),
+          scheduleCard(series),
+        ),
       ),
     ];
   }
 
-  const { element, refresh } = live(signal, load, render, REFRESH_MS);
+  const { element, refresh } = live(signal, (signal) => source.load(signal), render, REFRESH_MS);
   return [head, element];
 }

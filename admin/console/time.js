@@ -10,7 +10,7 @@ export const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const clocks = new Map();
 
 /**
- * Each locale abbreviates only the zones near it, so there are two.
+ * Each locale abbreviates only the zones near it, so there are several.
  * @param {string} timeZone
  * @returns {Intl.DateTimeFormat[]}
  */
@@ -24,11 +24,12 @@ function clocksOf(timeZone) {
       day: "2-digit",
       hour: "2-digit",
       minute: "2-digit",
+      second: "2-digit",
       hourCycle: "h23",
       timeZoneName: "short",
     });
   try {
-    clocks.set(timeZone, ["en-US", "en-GB"].map(clock));
+    clocks.set(timeZone, ["en-US", "en-GB", "en-AU", "en-IN"].map(clock));
   } catch {
     // The server knows a zone that this browser does not. Times then say that they are UTC.
     clocks.set(timeZone, clocksOf("UTC"));
@@ -42,13 +43,15 @@ function clocksOf(timeZone) {
  * @param {string} zone
  */
 export function reading(instant, zone) {
-  const readings = clocksOf(zone).map((clock) =>
-    Object.fromEntries(clock.formatToParts(new Date(instant)).map((it) => [it.type, it.value])),
-  );
-  const it = readings.find(({ timeZoneName }) => !/\d/.test(timeZoneName)) ?? readings[0];
+  let it;
+  for (const clock of clocksOf(zone)) {
+    const parts = clock.formatToParts(new Date(instant));
+    it = Object.fromEntries(parts.map(({ type, value }) => [type, value]));
+    if (!/\d/.test(it.timeZoneName)) break;
+  }
   return {
     date: `${it.year}-${it.month}-${it.day}`,
-    time: `${it.hour}:${it.minute}`,
+    time: `${it.hour}:${it.minute}:${it.second}`.replace(/:00$/, ""),
     zone: it.timeZoneName,
   };
 }

@@ -111,6 +111,21 @@ export const facts = (rows) =>
   );
 
 /**
+ * The first rows of a list, and the rest on request.
+ * @param {string} kind the list's class
+ * @param {Child[]} rows
+ * @param {number} shown
+ */
+export function shortList(kind, rows, shown, key = kind) {
+  const items = rows.map((row) => h("li", row));
+  const summary = h("summary", { "data-key": key }, `${items.length - shown} more`);
+  return [
+    h(`ol.${kind}`, items.slice(0, shown)),
+    items.length > shown && h("details.rest", summary, h(`ol.${kind}`, items.slice(shown))),
+  ];
+}
+
+/**
  * On a narrow screen each row becomes a block.
  * @template Item
  * @param {Item[]} items

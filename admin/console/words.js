@@ -32,6 +32,19 @@ export const OUTCOMES = {
   skipped_action: { tone: "warn", icon: "skip", text: "Skipped on request" },
 };
 
+/** @type {[string, string][]} */
+export const OPERATORS = [
+  ["is", "is"],
+  ["isnot", "is not"],
+  [">", "is greater than"],
+  ["<", "is less than"],
+  [">=", "is at least"],
+  ["<=", "is at most"],
+  ["contains", "contains"],
+  ["starts_with", "starts with"],
+  ["ends_with", "ends with"],
+];
+
 const CAUSES = {
   submitted: "its entry was submitted",
   action: "someone asked for it",

@@ -1,0 +1,50 @@
+"""One Chromium and one Rondo for all of the console's tests, and a site of its own for each."""
+
+import itertools
+import shutil
+from collections.abc import Iterator
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import Browser, expect, sync_playwright
+
+from console.driver import Console, Deployment
+from harness import Stack
+from harness.wait import PATIENCE_S
+
+OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-first-run",
+]
+site_numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="package")
+def browser() -> Iterator[Browser]:
+    path = shutil.which("chromium")
+    assert path, "chromium is not on PATH"
+    expect.set_options(timeout=PATIENCE_S * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
+
+
+@pytest.fixture(scope="package")
+def deployment(
+    tmp_path_factory: pytest.TempPathFactory, servers: tuple[str, str]
+) -> Iterator[Deployment]:
+    with closing(Stack(tmp_path_factory.mktemp("console"), *servers)) as stack:
+        yield Deployment(stack)
+
+
+@pytest.fixture
+def console(browser: Browser, deployment: Deployment) -> Iterator[Console]:
+    """Fails the test if the page logged an error, which a violation of its policy is too."""
+    with browser.new_context(timezone_id="Pacific/Honolulu", locale="en-GB") as context:
+        context.set_default_timeout(PATIENCE_S * 1000)
+        console = Console(context.new_page(), deployment, f"site{next(site_numbers):03}")
+        yield console
+        assert not console.errors

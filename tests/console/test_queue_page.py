@@ -1,0 +1,82 @@
+"""The queue's filters, pages and bulk actions."""
+
+import re
+
+from playwright.sync_api import expect
+
+from harness import events, wait_for
+
+
+def test_filters_live_in_the_address(console):
+    console.seed("101", "102", "203")
+    console.act("pause", "102")
+    page = console.open(f"queue?site={console.site}")
+    rows = page.locator("tbody tr")
+    console.field("Search").fill("#10")
+    expect(rows).to_have_count(2)
+    page.get_by_role("radio", name="Paused").check()
+    page.reload()
+    expect(rows).to_have_text([re.compile("Check #102")])
+    expect(console.field("Search")).to_have_value("#10")
+    console.field("Open issue").check()
+    console.shows("No series matches")
+
+
+def test_a_bulk_action_lists_the_series_that_refuse(console):
+    console.seed("101", "102", "103")
+    console.act("cancel", "103")
+    page = console.open(f"queue?site={console.site}")
+    console.field("Select Check #101").check()
+    console.field("Select Check #103").check()
+    console.button("Pause").click()
+    expect(console.dialog).to_contain_text("1 series would take this, and 1 would refuse")
+    console.dialog.get_by_role("button", name="Pause").click()
+    expect(console.dialog).to_contain_text("1 series paused, 1 refused")
+    expect(console.dialog.locator("tbody tr")).to_have_text([re.compile("#103.*is canceled")])
+    page.keyboard.press("Escape")
+    expect(page.locator("tbody .badge")).to_have_text(["Active", "Paused", "Canceled"])
+
+
+def test_an_action_reaches_beyond_the_page_only_where_it_takes_the_same_filter(console):
+    console.seed(*map(str, range(120)))
+    page = console.open(f"queue?site={console.site}&search=check")
+    console.field("Select all that are shown").check()
+    expect(console.card("Selection")).to_contain_text("50 series")
+    expect(console.button("Select all that match")).to_have_count(0)
+
+    console.field("Search").fill("")
+    expect(console.card("Selection")).to_be_hidden()
+    console.button("Show more").click()
+    expect(page.locator("tbody tr")).to_have_count(100)
+    console.field("Select all that are shown").check()
+    console.button("Select all that match").click()
+    console.button("Pause").click()
+    expect(console.dialog).to_contain_text("120 series would take this")
+    console.confirm("Pause")
+    assert len(console.listed("status=paused")) == 120
+
+
+def test_apply_copies_only_the_schedule_that_was_previewed(console):
+    def save(at):
+        schedule = {"at": at, "unit": "week"}
+        console.deployment.stack.send(events.feed_saved(site=console.site, schedule=schedule))
+        wait_for(lambda: at in console.api(f"feeds/{console.site}/7/3")["schedule"])
+
+    console.seed("101", "102")
+    before = [it["target"] for it in console.listed()]
+    save("05:17")
+    page = console.open(f"queue?site={console.site}")
+    console.field("Select all that are shown").check()
+    console.button("Apply feed").click()
+    expect(console.dialog.locator("tbody tr")).to_have_text([re.compile("05:17 UTC.*Was: ")] * 2)
+    save("06:23")
+    console.button("Apply").click()
+    expect(console.dialog).to_contain_text("The feed changed after the preview")
+    assert [it["target"] for it in console.listed()] == before
+
+    page.keyboard.press("Escape")
+    expect(console.card("Selection")).to_be_hidden()
+    console.open(f"feed/{console.site}/7/3")
+    console.button("Apply the saved feed…").click()
+    console.confirm("Apply")
+    assert [it["target"][11:16] for it in console.listed()] == ["06:23"] * 2

@@ -1,0 +1,155 @@
+"""Finding out why a series did not run, and mending it."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from playwright.sync_api import expect
+
+from harness import Answer, events, wait_for
+from harness.receiver import accept
+
+NEXT_YEAR = events.now().year + 1
+
+
+def choose_day(console, day):
+    months = (day.year - events.now().year) * 12 + day.month - events.now().month
+    for _ in range(months):
+        console.button("Next month").click()
+    console.page.locator(f"[data-key='{day:%Y-%m-%d}']").check()
+    return console.card("Calendar")
+
+
+def test_support_finds_a_failed_invoice_and_mends_it_by_keyboard(console):
+    console.answer(lambda _: Answer(422, b"The card has expired."))
+    label = f"Invoice for {{field:1}} of {console.site}"
+    console.seed("101", due_in_s=0, label=label, failure_threshold=1)
+    wait_for(lambda: console.series()["status"] == "stopped")
+    page = console.open()
+    page.keyboard.press("/")
+    page.keyboard.type(f"ada of {console.site}\n")
+    page.locator("tbody").get_by_role("link", name="Invoice for Ada").press("Enter")
+
+    console.shows(re.compile(r"The run of .* failed: the site refused it with HTTP 422"))
+    console.shows("The card has expired.")
+    console.shows("It stopped after 1 failure in a row")
+    console.card("History").locator("summary").press("Enter")
+    expect(page.get_by_role("list", name="Steps")).to_contain_text("Submitted: stopped here")
+
+    console.answer(accept)
+    console.button("Retry this run").press("Enter")
+    expect(console.button("Submit again")).to_be_enabled()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(console.card("History")).to_contain_text("Submitted: it made entry child-")
+    expect(page.locator("blockquote")).to_have_count(0)
+    console.button("Resume the series").press("Enter")
+    console.confirm("Resume")
+    console.shows("Next run in")
+    first, second = console.deliveries()
+    assert first.id == second.id
+
+
+def test_double_clicks_submit_once(console):
+    console.seed("101")
+    page = console.open_series()
+    console.button("Run now").dblclick()
+    expect(console.dialog).to_have_count(1)
+    expect(console.button("Submit now")).to_be_enabled()
+    sent = []
+    page.on("request", lambda request: request.method == "POST" and sent.append(request))
+    console.dialog.locator("form").evaluate(
+        "form => form.addEventListener('submit', () => setTimeout(() => form.requestSubmit()), "
+        "{once: true})"
+    )
+    console.button("Submit now").dblclick()
+    expect(console.card("History")).to_contain_text("Submitted")
+    assert len([it for it in sent if not it.post_data_json.get("dry_run")]) == 1
+    assert len(console.deliveries()) == 1
+
+
+def test_a_run_whose_answer_is_lost_cannot_be_sent_again(console):
+    console.expected_failure = "ERR_FAILED"
+    console.seed("101")
+    page = console.open_series()
+    console.button("Run now").click()
+    expect(console.button("Submit now")).to_be_enabled()
+    page.route("**/v1/actions", lambda route: (route.fetch(), route.abort()))
+    console.button("Submit now").click()
+    expect(console.dialog).to_contain_text("The action may have been taken")
+    expect(console.dialog.get_by_role("button")).to_have_text(["Close"])
+    console.button("Close").click()
+    expect(console.card("History")).to_contain_text("Submitted")
+
+
+def test_an_older_failure_is_retried_by_name(console):
+    console.answer(lambda _: Answer(422))
+    console.seed("101")
+    for count in (1, 2):
+        console.act("run")
+        wait_for(lambda count=count: console.series()["failures"]["consecutive"] == count)
+    console.answer(accept)
+    console.open_series()
+    console.card("History").get_by_role("button", name="Retry the run").last.click()
+    console.confirm("Submit again")
+    older, newer, retried = (
+        it.id for it in wait_for(lambda: console.deliveries()[2:] and console.deliveries())
+    )
+    assert retried == older != newer
+
+
+def test_times_are_typed_and_shown_in_the_series_zone(console):
+    console.seed("101", schedule={"timezone": "America/New_York"})
+    console.open_series()
+    console.button("Move").click()
+    console.field("New target").fill("2020-01-01T09:00")
+    expect(console.dialog).to_contain_text("is not in the future")
+    expect(console.dialog.get_by_role("button", name="Move")).to_be_disabled()
+    console.field("New target").fill(f"{NEXT_YEAR}-07-01T09:30")
+    expect(console.dialog).to_contain_text(f"1 Jul {NEXT_YEAR}, 09:30 EDT")
+    console.confirm("Move")
+    expect(console.card("History")).to_contain_text(f"1 Jul {NEXT_YEAR}, 09:30 EDT")
+    assert console.series()["target"] == f"{NEXT_YEAR}-07-01T13:30:00Z"
+
+    console.button("Pause").click()
+    console.field("Resume by itself at").fill(f"{NEXT_YEAR}-12-01T08:00")
+    console.confirm("Pause")
+    console.shows("It is paused until")
+    assert console.series()["waiting"]["until"] == f"{NEXT_YEAR}-12-01T13:00:00Z"
+
+
+def test_skip_reanchor_cancel_and_start_do_what_their_buttons_say(console):
+    console.seed("101")
+    first = datetime.fromisoformat(console.series()["target"])
+    console.open_series()
+    console.button("Skip").click()
+    console.confirm("Skip the slot")
+    console.shows("was skipped on request")
+    assert datetime.fromisoformat(console.series()["target"]) == first + timedelta(days=1)
+    assert not console.deliveries()
+
+    console.button("Run now").click()
+    console.field("Restart the rhythm from now").check()
+    console.confirm("Submit now")
+    assert datetime.fromisoformat(console.series()["target"]) <= datetime.now(UTC) + timedelta(1)
+
+    console.button("Cancel series").click()
+    console.confirm("Cancel series")
+    console.button("Start again").click()
+    console.field("Successes so far").fill("4")
+    console.confirm("Start")
+    expect(console.card("Schedule")).to_contain_text("Submitted4")
+
+
+def test_the_calendar_says_why_a_day_has_no_run(console):
+    closed = events.now() + timedelta(days=6)
+    schedule = {"unit": "week", "except": [f"{closed:%Y-%m-%d}"]}
+    console.seed("101", due_in_s=0, schedule=schedule)
+    closed = datetime.fromisoformat(console.series()["target"]) - timedelta(days=1)
+    console.open_series()
+    calendar = choose_day(console, closed)
+    expect(calendar).to_contain_text("This day is closed, so its slot moves to")
+
+    console.act("pause")
+    console.page.reload()
+    choose_day(console, closed + timedelta(days=1))
+    expect(calendar).to_contain_text(re.compile("It was due on this day, but .*Paused by token"))
