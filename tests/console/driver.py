@@ -14,6 +14,8 @@ from harness import Answer, Request, Stack, events, wait_for
 from harness.events import Json
 from harness.receiver import accept
 
+HISTORY = 10  # the entries that Redis keeps of a series
+
 
 class Deployment:
     """Rondo with all roles, whose receiver answers for each site as `rules` says."""
@@ -22,7 +24,7 @@ class Deployment:
         self.stack = stack
         self.rules: dict[str, Callable[[Request], Answer]] = {}
         stack.receiver.rule = lambda request: self.rules.get(request.data["site"], accept)(request)
-        self.url = stack.run().url
+        self.url = stack.run(history=HISTORY).url
         self.token = wait_for(lambda: stack.cli("token", "create", status=None).stdout.strip())
 
     def api(self, path: str, body: Json | None = None, method: str | None = None) -> Any:
@@ -62,7 +64,8 @@ class Console:
         return self.api(f"series/{self.site}/7/3/{entry}")
 
     def act(self, kind: str, entry: str = "101", **arguments: Any) -> None:
-        self.api(f"series/{self.site}/7/3/{entry}/{kind}", arguments)
+        receipts = self.api(f"series/{self.site}/7/3/{entry}/{kind}", arguments)["receipts"]
+        wait_for(lambda: self.api("verdicts", {"receipts": receipts})["done"])
 
     def answer(self, rule: Callable[[Request], Answer]) -> None:
         self.deployment.rules[self.site] = rule

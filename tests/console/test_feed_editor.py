@@ -75,10 +75,13 @@ def test_a_new_feed_takes_every_option(console):
     page.get_by_label("as they were at the start").check()
     for title in ("Start condition", "Run condition"):
         console.card(title).get_by_role("button", name="Add rule").click()
-        page.keyboard.type(f"2\tc\t{title}")
+        page.keyboard.type("2")
+        console.card(title).get_by_label("Operator").select_option("contains")
+        console.card(title).get_by_label("Value").fill(title)
     console.card("Run condition").get_by_label("Match").select_option("any")
     console.button("Add override").click()
-    page.keyboard.type("5\tRent for {month_name}")
+    page.keyboard.type("5")
+    console.field("Template").fill("Rent for {month_name}")
     save(console)
 
     def condition(match, value):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
+from console.driver import HISTORY
 from harness import Answer, events, wait_for
 from harness.receiver import accept
 
@@ -52,19 +53,20 @@ def test_support_finds_a_failed_invoice_and_mends_it_by_keyboard(console):
 def test_double_clicks_submit_once(console):
     console.seed("101")
     page = console.open_series()
-    console.button("Run now").dblclick()
-    expect(console.dialog).to_have_count(1)
-    expect(console.button("Submit now")).to_be_enabled()
+    console.button("Run now").click()
+    confirm = console.button("Submit now")
+    expect(confirm).to_be_enabled()
     sent = []
     page.on("request", lambda request: request.method == "POST" and sent.append(request))
-    console.dialog.locator("form").evaluate(
-        "form => form.addEventListener('submit', () => setTimeout(() => form.requestSubmit()), "
-        "{once: true})"
-    )
-    console.button("Submit now").dblclick()
+
+    confirm.hover()  # as if the opener's second click had landed here
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    assert confirm.is_enabled()
+
+    confirm.evaluate("button => { button.click(); button.click(); }")
     expect(console.card("History")).to_contain_text("Submitted")
-    assert len([it for it in sent if not it.post_data_json.get("dry_run")]) == 1
-    assert len(console.deliveries()) == 1
+    assert len(sent) == len(console.deliveries()) == 1
 
 
 def test_a_run_whose_answer_is_lost_cannot_be_sent_again(console):
@@ -91,9 +93,8 @@ def test_an_older_failure_is_retried_by_name(console):
     console.open_series()
     console.card("History").get_by_role("button", name="Retry the run").last.click()
     console.confirm("Submit again")
-    older, newer, retried = (
-        it.id for it in wait_for(lambda: console.deliveries()[2:] and console.deliveries())
-    )
+    console.shows("Submitted: it made entry")
+    older, newer, retried = (request.id for request in console.deliveries())
     assert retried == older != newer
 
 
@@ -130,6 +131,7 @@ def test_skip_reanchor_cancel_and_start_do_what_their_buttons_say(console):
     console.button("Run now").click()
     console.field("Restart the rhythm from now").check()
     console.confirm("Submit now")
+    expect(console.card("History")).to_contain_text("Submitted")
     assert datetime.fromisoformat(console.series()["target"]) <= datetime.now(UTC) + timedelta(1)
 
     console.button("Cancel series").click()
@@ -141,15 +143,32 @@ def test_skip_reanchor_cancel_and_start_do_what_their_buttons_say(console):
 
 
 def test_the_calendar_says_why_a_day_has_no_run(console):
-    closed = events.now() + timedelta(days=6)
-    schedule = {"unit": "week", "except": [f"{closed:%Y-%m-%d}"]}
-    console.seed("101", due_in_s=0, schedule=schedule)
-    closed = datetime.fromisoformat(console.series()["target"]) - timedelta(days=1)
+    holiday = events.now() + timedelta(days=14)
+    lists = [{"name": "holidays", "dates": [f"{holiday:%Y-%m-%d}"]}]
+    console.api(f"sites/{console.site}", {"closed_lists": lists}, "PATCH")
+    console.seed("101", schedule={"unit": "week", "except": ["Holidays"]})
+    console.act("move", when=f"{holiday - timedelta(days=7):%Y-%m-%d}T09:00")
     console.open_series()
-    calendar = choose_day(console, closed)
-    expect(calendar).to_contain_text("This day is closed, so its slot moves to")
+    calendar = choose_day(console, holiday)
+    expect(calendar).to_contain_text("The list “holidays” closes this day.Its slot moves to")
 
     console.act("pause")
     console.page.reload()
-    choose_day(console, closed + timedelta(days=1))
+    choose_day(console, holiday - timedelta(days=7))
     expect(calendar).to_contain_text(re.compile("It was due on this day, but .*Paused by token"))
+
+
+def test_older_history_is_read_from_kafka(console):
+    console.seed("101")
+    for kind in ["pause", "resume"] * HISTORY:
+        console.act(kind)
+    wait_for(
+        lambda: (
+            len(console.api(f"series/{console.site}/7/3/101/full-history")["entries"]) > 2 * HISTORY
+        )
+    )
+    console.open_series()
+    entries = console.card("History").locator("li")
+    expect(entries).to_have_count(HISTORY)
+    console.button("Read older history").click()
+    expect(entries).to_have_count(2 * HISTORY + 1)
