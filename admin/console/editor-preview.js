@@ -106,9 +106,8 @@ export function livePreview(schedule, site, lifetime) {
   const result = h("div.stack", skeleton());
   const anchor = field("Its anchor field holds", input(example, "anchor", { type: "date" }));
   const from = field(
-    "Try another submission time",
+    "For an entry submitted now, or at",
     input(example, "from", { type: "datetime-local" }),
-    "The dates above are for an entry submitted then, or now.",
   );
   let asked = "";
 
@@ -133,7 +132,7 @@ export function livePreview(schedule, site, lifetime) {
     asked = encode(request());
   }
   update(0);
-  const element = h("div.preview", card("Preview", [result, h("div.fields", from, anchor)]));
+  const element = h("div.preview", card("Preview", [h("div.fields", from, anchor), result]));
   // Enter in an example's date must not save the feed.
   element.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
   return { element, update };

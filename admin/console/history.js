@@ -71,7 +71,7 @@ function attemptItem(attempt, zone, retry) {
     ),
     h(
       "div.well.stack",
-      steps(attempt),
+      attempt.trigger !== "skip" && steps(attempt),
       facts([
         ["Began", formatTime(attempt.started_ms, zone) + late],
         ["Set off by", TRIGGERS[attempt.trigger]],

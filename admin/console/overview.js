@@ -70,18 +70,17 @@ function tiles({ healthy, heartbeat, counts, backlog, oldest_due, in_flight }) {
  */
 const list = (rows, key) => shortList("rows", rows, SHOWN, key);
 
-/** @param {Series[]} issues */
-function issuesCard(issues) {
+/**
+ * @param {Series[]} issues a first page, which may be short
+ * @param {number} total
+ */
+function issuesCard(issues, total) {
   const rows = issues.map((series) => [
     pair(seriesLink(series), capital(reasonWords(series.issue.reason))),
     h("small", ago(series.issue.opened)),
   ]);
-  const all = h("a", { href: links.queue({ open_issue: true }) }, "See all");
-  return card(
-    "Open issues",
-    rows.length ? list(rows, "issues") : empty("good", "No open issues"),
-    all,
-  );
+  const all = total > 0 && h("a", { href: links.queue({ open_issue: true }) }, "See all");
+  return card("Open issues", total ? list(rows, "issues") : empty("good", "No open issues"), all);
 }
 
 /**
@@ -159,7 +158,7 @@ export function overviewPage(visit) {
     charts && charts.element,
     h(
       "div.columns",
-      issuesCard(issues.series),
+      issuesCard(issues.series, overview.counts.open_issues),
       charts && card("Coming load", loadChart(overview), h("small", "Next targets, by UTC day")),
       heldCard(overview, refresh),
       rejectionsCard(overview.rejections),

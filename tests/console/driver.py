@@ -24,7 +24,9 @@ class Deployment:
         self.stack = stack
         self.rules: dict[str, Callable[[Request], Answer]] = {}
         stack.receiver.rule = lambda request: self.rules.get(request.data["site"], accept)(request)
-        self.url = stack.run(history=HISTORY).url
+        stack.settings["history"] = HISTORY
+        self.consumer = stack.run(roles="consumer")
+        self.url = stack.run(roles="worker,admin").url
         self.token = wait_for(lambda: stack.cli("token", "create", status=None).stdout.strip())
 
     def api(self, path: str, body: Json | None = None, method: str | None = None) -> Any:

@@ -20,7 +20,7 @@ def test_the_preview_explains_clamped_moved_and_daylight_saving_dates(console):
     console.open(f"feed/{console.site}/7/3")
     preview = console.card("Preview")
     first = preview.get_by_role("listitem").first
-    console.field("Try another submission time").fill("2031-01-31T10:00")
+    console.field("For an entry submitted now, or at").fill("2031-01-31T10:00")
     expect(first).to_have_text(re.compile("Fri 28 Feb 2031.*The 31st, clamped"))
     expect(preview).to_contain_text("The month lacks that day")
 

@@ -1,6 +1,7 @@
 """The queue's filters, pages and bulk actions."""
 
 import re
+import signal
 
 from playwright.sync_api import expect
 
@@ -35,6 +36,21 @@ def test_a_bulk_action_lists_the_series_that_refuse(console):
     expect(console.dialog.locator("tbody tr")).to_have_text([re.compile("#103.*is canceled")])
     page.keyboard.press("Escape")
     expect(page.locator("tbody .badge")).to_have_text(["Active", "Paused", "Canceled"])
+
+
+def test_a_slow_action_is_followed_to_its_end(console):
+    console.seed("101", "102")
+    console.open(f"queue?site={console.site}")
+    console.field("Select all that are shown").check()
+    console.button("Skip").click()
+    console.deployment.consumer.signal(signal.SIGSTOP)
+    try:
+        console.button("Skip the slot").click()
+        expect(console.dialog).to_contain_text("Waiting for a consumer")
+        expect(console.dialog.get_by_role("progressbar")).to_be_visible()
+    finally:
+        console.deployment.consumer.signal(signal.SIGCONT)
+    console.shows("2 series skipped a slot.")
 
 
 def test_an_action_reaches_beyond_the_page_only_where_it_takes_the_same_filter(console):
