@@ -1,13 +1,14 @@
 """The fixtures of the black-box tests. docs/development.md shows them in use."""
 
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from harness import Receiver, Services, Stack
+from harness import Receiver, Services, Stack, Tenant
 
 
 @pytest.fixture(scope="session")
@@ -46,3 +47,22 @@ def stack(
 def receiver(stack: Stack) -> Receiver:
     """The stack's default destination."""
     return stack.receiver
+
+
+@pytest.fixture(scope="module")
+def service(
+    tmp_path_factory: pytest.TempPathFactory,
+    servers: tuple[str, str],
+    request: pytest.FixtureRequest,
+) -> Iterator[Stack]:
+    """A running deployment that a module's tests share, with the module's SETTINGS, if any."""
+    with closing(Stack(tmp_path_factory.mktemp("service"), *servers)) as stack:
+        stack.settings |= {"backoff": "50ms"} | getattr(request.module, "SETTINGS", {})
+        stack.run(roles="consumer,worker")
+        yield stack
+
+
+@pytest.fixture
+def site(service: Stack) -> Tenant:
+    """A site of the test's own on that deployment."""
+    return Tenant(service, f"site-{secrets.token_hex(4)}")

@@ -5,6 +5,7 @@ from harness.process import Process, rondo
 from harness.receiver import Answer, Receiver, Request
 from harness.services import Services, free_port
 from harness.stack import Stack
+from harness.tenant import Tenant
 from harness.wait import wait_for
 
 __all__ = [
@@ -14,6 +15,7 @@ __all__ = [
     "Request",
     "Services",
     "Stack",
+    "Tenant",
     "events",
     "free_port",
     "rondo",

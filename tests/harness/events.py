@@ -49,3 +49,9 @@ def entry_submitted(
     """An entry whose series, by default, is due at once under the default feed."""
     body = {"entry": entry, "values": {"1": "Ada"} if values is None else values} | more
     return event(site, form, time or due_in(0), entry_submitted=body)
+
+
+def action(kind: str, *entries: str, feed: str = "3", **arguments: Any) -> Json:
+    """On the named entries' series or, unless a `filter` is given, on the default one."""
+    named = {} if "filter" in arguments else {"entries": entries or ["101"]}
+    return event(action={"kind": kind, "feed": feed} | named | arguments)

@@ -255,11 +255,9 @@ static void hear_reply(struct simulation *s)
     World *w = s->w;
     const char *id = w->effort.occurrence->id;
     bool is_unclear = s->reply == REPLY_500 || s->reply == REPLY_504;
-    if (w->request == REQUEST_LOOK_UP && (s->reply == REPLY_ABSENT || s->reply == REPLY_SPAM))
-        g_hash_table_remove(s->in_doubt, id);
-    else if (w->request == REQUEST_SEND && is_unclear && w->circumstances.can_look_up)
+    if (w->request == REQUEST_SEND && is_unclear && w->circumstances.can_look_up)
         g_hash_table_add(s->in_doubt, (char *)id);
-    else if (w->request == REQUEST_SEND)
+    else if (w->request == REQUEST_SEND || s->reply == REPLY_ABSENT || s->reply == REPLY_SPAM)
         g_hash_table_remove(s->in_doubt, id);
     w->now_ms += below(s, 3 * SECOND_MS);
     answer(w, s->reply);

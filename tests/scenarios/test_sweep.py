@@ -1,0 +1,61 @@
+"""What the sweep repairs, tries again and forgets."""
+
+from harness import Answer, events, schema, wait_for
+
+SETTINGS = {"keep_ended": "4s"}
+
+
+def sweep(site):
+    """Makes the sweep of the site's shard overdue, and waits until it is done."""
+    shard = site.key("form").rpartition(":")[0]
+    site.redis.hset(f"{shard}:meta", "sweep_ms", 1)
+    wait_for(lambda: site.redis.hget(f"{shard}:meta", "sweep_ms") != b"1", "the sweep's start")
+    wait_for(lambda: not site.redis.exists(f"{shard}:job"), "the sweep's end")
+
+
+def start(site, *entries):
+    """Submissions would have to be younger than ended series are kept."""
+    site.send(
+        events.feed_saved(), *(events.action("start", e, values={"1": "Ada"}) for e in entries)
+    )
+
+
+def test_an_error_gets_one_more_attempt_and_a_refusal_none(site):
+    site.rule = lambda request: Answer(int(request.data["parent_entry"]))
+    start(site, "500", "422")
+    site.act("run", "500", "422")
+    failed = {one.reason: one for one in site.published("attempts", 2)}
+    sweep(site)
+    again = site.published("attempts", 3)[-1]
+    assert (again.trigger, again.occurrence) == (
+        schema.TRIGGER_SWEEP,
+        failed["http_500"].occurrence,
+    )
+    sweep(site)
+    for entry in ("500", "422"):
+        shown = site.series(entry)
+        assert (shown["failures"]["consecutive"], shown["due"]) == (1, shown["target"])
+    assert len(site.requests()) == 3 + 1 + 3
+
+
+def test_a_series_that_is_neither_due_nor_claimed_is_put_back(site):
+    start(site, "101")
+    due = site.key("due")
+    target_ms = site.redis.zscore(due, "7/3/101")
+    site.redis.zrem(due, "7/3/101")
+    sweep(site)
+    assert site.redis.zscore(due, "7/3/101") == target_ms == site.target().timestamp() * 1000
+
+
+def test_ended_series_expire_with_their_values_and_history(site):
+    start(site, "ended", "paused", "deleted")
+    site.send(
+        events.action("cancel", "ended"),
+        events.action("pause", "paused"),
+        events.event(entry_deleted={"entry": "deleted"}),
+    )
+    parents = f"{site.key('form').rpartition(':')[0]}:parent/{site.name}/7"
+    wait_for(lambda: sweep(site) or site.redis.hkeys(parents) == [b"paused"], "the expiry")
+    assert site.statuses() == {"3/paused": "paused"}
+    site.redis.delete(site.key("verdict"))  # these name it too, and last a week
+    wait_for(lambda: b"7/3/ended" not in site.stored(), "its last key to go")
