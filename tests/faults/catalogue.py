@@ -152,6 +152,13 @@ def redis_slot_moved(world: World, random: Random) -> None:
     world.redis.settle()
     slot, pause_s = world.redis.slot_of(random.randrange(SHARD_COUNT)), random.uniform(0, 1.5)
     world.redis.move_slot(slot, midway=lambda: time.sleep(pause_s))
+    # A node that loads keys of a slot which has left it needs an operator, so none may.
+    servers = world.redis.servers
+    world.wait_for(
+        lambda: sum(bool(s.call("CLUSTER", "COUNTKEYSINSLOT", slot)) for s in servers) <= 2,
+        "the old replica to drop the slot",
+    )
+    world.redis.save()
     recover(world)
 
 

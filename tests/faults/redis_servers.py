@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -114,6 +115,11 @@ class Deployment:
 
     def masters(self) -> list[Server]:
         return [server for server in self.servers if server.is_master]
+
+    def save(self) -> None:
+        """Takes the snapshot that each server comes back with after a crash."""
+        for server in self.servers:
+            eventually(partial(server.call, "SAVE"), "a snapshot")
 
     def settle(self) -> None:
         """Waits until every server has its part, and every replica its data."""

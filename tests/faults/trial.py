@@ -77,8 +77,7 @@ class Trial:
 
     def _inject_all(self) -> None:
         catalogue.await_requests(self._world)
-        for server in self._world.redis.servers:
-            server.call("SAVE")
+        self._world.redis.save()
         # Alone, and for long enough that a lease which it dropped would run out.
         self._inject(catalogue.rolling_restart, Random(0))
         time.sleep(LEASE_S + 1)
