@@ -47,7 +47,9 @@ class Fleet:
     def check(self) -> None:
         for member in self.members:
             # It may have been replaced since the loop came to it.
-            assert member.running or member not in self.members, f"status {member.wait()}; see {member.log_path}"
+            assert member.running or member not in self.members, (
+                f"status {member.wait()}; see {member.log_path}"
+            )
 
     def replace(self, place: int, variables: Mapping[str, str] | None = None) -> Process:
         """Starts the successor, and returns the old process for the caller to end."""
