@@ -23,7 +23,7 @@ BREACHES = {
 }
 ALLOWED = {
     "occurrences": "slots that the receiver saved",
-    "failed": "occurrences recorded as failed after the receiver's errors",
+    "failed": "recorded as failed: the receiver erred, or a cancel came while in doubt",
     "repeated_under_same_id": "requests that a fault made Rondo send again",
     "overtaken": "saved, then forgotten in a fault, and by then canceled or past",
 }
@@ -176,6 +176,8 @@ def judge_attempt(series: Series, attempt: Attempt, requests: list[Request]) -> 
             yield "lost", f"{attempt.id} is a success that the receiver never saved"
     elif attempt.outcome != "failure":
         yield "lost", f"{attempt.id} was skipped"
+    elif attempt.status == "canceled" and series.cancel_sent:
+        pass  # a request whose answer was lost is not sent again after a cancel
     elif len(requests) < TRIES and not any(request.spoiled for request in requests):
         yield "lost", f"{attempt.id} failed through no fault of the receiver"
 

@@ -94,6 +94,13 @@ def test_a_failure_needs_a_receiver_that_erred(series):
     assert counts(series, horizon_ms=T2) == {"failed": 1}
 
 
+def test_a_cancel_may_leave_a_request_in_doubt_as_a_failure(canceled):
+    canceled.canceled_ms = T1 + 30
+    canceled.requests.append(Request("o1", T1, T1 + 5))
+    canceled.attempts.append(success(1, T1, outcome="failure", status="canceled", successes=0))
+    assert counts(canceled, KILL) == {"failed": 1}
+
+
 def test_a_millisecond_too_soon_is_early(series):
     edit(series.requests, 1, arrived_ms=T2 - 1)
     assert counts(series) == {"early": 1}
