@@ -86,6 +86,17 @@ static bool is_whole(const Job *job)
     return job->kind != JOB_KIND_PURGE || job->event;
 }
 
+/* On another server a cursor would skip records. A second visit to one does no harm. */
+static void check_cursors(Txn *txn, Job *job)
+{
+    const char *server = txn_server(txn);
+    if (strcmp(job->server, server) == 0)
+        return;
+    job->server = (char *)server;
+    for (size_t i = 0; i < job->n_visits; i++)
+        job->visits[i]->cursor = 0;
+}
+
 struct paging {
     const char *id;
     unsigned budget;
@@ -102,6 +113,7 @@ static bool do_page(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
         txn_delete(txn, row);
         return true;
     }
+    check_cursors(txn, tour.job);
     if (tour.job->event)
         tour.verdict = open_verdict(txn, tour.job);
     while (tour.budget && tour.job->n_visits)

@@ -37,6 +37,15 @@ struct page txn_scan(Txn *txn, const char *table, uint64_t cursor, unsigned coun
     return page;
 }
 
+const char *txn_server(Txn *txn)
+{
+    GError *error = NULL;
+    const char *id = redis_replication_id(txn_store(txn)->redis, txn_shard(txn), &error);
+    if (!id)
+        txn_fail(txn, error);
+    return id ? id : "";
+}
+
 static int compare_fields(const void *left, const void *right)
 {
     return strcmp(*(char *const *)left, *(char *const *)right);

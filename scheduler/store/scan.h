@@ -13,6 +13,10 @@ struct page {
  * throughout is on at least one page. A failure gives an empty last page, and fails the commit. */
 struct page txn_scan(Txn *txn, const char *table, uint64_t cursor, unsigned count);
 
+/* Each start of Redis orders a table anew, so a cursor holds only while this text stays the same.
+ */
+const char *txn_server(Txn *txn);
+
 /* All fields, sorted. For tables that stay small: sites, forms, jobs and tokens. */
 struct page txn_list(Txn *txn, const char *table);
 
