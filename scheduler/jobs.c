@@ -31,8 +31,11 @@ Job *job_add(Txn *txn, JobKind kind, const char *site, const char *form, const c
     tour_push(&(struct tour){txn, job}, first, site, form, feed);
 
     bool has_event = kind == JOB_KIND_ACTION || kind == JOB_KIND_PURGE;
-    char *id = arena_printf(arena, "%0*" G_GINT64_MODIFIER "x%c%s", STAMP_DIGITS,
-                            (guint64)txn_stamp_us(txn), has_event ? '+' : ':', site);
+    char *id = NULL;
+    do /* another process may have used the stamp */
+        id = arena_printf(arena, "%0*" G_GINT64_MODIFIER "x%c%s", STAMP_DIGITS,
+                          (guint64)txn_stamp_us(txn), has_event ? '+' : ':', site);
+    while (txn_size(txn, txn_row(txn, KIND_JOB, id)));
     txn_put(txn, txn_row(txn, KIND_JOB, id), job);
     if (has_event) {
         struct page *ids = txn_jobs(txn);
