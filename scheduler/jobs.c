@@ -103,9 +103,11 @@ static void check_cursors(Txn *txn, Job *job)
 struct paging {
     const char *id;
     unsigned budget;
+    struct backlog *backlog;
+    bool waits;
 };
 
-static bool do_page(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
+static bool do_page(Txn *txn, void *context, GError **error)
 {
     struct paging *paging = context;
     struct row *row = txn_row(txn, KIND_JOB, paging->id);
@@ -116,6 +118,11 @@ static bool do_page(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
         txn_delete(txn, row);
         return true;
     }
+    paging->waits = tour.job->kind == JOB_KIND_PURGE &&
+                    !backlog_is_past(paging->backlog, txn_store(txn), txn_shard(txn),
+                                     tour.job->created_ms, error);
+    if (paging->waits)
+        return !*error;
     check_cursors(txn, tour.job);
     if (tour.job->event)
         tour.verdict = open_verdict(txn, tour.job);
@@ -127,22 +134,24 @@ static bool do_page(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-bool jobs_work(Store *store, unsigned shard, bool *for_sites, GError **error)
+bool jobs_work(Store *store, unsigned shard, struct workshop *workshop, GError **error)
 {
     g_autoptr(Txn) listing = txn_new(store, shard, TXN_PLAIN);
     g_autoptr(GHashTable) served = g_hash_table_new(g_str_hash, g_str_equal);
     struct page ids = *txn_jobs(listing);
     int64_t until_us = g_get_monotonic_time() + TURN_US;
-    *for_sites = false;
+    workshop->for_sites = workshop->worked = false;
     if (!txn_fetch(listing, error))
         return false;
     for (size_t i = 0; i < ids.count; i++) {
         const char *site = site_of(ids.fields[i]);
-        struct paging paging = {ids.fields[i], PAGE_RECORDS};
-        *for_sites |= site[0] != '\0';
-        if (g_get_monotonic_time() < until_us && g_hash_table_add(served, (char *)site) &&
-            !txn_run(store, shard, TXN_PACED, do_page, &paging, error))
+        struct paging paging = {ids.fields[i], PAGE_RECORDS, &workshop->backlog};
+        workshop->for_sites |= site[0] != '\0';
+        if (g_get_monotonic_time() >= until_us || !g_hash_table_add(served, (char *)site))
+            continue;
+        if (!txn_run(store, shard, TXN_PACED, do_page, &paging, error))
             return false;
+        workshop->worked |= !paging.waits;
     }
     return true;
 }

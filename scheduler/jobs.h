@@ -4,6 +4,7 @@
  * crash. A site's jobs run in the order in which they were added. */
 #pragma once
 
+#include "scheduler/backlog.h"
 #include "scheduler/store/txn.h"
 
 /* Adds a job over a site, one of its forms, or one feed. "" means all; for the site, all of the
@@ -13,6 +14,12 @@ Job *job_add(Txn *txn, JobKind kind, const char *site, const char *form, const c
 /* Whether a job that does an event's work for that site is waiting. */
 bool job_has_event(Txn *txn, const char *site);
 
-/* Does one page of the oldest job of each site, for up to a tenth of a second. `*for_sites` says
- * whether it found any that events or the operator asked for. */
-bool jobs_work(Store *store, unsigned shard, bool *for_sites, GError **error);
+/* What a keeper knows of one shard's jobs. Start from zeros. */
+struct workshop {
+    struct backlog backlog; /* what its purges wait for */
+    bool for_sites;         /* the last turn found a job that events or the operator asked for */
+    bool worked;            /* and it did a page of some job */
+};
+
+/* Does one page of the oldest job of each site, for up to a tenth of a second. */
+bool jobs_work(Store *store, unsigned shard, struct workshop *workshop, GError **error);

@@ -27,7 +27,17 @@ struct keeper {
     bool busy;
     int64_t refresh_us, stats_us, forget_us;
     int64_t correct_us[SHARD_COUNT];
+    struct backlog awaited[SHARD_COUNT];
+    struct workshop workshops[SHARD_COUNT];
 };
+
+static void keeper_clear(struct keeper *keeper)
+{
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        backlog_clear(&keeper->workshops[shard].backlog);
+}
+typedef struct keeper Keeper;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeper, keeper_clear)
 
 static bool add_shard_job(Txn *txn, void *kind, G_GNUC_UNUSED GError **error)
 {
@@ -123,19 +133,23 @@ static bool keep_shard(struct keeper *keeper, unsigned index, const struct shard
         return true;
     bool corrects = needs_correction(keeper, index, shard);
     bool sweeps = needs_sweep(keeper, index, shard);
-    bool for_sites = false;
     if (corrects || sweeps || shard->jobs) {
         if (!shard_take(store, index, DUTY_JOBS, keeper->token, JOBS_LEASE_MS, NULL, error) ||
             (corrects && !start_correction(keeper, index, error)) ||
             (sweeps && !start_sweep(store, index, shard, error)))
             return false;
-        keeper->busy = true;
+        keeper->busy |= corrects || sweeps;
     }
     /* The events first, and then the jobs that they have made, such as a bulk cancel. */
-    bool applied = shard->awaited && recovery_has_events(store, index, shard->awaited, error);
-    if (*error || ((shard->jobs || applied) && !jobs_work(store, index, &for_sites, error)))
+    bool applied = shard->awaited && backlog_has_reached(&keeper->awaited[index], store, index,
+                                                         shard->awaited, error);
+    if (*error || !(shard->jobs || applied))
+        return !*error;
+    struct workshop *workshop = &keeper->workshops[index];
+    if (!jobs_work(store, index, workshop, error))
         return false;
-    return !applied || for_sites || let_claims_go_on(store, index, shard, error);
+    keeper->busy |= workshop->worked;
+    return !applied || workshop->for_sites || let_claims_go_on(store, index, shard, error);
 }
 
 static void do_chores(struct keeper *keeper)
@@ -200,7 +214,7 @@ bool keeper_run(const struct settings *settings, GError **error)
 {
     g_autoptr(Store) store = store_new(settings, error);
     g_autofree char *token = g_uuid_string_random();
-    struct keeper keeper = {store, token};
+    g_auto(Keeper) keeper = {store, token};
     struct trouble trouble = {.subject = "keeper"};
     if (!store)
         return false;

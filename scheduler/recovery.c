@@ -2,6 +2,7 @@
 
 #include "runtime/log.h"
 #include "runtime/metrics.h"
+#include "scheduler/backlog.h"
 #include "scheduler/replay.h"
 #include "scheduler/series/health.h"
 #include "scheduler/store/scan.h"
@@ -27,56 +28,6 @@ static void rebuild_clear(struct rebuild *rebuild)
 }
 typedef struct rebuild Rebuild;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rebuild, rebuild_clear)
-
-/* "PARTITION:END " for each partition of the events topic that holds anything. */
-static char *event_ends(const struct settings *settings, GError **error)
-{
-    g_autoptr(Reader) reader = reader_new(settings, TOPIC_EVENTS, error);
-    if (!reader)
-        return NULL;
-    g_autoptr(GString) ends = g_string_new(NULL);
-    for (int partition = 0; partition < reader_partition_count(reader); partition++) {
-        int64_t low = 0, high = 0;
-        if (!reader_bounds(reader, partition, &low, &high, error))
-            return NULL;
-        if (high > low)
-            g_string_append_printf(ends, "%d:%" G_GINT64_FORMAT " ", partition, high);
-    }
-    return g_string_free(g_steal_pointer(&ends), false);
-}
-
-static bool has_reached(Store *store, unsigned shard, const char *ends, GError **error)
-{
-    g_autoptr(Txn) txn = txn_new(store, shard, TXN_PLAIN);
-    g_auto(GStrv) parts = g_strsplit_set(ends, ": ", -1);
-    bool reached = true;
-    for (char **part = parts; part[0] && part[1]; part += 2)
-        txn_row(txn, KIND_POSITION, part[0]);
-    for (char **part = parts; part[0] && part[1]; part += 2) {
-        const Position *position = txn_get(txn, txn_row(txn, KIND_POSITION, part[0]));
-        reached &= position && position->offset >= g_ascii_strtoll(part[1], NULL, 10);
-    }
-    return txn_fetch(txn, error) && reached;
-}
-
-bool recovery_has_events(Store *store, unsigned shard, const char *awaited, GError **error)
-{
-    /* Those offsets never come if the topic was re-created, so its present ends count too. */
-    static _Thread_local int64_t ask_us[SHARD_COUNT];
-    enum { ASK_EVERY_US = 3 * 1000 * 1000 };
-    int64_t now_us = g_get_monotonic_time();
-    if (has_reached(store, shard, awaited, error)) {
-        ask_us[shard] = 0;
-        return true;
-    }
-    if (!ask_us[shard])
-        ask_us[shard] = now_us + ASK_EVERY_US;
-    if (*error || now_us < ask_us[shard])
-        return false;
-    ask_us[shard] = now_us + ASK_EVERY_US;
-    g_autofree char *ends = event_ends(store->settings, error);
-    return ends && has_reached(store, shard, ends, error);
-}
 
 static bool wipe(struct replay *replay, GError **error)
 {
@@ -173,7 +124,7 @@ static bool connect_kafka(struct rebuild *rebuild, GError **error)
         return true;
     if (!kafka_ensure_topics(settings, error))
         return false;
-    rebuild->awaited = event_ends(settings, error);
+    rebuild->awaited = backlog_ends(settings, error);
     rebuild->state = rebuild->awaited ? reader_new(settings, TOPIC_STATE, error) : NULL;
     return rebuild->state != NULL;
 }

@@ -15,7 +15,3 @@ struct recovery {
 /* Checks each shard that needs it against the state topic, and restores what Redis has lost.
  * ERROR_REBUILDING if another process is at work on one. Kafka is asked only if one needs it. */
 bool recovery_run(Store *store, const struct recovery *how, GError **error);
-
-/* After a recovery no claims are made until the events that Redis may have forgotten, such as a
- * cancel, are applied again. Says whether they are; false with an error if it cannot tell. */
-bool recovery_has_events(Store *store, unsigned shard, const char *awaited, GError **error);

@@ -1,8 +1,9 @@
 """The paged job: fan-out, bulk actions and the purge, at awkward moments."""
 
+import secrets
 import signal
 
-from harness import events, wait_for
+from harness import events, schema, wait_for
 
 
 def later(entry, **where):
@@ -16,6 +17,10 @@ def shard_key(redis, stack, name):
 
 def count(redis, key, status):
     return int(redis.hget(key, status) or 0)
+
+
+def applied(redis, key):
+    return sum(schema.Position.FromString(stored).offset for stored in redis.hvals(key))
 
 
 def test_a_bulk_cancel_misses_no_series_when_redis_restarts_halfway(stack, own_services):
@@ -36,3 +41,22 @@ def test_a_bulk_cancel_misses_no_series_when_redis_restarts_halfway(stack, own_s
 
     wait_for(lambda: not redis.exists(counts.replace("counts/acme", "job")), "the job's end")
     assert count(redis, counts, "canceled") == 6000
+
+
+def test_a_purge_is_not_undone_by_earlier_events_of_other_partitions(stack):
+    stack.settings["partitions"] = 16
+    process = stack.run()
+    stack.send(events.feed_saved())
+    redis = stack.redis()
+    jobs = shard_key(redis, stack, "form/acme").replace("form/acme", "job")
+    process.stop()
+    stack.send(*[later(entry, values={"1": secrets.token_hex(50_000)}) for entry in range(80)])
+    stack.send(events.feed_saved(), later("last"))
+    stack.send(events.event(form="", purge={}))
+
+    stack.run("-X", "fetch.min.bytes=10000000", "-X", "fetch.wait.max.ms=200")  # a slow reader
+
+    positions = jobs.replace(":job", ":position")
+    wait_for(lambda: applied(redis, positions) == 84, "every event")
+    wait_for(lambda: not redis.exists(jobs), "the purge's end")
+    assert stack.json("series", "list", "--site", "acme") == []
