@@ -104,7 +104,7 @@ struct paging {
     const char *id;
     unsigned budget;
     struct backlog *backlog;
-    bool waits;
+    bool waits, finished;
 };
 
 static bool do_page(Txn *txn, void *context, GError **error)
@@ -116,6 +116,7 @@ static bool do_page(Txn *txn, void *context, GError **error)
     paging->budget = MAX(paging->budget / 2, 1);
     if (!tour.job || !is_whole(tour.job)) {
         txn_delete(txn, row);
+        paging->finished = true;
         return true;
     }
     paging->waits = tour.job->kind == JOB_KIND_PURGE &&
@@ -128,30 +129,53 @@ static bool do_page(Txn *txn, void *context, GError **error)
         tour.verdict = open_verdict(txn, tour.job);
     while (tour.budget && tour.job->n_visits)
         tour_step(&tour);
-    if (!tour.job->n_visits)
+    paging->finished = !tour.job->n_visits;
+    if (paging->finished)
         finish(&tour);
-    txn_put(txn, row, tour.job->n_visits ? tour.job : NULL);
+    txn_put(txn, row, paging->finished ? NULL : tour.job);
     return true;
+}
+
+/* Gives each site a line of its jobs' ids, and puts the lines in `turns`, oldest first. */
+static GHashTable *line_up(const struct page *ids, GQueue *turns)
+{
+    GHashTable *lines =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_queue_free);
+    for (size_t i = 0; i < ids->count; i++) {
+        const char *site = site_of(ids->fields[i]);
+        GQueue *line = g_hash_table_lookup(lines, site);
+        if (!line) {
+            line = g_queue_new();
+            g_hash_table_insert(lines, (char *)site, line);
+            g_queue_push_tail(turns, line);
+        }
+        g_queue_push_tail(line, ids->fields[i]);
+    }
+    return lines;
 }
 
 bool jobs_work(Store *store, unsigned shard, struct workshop *workshop, GError **error)
 {
     g_autoptr(Txn) listing = txn_new(store, shard, TXN_PLAIN);
-    g_autoptr(GHashTable) served = g_hash_table_new(g_str_hash, g_str_equal);
-    struct page ids = *txn_jobs(listing);
-    int64_t until_us = g_get_monotonic_time() + TURN_US;
-    workshop->for_sites = workshop->worked = false;
+    g_autoptr(GQueue) turns = g_queue_new();
+    const struct page *ids = txn_jobs(listing);
+    g_autoptr(GHashTable) lines = line_up(ids, turns);
+    workshop->for_sites = g_hash_table_size(lines) > (unsigned)g_hash_table_contains(lines, "");
+    workshop->worked = false;
     if (!txn_fetch(listing, error))
         return false;
-    for (size_t i = 0; i < ids.count; i++) {
-        const char *site = site_of(ids.fields[i]);
-        struct paging paging = {ids.fields[i], PAGE_RECORDS, &workshop->backlog};
-        workshop->for_sites |= site[0] != '\0';
-        if (g_get_monotonic_time() >= until_us || !g_hash_table_add(served, (char *)site))
-            continue;
+    /* As many pages as jobs, so that a long list is not read again for every page. */
+    int64_t until_us = g_get_monotonic_time() + TURN_US;
+    for (size_t i = 0; i < ids->count && turns->length && g_get_monotonic_time() < until_us; i++) {
+        GQueue *line = g_queue_pop_head(turns);
+        struct paging paging = {g_queue_peek_head(line), PAGE_RECORDS, &workshop->backlog};
         if (!txn_run(store, shard, TXN_PACED, do_page, &paging, error))
             return false;
         workshop->worked |= !paging.waits;
+        if (paging.finished)
+            g_queue_pop_head(line);
+        if (line->length && !paging.waits)
+            g_queue_push_tail(turns, line);
     }
     return true;
 }

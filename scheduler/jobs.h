@@ -21,5 +21,5 @@ struct workshop {
     bool worked;            /* and it did a page of some job */
 };
 
-/* Does one page of the oldest job of each site, for up to a tenth of a second. */
+/* The sites take turns to have a page of their oldest job done, for up to a tenth of a second. */
 bool jobs_work(Store *store, unsigned shard, struct workshop *workshop, GError **error);
