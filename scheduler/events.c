@@ -265,6 +265,15 @@ static bool is_repeat(Txn *txn, const Event *event)
     return verdict && !verdict->refusal[0];
 }
 
+/* A damaged record looks absent, and writing a new one would cancel the form's series or drop the
+ * site's destination. */
+static bool meets_damage(Txn *txn, const Event *event)
+{
+    return txn_is_damaged(txn, txn_row(txn, KIND_SITE, event->site)) ||
+           (event->form[0] &&
+            txn_is_damaged(txn, txn_row(txn, KIND_FORM, event->site, event->form)));
+}
+
 bool event_apply(Txn *txn, const struct arrival *arrival)
 {
     struct arrival timed = *arrival;
@@ -280,6 +289,9 @@ bool event_apply(Txn *txn, const struct arrival *arrival)
         return true;
     if (site->purging)
         fail(&error, ERROR_REFUSED, "the site is being purged");
+    else if (meets_damage(txn, event))
+        fail(&error, ERROR_FAILED,
+             "the stored site or form is damaged: run \"rondo restore\", and send the event again");
     else if (event->body_case == EVENT__BODY_ACTION)
         return apply_action(txn, &timed);
     else if (event->body_case == EVENT__BODY_PURGE)
