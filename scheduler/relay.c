@@ -125,7 +125,7 @@ static enum topic topic_of(Channel channel)
 static bool publish(struct relay *relay, const struct round *round, bool state, GError **error)
 {
     for (const struct load *load = round->loads; load < round->loads + round->count; load++) {
-        if (state && load->records->len)
+        if (state && load->last.ms)
             publish_checkpoint(relay, round->arena, load);
         for (unsigned i = 0; i < load->records->len; i++) {
             const Outgoing *record = load->records->pdata[i];
@@ -189,7 +189,7 @@ static void end_turn(struct relay *relay, const struct load *load, bool touched,
     GError *error = NULL;
     bool is_new_topic = false;
     int64_t offset = publisher_state_offset(relay->publisher, (int)load->shard);
-    const struct outbox_id *last = published && load->records->len ? &load->last : NULL;
+    const struct outbox_id *last = published && load->last.ms ? &load->last : NULL;
     if (!outbox_trim(relay->store, load->shard, relay->token, last, offset, &is_new_topic,
                      &error)) {
         if (touched)

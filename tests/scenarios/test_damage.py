@@ -21,3 +21,17 @@ def test_events_for_a_damaged_form_are_rejected_and_leave_its_series_alone(stack
     stack.cli("restore")
     stack.send(events.event(action={"kind": "run", "feed": "3", "entries": ["101"]}))
     stack.series(status="active", successes=1)
+
+
+def test_a_damaged_outbox_entry_is_dropped(stack):
+    process = stack.run()
+    stack.send(events.feed_saved(), events.entry_submitted())
+    stack.series(successes=1)
+    outbox = key_of(stack, "form/acme").replace("form/acme", "outbox")
+    process.stop()
+    redis = stack.redis()
+    redis.xadd(outbox, {"e": b"\xff"})
+
+    stack.run(roles="worker").wait_for_log("outbox entry .* is damaged")
+
+    wait_for(lambda: not redis.xlen(outbox), "an empty outbox")
