@@ -132,19 +132,37 @@ static bool is_new(Txn *txn, const struct item *item)
     return item->arrival.offset >= partition_position(txn, item->partition);
 }
 
+/* Names the forms of the first items, and returns for how many. An event's cost is judged by its
+ * form as stored, so it does not share a commit with a feed that is saved before it. */
+static size_t want_forms(Txn *txn, const struct slice *slice)
+{
+    size_t most = MIN(slice->most, COMMIT_ROWS);
+    size_t most_rows = txn_row_count(txn) + COMMIT_ROWS / 2;
+    bool saves_feed = false;
+    size_t count = 0;
+    for (; count < most && txn_row_count(txn) < most_rows; count++) {
+        const struct item *item = slice->items[count];
+        if (item->code)
+            continue;
+        if (saves_feed && item->arrival.event->body_case != EVENT__BODY_FEED_SAVED)
+            break;
+        saves_feed = item->arrival.event->body_case == EVENT__BODY_FEED_SAVED;
+        event_want_form(txn, item->arrival.event);
+    }
+    return count;
+}
+
 /* Takes as many items as fit in a commit, and reads all that they need. */
 static void want_slice(Txn *txn, struct slice *slice)
 {
-    size_t most = MIN(slice->most, COMMIT_ROWS);
     for (size_t i = 0; i < slice->partition_count; i++)
         partition_row(txn, slice->partitions[i]);
-    for (size_t i = 0; i < most; i++)
-        if (!slice->items[i]->code)
-            event_want_form(txn, slice->items[i]->arrival.event);
+    size_t most_rows = txn_row_count(txn) + COMMIT_ROWS;
+    size_t most = want_forms(txn, slice);
     size_t bytes = 0;
     for (slice->count = 0; slice->count < most; slice->count++) {
         const struct item *item = slice->items[slice->count];
-        if (slice->count && (bytes >= COMMIT_BYTES || txn_row_count(txn) >= COMMIT_ROWS))
+        if (slice->count && (bytes >= COMMIT_BYTES || txn_row_count(txn) >= most_rows))
             break;
         bytes += item->arrival.payload.len;
         if (is_new(txn, item) && !item->code)
