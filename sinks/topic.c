@@ -73,8 +73,15 @@ static bool open_producer(TopicSink *sink, GError **error)
     g_autofree char *timeout =
         g_strdup_printf("%" G_GINT64_FORMAT, sink->settings->request_timeout_ms);
     /* A site has few children in flight, so lingering for a batch would only cap its rate. */
-    const char *const defaults[] = {"enable.idempotence", "true",  "linger.ms", "0",
-                                    "message.timeout.ms", timeout, NULL};
+    const char *const defaults[] = {
+        /* clang-format off */
+        "enable.idempotence", "true",
+        "partitioner", "murmur2_random", /* as Java's producer */
+        "linger.ms", "0",
+        "message.timeout.ms", timeout,
+        NULL,
+        /* clang-format on */
+    };
     rd_kafka_conf_t *conf = kafka_configure(sink->settings, defaults, error);
     if (!conf)
         return false;
