@@ -2,7 +2,7 @@
 
 /** @typedef {string | number} Instant RFC 3339, or milliseconds */
 
-export const DAY_MS = 86_400_000;
+const DAY_MS = 86_400_000;
 export const WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"];
 export const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 

@@ -5,6 +5,8 @@ import re
 
 from playwright.sync_api import expect
 
+from harness import wait_for
+
 
 def saved_feed(console):
     return console.api(f"feeds/{console.site}/7/3")
@@ -161,4 +163,4 @@ def test_a_feed_is_switched_off_and_deleted(console):
     page.get_by_role("link", name="Open the feed").click()
     console.button("Delete").click()
     console.confirm("Delete feed")
-    assert console.series()["cause"] == "feed_deleted"
+    wait_for(lambda: console.series()["cause"] == "feed_deleted")
