@@ -89,15 +89,17 @@ bool effort_begin(struct effort *effort, struct life *life, struct circumstances
     int64_t lost_ms = circumstances.lost_claim_ms;
     bool would_have_skipped = policy_skips(effort, life) &&
                               lost_ms - occurrence->slot->target_ms > circumstances.grace_ms;
+    bool forgotten = may_be_forgotten(occurrence, circumstances.doubt_ms);
     if (lost_ms && !would_have_skipped)
         doubt_lost_request(occurrence);
-    else if (circumstances.can_look_up && may_be_forgotten(occurrence, circumstances.doubt_ms))
+    else if (forgotten && circumstances.can_look_up)
         doubt(occurrence);
 
     if (!occurrence->tries || !occurrence->started_ms)
         occurrence->started_ms = life->now_ms;
+    /* A forgotten request's child is older than this try, and must still be known as a child. */
     if (!occurrence->first_try_ms)
-        occurrence->first_try_ms = life->now_ms;
+        occurrence->first_try_ms = forgotten ? occurrence->due_ms : life->now_ms;
     return true;
 }
 

@@ -124,6 +124,24 @@ def test_a_request_in_flight_across_a_restart_of_redis_is_recorded_once(stack, r
     assert "rebuilt" not in process.log
 
 
+def test_the_child_of_a_request_that_redis_forgot_keeps_no_series(stack, receiver, own_redis):
+    release = threading.Event()
+    receiver.rule = lambda _: Answer(body={"entry_id": "child"}, after=release)
+    stack.run()
+    stack.send(events.feed_saved(), events.entry_submitted())
+    receiver.wait()
+    stack.send(events.entry_submitted("child", time=events.now()))
+    stack.series("acme/7/3/child", status="active")
+    wait_until_relayed(stack)
+
+    stack.redis().flushall()
+    receiver.wait(2)
+    release.set()
+
+    stack.series(successes=1)
+    assert stack.series("acme/7/3/child")["status"] == "canceled"
+
+
 def test_a_full_redis_records_what_was_sent_and_takes_the_rest_later(stack, receiver, own_redis):
     release = threading.Event()
     receiver.rule = lambda _: Answer(after=release)
