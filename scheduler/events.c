@@ -45,24 +45,35 @@ void event_want_form(Txn *txn, const Event *event)
         txn_row(txn, KIND_FORM, event->site, event->form);
 }
 
-static void want_names(Txn *txn, const Event *event)
+static void want_names(Txn *txn, const Event *event, size_t first, size_t end)
 {
-    for (size_t i = 0; i < event->action->n_entries; i++) {
+    for (size_t i = first; i < end; i++) {
         struct name name = action_name(txn, event, i);
         action_want(txn, event, &name);
     }
 }
 
+/* Whether an action may be too much for one commit. */
+static bool is_bulk(Txn *txn, const Event *event)
+{
+    return event->action->filter ||
+           event->action->n_entries * series_weight(txn, event->site, event->form) >
+               ACTION_MAX_ENTRIES;
+}
+
 size_t event_want_rest(Txn *txn, const Event *event)
 {
     struct name entry = entry_name(event->site, event->form, entry_of(event));
+    size_t entries = entry.entry != NULL;
     if (entry.entry)
         entry_want(txn, &entry);
     else
         verdict_row(txn, event);
-    if (event->body_case == EVENT__BODY_ACTION)
-        want_names(txn, event);
-    return entry.entry ? txn_size(txn, txn_row(txn, KIND_FORM, event->site, event->form)) : 0;
+    if (event->body_case == EVENT__BODY_ACTION && !is_bulk(txn, event)) {
+        entries = event->action->n_entries;
+        want_names(txn, event, 0, entries);
+    }
+    return entries ? entries * txn_size(txn, txn_row(txn, KIND_FORM, event->site, event->form)) : 0;
 }
 
 static char *id_if_valid(char *id)
@@ -129,10 +140,10 @@ bool event_finish(Txn *txn, const struct arrival *arrival, Verdict *verdict)
     return true;
 }
 
-void event_act_on_names(Txn *txn, const Event *event, Verdict *verdict)
+void event_act_on_names(Txn *txn, const Event *event, size_t first, size_t end, Verdict *verdict)
 {
-    want_names(txn, event);
-    for (size_t i = 0; i < event->action->n_entries; i++) {
+    want_names(txn, event, first, end);
+    for (size_t i = first; i < end; i++) {
         struct name name = action_name(txn, event, i);
         verdict_add(txn_arena(txn), verdict, action_do(txn, event, &name));
     }
@@ -239,11 +250,11 @@ static bool apply_action(Txn *txn, const struct arrival *arrival)
     const Event *event = arrival->event;
     Verdict *verdict = verdict_begin(txn, event);
     /* Actions keep their order, so one with names waits behind one with a filter. */
-    if (event->action->filter || job_has_event(txn, event->site)) {
+    if (is_bulk(txn, event) || job_has_event(txn, event->site)) {
         hand_to_job(txn, arrival, JOB_KIND_ACTION, event->action->feed);
         return true;
     }
-    event_act_on_names(txn, event, verdict);
+    event_act_on_names(txn, event, 0, event->action->n_entries, verdict);
     return event_finish(txn, arrival, verdict);
 }
 

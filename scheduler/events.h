@@ -23,8 +23,8 @@ bool event_apply(Txn *txn, const struct arrival *arrival);
 /* Publishes the cause on the rejected topic, and gives it as the verdict where one is kept. */
 void event_reject(Txn *txn, const struct arrival *arrival, const char *code, const char *cause);
 
-/* Does an action with names, and adds its effects to the verdict. */
-void event_act_on_names(Txn *txn, const Event *event, Verdict *verdict);
+/* Does an action to its names from `first` up to `end`, and adds the effects to the verdict. */
+void event_act_on_names(Txn *txn, const Event *event, size_t first, size_t end, Verdict *verdict);
 
 /* Marks the verdict as final, and reports its refusals. Returns whether there were none. */
 bool event_finish(Txn *txn, const struct arrival *arrival, Verdict *verdict);

@@ -97,7 +97,8 @@ static void check_cursors(Txn *txn, Job *job)
         return;
     job->server = (char *)server;
     for (size_t i = 0; i < job->n_visits; i++)
-        job->visits[i]->cursor = 0;
+        if (job->visits[i]->place != PLACE_NAMES)
+            job->visits[i]->cursor = 0;
 }
 
 struct paging {

@@ -37,6 +37,11 @@ Form *form_establish(Txn *txn, const char *site, const char *form)
     return txn_get(txn, form_row);
 }
 
+size_t series_weight(Txn *txn, const char *site, const char *form)
+{
+    return 1 + txn_size(txn, txn_row(txn, KIND_FORM, site, form)) / 4096;
+}
+
 /* A record that does not decode must not pass for an absent one: that would cancel series, or send
  * a site's children to the default destination. */
 static void *read_whole(Txn *txn, struct row *row, bool *damaged)

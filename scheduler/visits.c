@@ -85,9 +85,7 @@ static void visit_series(struct tour *tour, Visit *visit)
     Arena *arena = txn_arena(tour->txn);
     const char *table =
         arena_join(arena, "series/", visit->site, "/", visit->form, "/", visit->feed);
-    /* Each series has a copy of its feed, so large feeds make for short pages. */
-    size_t weight =
-        1 + txn_size(tour->txn, txn_row(tour->txn, KIND_FORM, visit->site, visit->form)) / 4096;
+    size_t weight = series_weight(tour->txn, visit->site, visit->form);
     struct page page = next_page(tour, visit, table, MAX(tour->budget / (unsigned)weight, 1));
     tour->budget -= (unsigned)MIN(tour->budget, page.count * (weight - 1));
     struct name *names = ARENA_ARRAY(arena, struct name, page.count);
@@ -110,6 +108,20 @@ static void visit_verdicts(struct tour *tour, Visit *visit)
     const char *table = arena_join(txn_arena(tour->txn), "verdict/", visit->site);
     struct page page = next_page(tour, visit, table, MAX(tour->budget / 4, 1));
     tend_verdicts(tour, visit->site, page.fields, page.count);
+}
+
+static void visit_names(struct tour *tour, Visit *visit)
+{
+    const Event *event = tour->job->event;
+    size_t most = MAX(tour->budget / series_weight(tour->txn, visit->site, visit->form), 1);
+    tour->budget = 0;
+    if (!tour->verdict || event->body_case != EVENT__BODY_ACTION)
+        return;
+    size_t end = MIN(visit->cursor + most, event->action->n_entries);
+    event_act_on_names(tour->txn, event, visit->cursor, end, tour->verdict);
+    visit->cursor = end;
+    if (end < event->action->n_entries)
+        ARENA_APPEND(txn_arena(tour->txn), tour->job, visits, visit);
 }
 
 void tour_step(struct tour *tour)
@@ -141,9 +153,7 @@ void tour_step(struct tour *tour)
         visit_verdicts(tour, visit);
         break;
     default:
-        if (tour->verdict && tour->job->event->body_case == EVENT__BODY_ACTION)
-            event_act_on_names(tour->txn, tour->job->event, tour->verdict);
-        tour->budget = 0;
+        visit_names(tour, visit);
     }
     tour->budget -= MIN(tour->budget, STEP_COST);
 }

@@ -60,3 +60,17 @@ def test_a_purge_is_not_undone_by_earlier_events_of_other_partitions(stack):
     wait_for(lambda: applied(redis, positions) == 84, "every event")
     wait_for(lambda: not redis.exists(jobs), "the purge's end")
     assert stack.json("series", "list", "--site", "acme") == []
+
+
+def test_an_action_on_many_series_of_a_large_feed_takes_many_small_commits(stack):
+    entries = [str(number) for number in range(300)]
+    overrides = {str(number): "x" * 500 for number in range(100)}
+    stack.run()
+    stack.send(events.feed_saved(overrides=overrides), *map(later, entries))
+
+    stack.send(events.action("pause", *entries))
+
+    changes = stack.topic("series").wait(600)
+    paused = [change for change in changes if change.status == schema.STATUS_PAUSED]
+    assert sorted(change.series for change in paused) == sorted(f"acme/7/3/{e}" for e in entries)
+    assert len({change.time for change in paused}) > 1
