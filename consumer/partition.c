@@ -91,8 +91,10 @@ static enum finding compare(struct partition *partition, const rd_kafka_message_
     if (!has_expired && !(is_it && record_hash(message) == landmark.last_hash))
         return FINDING_NEW_TOPIC;
     partition->landmark.last_hash = 0;
-    if (has_expired)
+    if (has_expired) {
+        partition->reached.last_hash = 0; /* it is gone too, and not worth asking for again */
         return message->offset > partition->reached.offset ? FINDING_GAP : FINDING_NEXT;
+    }
     if (partition->reached.offset <= message->offset)
         go_on(partition);
     return FINDING_NOTHING;
