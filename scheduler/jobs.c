@@ -116,6 +116,8 @@ static bool do_page(Txn *txn, void *context, GError **error)
     /* Should workers get in between, a smaller page has a better chance. */
     paging->budget = MAX(paging->budget / 2, 1);
     if (!tour.job || !is_whole(tour.job)) {
+        if (txn_size(txn, row))
+            log_error("job %s is damaged, and is dropped", paging->id);
         txn_delete(txn, row);
         paging->finished = true;
         return true;

@@ -1,6 +1,7 @@
 #include "scheduler/store/row.h"
 
 #include "proto/codec.h"
+#include "runtime/log.h"
 
 #include <string.h>
 
@@ -319,6 +320,8 @@ void txn_restore(Txn *txn, struct row *row, const void *bytes, size_t size)
         if (present && *message_revision(present) >= record_revision(bytes, size))
             return;
         message = codec_decode_stored(txn->arena, kind_type(row->kind), bytes, size, NULL);
+        if (!message)
+            log_error("%s is damaged on the state topic, and is not restored", row->path);
     }
     if (bytes ? !message : !present)
         return;
