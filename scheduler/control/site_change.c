@@ -45,6 +45,13 @@ static bool set_closed_list(Arena *arena, Site *site, ClosedList *list, GError *
     return true;
 }
 
+/* A record that Kafka refuses would stay in the outbox, and so stop every site. */
+static bool check_size(const Site *site, GError **error)
+{
+    return site__get_packed_size(site) <= EVENT_MAX_BYTES ||
+           fail(error, ERROR_TOO_LARGE, "a site's closed lists take at most 512 KiB together");
+}
+
 static bool urls_share(const char *a, const char *b, CURLUPart part)
 {
     g_autoptr(CURLU) x = url_parse(a, NULL);
@@ -127,6 +134,8 @@ bool site_change_apply(Txn *txn, const char *name, Site *site, const SiteChange 
     for (size_t i = 0; i < change->n_closed_lists; i++)
         if (!set_closed_list(txn_arena(txn), site, change->closed_lists[i], error))
             return false;
+    if (change->n_closed_lists && !check_size(site, error))
+        return false;
     bool moves_dates = change->new_timezone_case || change->n_closed_lists;
     return (!change->new_timezone_case || set_timezone(site, change->timezone, error)) &&
            set_limits(site, change, error) &&

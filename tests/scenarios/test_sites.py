@@ -101,6 +101,14 @@ def test_editing_a_closed_list_corrects_the_targets_that_it_touches(stack):
     assert "would break feed 3" in stack.cli("site", "set", "acme", "--tz", "", status=2).stderr
 
 
+def test_closed_lists_that_would_not_fit_in_a_kafka_record_are_refused(stack):
+    dates = ",".join(["2040-01-01..2040-01-02"] * 1000)
+    lists = [f"--closed=list{number}={dates}" for number in range(50)]
+    refused = stack.cli("site", "set", "acme", *lists, status=None)
+    assert "at most 512 KiB together" in refused.stderr
+    assert stack.json("site", "list") == []
+
+
 def test_a_purge_leaves_nothing_of_its_site_and_all_of_the_others(stack, receiver):
     stack.run()
     for site in ("acme", "other"):
