@@ -19,23 +19,15 @@
 #include "runtime/settings.h"
 
 #define OPTION_FLAG(name, gboolean_pointer, help)                                                  \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_NONE, gboolean_pointer, help, NULL                                \
-    }
+    {name, 0, 0, G_OPTION_ARG_NONE, gboolean_pointer, help, NULL}
 #define OPTION_TEXT(name, text_pointer, placeholder, help)                                         \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_STRING, text_pointer, help, placeholder                           \
-    }
+    {name, 0, 0, G_OPTION_ARG_STRING, text_pointer, help, placeholder}
 /* May be repeated, and fills a NULL-terminated `char **`. */
 #define OPTION_TEXTS(name, list_pointer, placeholder, help)                                        \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_STRING_ARRAY, list_pointer, help, placeholder                     \
-    }
+    {name, 0, 0, G_OPTION_ARG_STRING_ARRAY, list_pointer, help, placeholder}
 /* A whole number from 0 up, so -1 can stand for "not given". */
 #define OPTION_NUMBER(name, int_pointer, help)                                                     \
-    {                                                                                              \
-        name, 0, 0, G_OPTION_ARG_INT, int_pointer, help, "N"                                       \
-    }
+    {name, 0, 0, G_OPTION_ARG_INT, int_pointer, help, "N"}
 
 #define SUBCOMMANDS(...) ((const struct command *const[]){__VA_ARGS__, NULL})
 
