@@ -49,8 +49,9 @@ static void numbers_times_and_bytes_survive_at_their_extremes(G_GNUC_UNUSED void
     assert_reads_as(&rejection__descriptor, "{'payload':'AP8='}", "'payload':'AP8='");
     assert_reads_as(&rejection__descriptor, "{'payload':'A*P8='}", "expected base64");
     assert_reads_as(&rejection__descriptor, "{}", "'time':null");
-    assert_reads_as(&job__descriptor, "{'cursor':18446744073709551615}", ":18446744073709551615}");
-    assert_reads_as(&job__descriptor, "{'cursor':18446744073709551616}", "too high");
+    assert_reads_as(&visit__descriptor, "{'cursor':18446744073709551615}",
+                    ":18446744073709551615}");
+    assert_reads_as(&visit__descriptor, "{'cursor':18446744073709551616}", "too high");
 }
 
 static void a_mistake_is_named_with_its_path(G_GNUC_UNUSED void **state)
