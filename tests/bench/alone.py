@@ -43,7 +43,7 @@ def burst(
     others = [replace(load, count=bench.scaled(idle), form="8", age=NOT_DUE)] if idle else []
     with Deployment(bench, **settings) as rondo:
         rondo.start(receiver)
-        rondo.create(load, *others)
+        rondo.create(load, *others, processes=processes)
         # Only a site's own destination can trust a private certificate.
         for site in load.site_names() if receiver == "tls" else []:
             rondo.set_site(site, "tls")

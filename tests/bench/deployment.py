@@ -97,7 +97,7 @@ class Deployment(Rig):
     def wait_for_worker(self) -> None:
         self.wait("a worker", lambda: self._sum("HLEN", "workers"))
 
-    def create(self, *loads: Load) -> None:
+    def create(self, *loads: Load, processes: int = 1) -> None:
         """Puts all events in Kafka, and only then has a consumer store them."""
         count = sum(load.count for load in loads)
         events = chain.from_iterable(chain(load.feeds(), load.entries()) for load in loads)
@@ -112,14 +112,15 @@ class Deployment(Rig):
             return found
 
         with self.metered("create", count):
-            consumer = self.run("consumer")
+            consumers = [self.run("consumer") for _ in range(processes)]
             self.wait("series", stored, count)
             self.figures["create_rate"] = count / (time.monotonic() - started)
             self.wait_for_outbox()
         # A clean stop, or the next consumer would wait for this one's partitions.
-        consumer.terminate()
-        expect("the consumer's status", consumer.wait(), 0)
-        self.end(consumer)
+        for consumer in consumers:
+            consumer.terminate()
+            expect("the consumer's status", consumer.wait(), 0)
+            self.end(consumer)
         expect("series", self.series(), count)
         self.figures["bytes"] = (self.redis_bytes() - empty) / count
 
