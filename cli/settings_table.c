@@ -209,7 +209,7 @@ const struct setting settings_table[] = {
      FIELD(number, concurrency), "8", "1", "10000"},
     {"max-in-flight", "N", "Requests at once from one worker thread", FIELD(number, max_in_flight),
      "1024", "1", "65536"},
-    {"worker-threads", "N", "Worker threads in this process", FIELD(number, worker_threads), "1",
+    {"worker-threads", "N", "Worker threads in this process", FIELD(number, worker_threads), "2",
      "1", "256"},
     {0},
 };

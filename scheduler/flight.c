@@ -37,7 +37,8 @@ static void run_errand(struct flight *flight, enum errand_kind kind)
     read_clock(flight);
     /* Another worker may have the series by now. */
     if (flight->lease.end_ms <= flight->life.now_ms) {
-        flight->lease.end_ms = 0;
+        if (flight->effort.resolution == RESOLUTION_OPEN)
+            flight->cargo = CARGO_NOTHING;
         land(flight);
         return;
     }

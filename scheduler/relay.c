@@ -15,7 +15,7 @@ enum {
     TURN_MS = 7000,
     PUBLISH_MS = 3000,
     DRAIN_US = 8 * 1000 * 1000,
-    PAUSE_MS = 40,
+    PAUSE_MS = 100, /* a round costs Kafka a request for each partition, however little it holds */
     ROUND_BYTES = 3 * 1024 * 1024,
     REPAIR_PAGE = 200,
 };

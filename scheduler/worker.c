@@ -12,8 +12,8 @@ enum {
     POLL_US = 50 * 1000,  /* the longest that a new target goes unnoticed */
     LINGER_US = 2 * 1000, /* a landed flight waits so long for others to share its commit */
     REPORT_US = 2000 * 1000,
-    BATCH = 256,                   /* keeps a script to a few milliseconds */
-    MAX_WEIGHT = 12 * 1024 * 1024, /* of the records in flight */
+    BATCH = 256,                  /* keeps a script to a few milliseconds */
+    MAX_WEIGHT = 5 * 1024 * 1024, /* of the records in flight */
     FIRST_GUESS_WEIGHT = 1024 * 1024,
 };
 
@@ -46,6 +46,13 @@ static void on_landed(struct flight *flight)
     g_queue_push_tail_link(&runway->landed, &flight->link);
 }
 
+static void drive_requests(void *context)
+{
+    const struct worker *worker = context;
+    if (worker->flights)
+        sinks_wait(worker->airfield.sinks, 0);
+}
+
 static void discard(struct worker *worker, struct flight *flight)
 {
     g_queue_unlink(&worker->runways[flight->shard].landed, &flight->link);
@@ -75,6 +82,7 @@ static void commit(struct worker *worker, unsigned shard)
     g_autoptr(GError) error = NULL;
     if (flights_commit(flights, count, &error)) {
         runway->claim_us = 0;
+        runway->commit_us = g_get_monotonic_time() + LINGER_US;
     } else {
         log_trouble(&worker->trouble, error);
         runway->retry_us = g_get_monotonic_time() + POLL_US;
@@ -179,7 +187,7 @@ static size_t claim_and_start(struct worker *worker, unsigned shard, unsigned li
 static void claim_due(struct worker *worker, int64_t now_us)
 {
     size_t claimed = 0;
-    for (unsigned i = 0; i < SHARD_COUNT && claimed < BATCH / 4; i++) {
+    for (unsigned i = 0; i < SHARD_COUNT && claimed < BATCH / 16; i++) {
         unsigned shard = worker->next_shard;
         unsigned limit = room(worker, &worker->runways[shard]);
         if (!limit)
@@ -217,7 +225,10 @@ static void pass(struct worker *worker)
     if (now_us >= worker->poll_us)
         poll_shards(worker, now_us);
     claim_due(worker, g_get_monotonic_time());
-    sinks_wait(worker->airfield.sinks, MAX(0, next_chore_us(worker) - g_get_monotonic_time()));
+    /* With a chore at hand, the requests are driven while Redis works on that. */
+    int64_t wait_us = next_chore_us(worker) - g_get_monotonic_time();
+    if (wait_us > 0)
+        sinks_wait(worker->airfield.sinks, wait_us);
 }
 
 bool worker_run(const struct settings *settings, GError **error)
@@ -231,6 +242,7 @@ bool worker_run(const struct settings *settings, GError **error)
         {store, sinks, .landed = on_landed}, settings, name, .trouble.subject = "worker"};
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         worker.runways[shard].usual_weight = FIRST_GUESS_WEIGHT;
+    redis_set_meanwhile(store->redis, drive_requests, &worker);
 
     while (!stop_requested() || worker.flights)
         pass(&worker);

@@ -44,6 +44,9 @@ struct redis {
 
     GArray *finished; /* the last run's commands */
     Arena *replies;
+
+    void (*meanwhile)(void *context);
+    void *meanwhile_context;
 };
 
 static void command_clear(void *command)
@@ -94,6 +97,12 @@ void redis_free(Redis *redis)
     g_array_unref(redis->finished);
     arena_free(redis->replies);
     g_free(redis);
+}
+
+void redis_set_meanwhile(Redis *redis, void (*work)(void *context), void *context)
+{
+    redis->meanwhile = work;
+    redis->meanwhile_context = context;
 }
 
 /* Writes backward from `end`, and returns the start. */
@@ -309,6 +318,8 @@ bool redis_run(Redis *redis, GError **error)
     for (int round = 1; !settled; round++) {
         route_commands(redis, commands);
         send_commands(redis, commands);
+        if (redis->meanwhile)
+            redis->meanwhile(redis->meanwhile_context);
         settled = receive_replies(redis, commands, round < MOST_ROUNDS);
     }
     g_string_truncate(redis->arguments, 0);

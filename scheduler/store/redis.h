@@ -18,6 +18,10 @@ Redis *redis_new(const struct settings *settings, GError **error);
 void redis_free(Redis *redis);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Redis, redis_free)
 
+/* Has each run call `work` once its commands are on their way, so that this thread is busy while
+ * Redis is. `work` may read the clock, and must queue and run nothing. */
+void redis_set_meanwhile(Redis *redis, void (*work)(void *context), void *context);
+
 struct script {
     const char *source;
 };
