@@ -1,0 +1,1 @@
+"""A long, steady run in which nothing may grow. scripts/soak starts it."""
