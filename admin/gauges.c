@@ -51,7 +51,7 @@ static void put_work(GString *out, const Overview *overview, const struct settin
     put(out, "rondo_heartbeat_timestamp_seconds", (double)overview->heartbeat / 1000,
         "When workers had last passed every shard; 0 for never.");
     put(out, "rondo_worker_interval_seconds", (double)settings->worker_interval_ms / 1000,
-        "The longest that workers may go without a pass.");
+        "Workers must pass every shard at least this often.");
     put(out, "rondo_jobs", overview->jobs, "Bulk actions and other paged jobs under way.");
     put(out, "rondo_shards_rebuilding", overview->shards_rebuilding,
         "Shards that are being checked against Kafka.");

@@ -79,7 +79,7 @@ const struct route routes[] = {
     ACTION("skip", "Use up the next slot without submitting"),
     ACTION("move", "Move the target, and the anchor with it"),
     ACTION("pause", "Take the target away"),
-    ACTION("resume", "Reopen a paused or stopped series at its next slot"),
+    ACTION("resume", "End a pause or a stop, and go on with the next slot"),
     ACTION("cancel", "End a series"),
     ACTION("apply", "Copy the feed's saved schedule to a series"),
     {"POST", "/v1/actions", "act", "Act on named series, or on those that a filter chooses",

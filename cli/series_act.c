@@ -264,7 +264,7 @@ const struct operation pause_operation = ACTION(
 
 const struct operation resume_operation =
     ACTION(RESUME, .name = "resume", .arguments = "[NAME...]",
-           .summary = "Reopen a paused or stopped series at its next slot",
+           .summary = "End a pause or a stop, and go on with the next slot",
            .example = "rondo series resume --site acme --status stopped",
            .shared_options = OPTIONS(OPTION_ALL, ));
 

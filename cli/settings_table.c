@@ -171,7 +171,7 @@ const struct setting settings_table[] = {
      .common = true},
     {"redis-ca-file", "FILE", "The certificates to trust for rediss://",
      FIELD(text, redis_ca_file)},
-    {"prefix", "NAME", "Prefix of topics, keys and the consumer group", FIELD(prefix, prefix),
+    {"prefix", "NAME", "Starts Rondo's names in Kafka and in Redis", FIELD(prefix, prefix),
      "rondo", .common = true},
 
     {"webhook", "URL", "The destination of sites without their own", FIELD(text, webhook)},
@@ -186,7 +186,7 @@ const struct setting settings_table[] = {
     {"log-format", "text|json", "The form of the log", FIELD(log_format, log_json), "text"},
     {"verbose", NULL, "Log details too", FIELD(switch, verbose)},
 
-    {"worker-interval", "DURATION", "The longest that workers go without a pass",
+    {"worker-interval", "DURATION", "Workers wake at least this often",
      FIELD(duration, worker_interval_ms), "15m", "1m", "365d"},
     {"missed-grace", "DURATION", "The lateness past which a target is missed (two intervals)",
      FIELD(duration, missed_grace_ms), NULL, "1m", "36500d"},

@@ -52,7 +52,7 @@ Each is a flag, a variable such as \\fBRONDO_WORKER_INTERVAL\\fR, and a key in t
 section of the \\fB\\-\\-config\\fR file, in that order of precedence. Defaults are in parentheses.
 $(to_roff <<<"Settings:"$'\n'"$settings" | sed 1d)
 .SH EXIT STATUS
-0 done, 1 refused or failed, 2 wrong usage.
+0 on success, 1 after a refusal or a failure, and 2 for a bad argument or setting.
 .SH FILES
 .TP
 .I /etc/rondo/rondo.ini

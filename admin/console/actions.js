@@ -87,7 +87,7 @@ export const ACTIONS = {
     verb: "Apply",
     symbol: "apply",
     fits: UNENDED,
-    text: "Copies the feed's saved schedule, end and missed-run policy. Anchor date and counts stay.",
+    text: "Takes the feed's schedule, end and missed-run policy. Anchor date and counts stay.",
     done: "updated from the feed",
   },
   start: {
@@ -95,7 +95,7 @@ export const ACTIONS = {
     verb: "Start",
     symbol: "run",
     fits: ["completed", "canceled"],
-    text: "Starts afresh from the feed as it is saved now. The first target is in the future.",
+    text: "Starts afresh from the feed as it is saved now. Nothing is submitted for the past.",
     done: "started",
     options: (request, zoneHint) => [
       when("Count slots from", request, `Empty means now. ${zoneHint}`),

@@ -145,7 +145,7 @@ static bool send_file(const struct call *call, GError **error)
 }
 
 static const GOptionEntry options[] = {
-    OPTION_FLAG("backdate", &backdate, "Publish each event as of its own time"),
+    OPTION_FLAG("backdate", &backdate, "Stamp each record with its event's time"),
     OPTION_FLAG("dry-run", &dry_run, "Check the events and print them as read; needs no Kafka"),
     {0},
 };

@@ -39,7 +39,7 @@ bool selection_read(Arena *arena, Selection **selection, GError **error)
 const struct command series_command = {
     .name = "series",
     .summary = "Look at series, and act on them",
-    .details = "A series' NAME is site/form/feed/entry.",
+    .details = "NAME has the form site/form/feed/entry.",
     .example = "rondo series list --site acme --open-issue\n"
                "rondo series show acme/7/3/101\n"
                "rondo series pause --site acme --status active --dry-run",

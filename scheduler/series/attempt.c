@@ -114,7 +114,7 @@ void effort_child_absent(struct effort *effort, const struct life *life)
     effort->heard = HEARD_ANSWER;
     if (!occurrence->absent_ms)
         occurrence->absent_ms = life->now_ms;
-    /* A look-up can overtake a request that the site is still working on. */
+    /* The site may still be saving the child that this search did not find. */
     int64_t settled_ms = occurrence->absent_ms + effort->circumstances.settle_ms;
     if (life->now_ms < settled_ms) {
         postpone(effort, settled_ms);

@@ -1,4 +1,4 @@
-/* Tests the promise that a series is exactly one member of exactly one sorted set. */
+/* Tests the promise that a series has its one place in the queue, and no other. */
 #pragma once
 
 #include "scheduler/store/survey.h"

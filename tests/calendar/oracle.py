@@ -59,7 +59,7 @@ def reading(instant: datetime, zone: tzinfo) -> datetime:
 
 
 def first_instant(local: datetime, zone: tzinfo) -> datetime:
-    """The earliest instant at which the zone's clocks show `local` or later."""
+    """When the zone's time first reaches or passes `local`."""
     early, late = sorted(local.replace(tzinfo=zone, fold=fold).astimezone(UTC) for fold in (0, 1))
     if reading(early, zone) == local:
         return early
