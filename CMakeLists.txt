@@ -43,7 +43,7 @@ rondo_require(hiredis hiredis libhiredis-dev)
 rondo_require(protobuf libprotobuf-c libprotobuf-c-dev)
 rondo_require(jansson jansson libjansson-dev)
 rondo_require(curl libcurl>=7.87 libcurl4-openssl-dev)
-rondo_require(crypto libcrypto>=3 libssl-dev)
+rondo_require(crypto openssl>=3 libssl-dev)
 rondo_require(event libevent libevent-dev)
 pkg_check_modules(hiredis_ssl QUIET IMPORTED_TARGET hiredis_ssl)
 

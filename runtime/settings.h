@@ -36,6 +36,6 @@ struct settings {
     int64_t keep_ended_ms;  /* ended series, and the marks of deleted entries and forms */
     unsigned history;       /* entries that Redis keeps for each series */
     unsigned concurrency;   /* of a site without its own */
-    unsigned max_in_flight; /* of each worker thread */
+    unsigned max_in_flight; /* of a process; its worker threads get equal shares */
     unsigned worker_threads;
 };

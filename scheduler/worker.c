@@ -231,8 +231,11 @@ static void pass(struct worker *worker)
         sinks_wait(worker->airfield.sinks, wait_us);
 }
 
-bool worker_run(const struct settings *settings, GError **error)
+bool worker_run(const struct settings *process_settings, GError **error)
 {
+    struct settings share = *process_settings;
+    const struct settings *settings = &share;
+    share.max_in_flight = MAX(share.max_in_flight / share.worker_threads, 1);
     g_autoptr(Store) store = store_new(settings, error);
     g_autoptr(Sinks) sinks = store ? sinks_new(settings, error) : NULL;
     if (!sinks)

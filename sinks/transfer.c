@@ -1,5 +1,6 @@
 #include "sinks/transfer.h"
 
+#include <openssl/ssl.h>
 #include <unistd.h>
 
 /* Each answer may fill its own buffer. What goes beyond comes from a shared allowance. */
@@ -56,6 +57,13 @@ static int on_socket_closing(void *poller, curl_socket_t fd)
     return close(fd);
 }
 
+/* An open connection would otherwise keep 32 KiB of buffers while it waits. */
+static CURLcode on_tls_context(G_GNUC_UNUSED CURL *easy, void *context, G_GNUC_UNUSED void *data)
+{
+    SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+    return CURLE_OK;
+}
+
 Transfer *transfer_new(struct transfer_commons *commons)
 {
     Transfer *transfer = g_new(Transfer, 1);
@@ -73,6 +81,7 @@ Transfer *transfer_new(struct transfer_commons *commons)
     curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L);
     /* Only without a folder of certificates does curl keep the parsed bundle. */
     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_request);
