@@ -23,7 +23,7 @@ struct runway {
     int64_t claim_us;  /* when a site's turn comes */
     int64_t commit_us; /* when the landed flights stop waiting */
     int64_t retry_us;  /* after a failed commit */
-    size_t usual_weight;
+    size_t weight, usual_weight;
 };
 
 struct worker {
@@ -55,7 +55,9 @@ static void drive_requests(void *context)
 
 static void discard(struct worker *worker, struct flight *flight)
 {
-    g_queue_unlink(&worker->runways[flight->shard].landed, &flight->link);
+    struct runway *runway = &worker->runways[flight->shard];
+    g_queue_unlink(&runway->landed, &flight->link);
+    runway->weight -= flight->weight;
     worker->flights--;
     worker->weight -= flight->weight;
     flight_free(flight);
@@ -148,13 +150,20 @@ static void poll_shards(struct worker *worker, int64_t now_us)
         worker->report_us = now_us + REPORT_US;
 }
 
+static size_t rest_of(size_t limit, size_t used)
+{
+    return limit - MIN(limit, used);
+}
+
 static unsigned room(const struct worker *worker, const struct runway *runway)
 {
-    size_t most = worker->settings->max_in_flight;
-    if (worker->flights >= most || worker->weight >= MAX_WEIGHT || stop_requested())
+    /* Each shard has a little of its own, which large entries that hang elsewhere cannot take. */
+    size_t weight = MAX(rest_of(MAX_WEIGHT, worker->weight),
+                        rest_of(MAX_WEIGHT / SHARD_COUNT / 4, runway->weight));
+    size_t flights = rest_of(worker->settings->max_in_flight, worker->flights);
+    if (!weight || stop_requested())
         return 0;
-    size_t affordable = MAX((MAX_WEIGHT - worker->weight) / runway->usual_weight, 1);
-    return (unsigned)MIN(MIN(most - worker->flights, affordable), BATCH);
+    return (unsigned)MIN(MIN(flights, MAX(weight / runway->usual_weight, 1)), BATCH);
 }
 
 static size_t claim_and_start(struct worker *worker, unsigned shard, unsigned limit)
@@ -177,24 +186,26 @@ static size_t claim_and_start(struct worker *worker, unsigned shard, unsigned li
         runway->usual_weight = MAX(runway->usual_weight, flight->weight);
         worker->flights++;
         worker->weight += flight->weight;
+        runway->weight += flight->weight;
         g_queue_push_tail_link(&runway->flying, &flight->link);
         flight_start(flight);
     }
     return claim.count;
 }
 
-/* Shards take turns, and after a batch's worth the requests get theirs. */
+/* Shards take turns. A pass claims little more than one's worth, so that commits and requests
+ * alternate with claims. */
 static void claim_due(struct worker *worker, int64_t now_us)
 {
     size_t claimed = 0;
+    unsigned first = worker->next_shard;
     for (unsigned i = 0; i < SHARD_COUNT && claimed < BATCH / 16; i++) {
-        unsigned shard = worker->next_shard;
+        unsigned shard = (first + i) % SHARD_COUNT;
         unsigned limit = room(worker, &worker->runways[shard]);
-        if (!limit)
-            return;
+        if (!limit || worker->runways[shard].claim_us > now_us)
+            continue;
         worker->next_shard = (shard + 1) % SHARD_COUNT;
-        if (worker->runways[shard].claim_us <= now_us)
-            claimed += claim_and_start(worker, shard, limit);
+        claimed += claim_and_start(worker, shard, limit);
     }
 }
 

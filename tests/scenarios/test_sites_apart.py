@@ -91,3 +91,19 @@ def test_one_series_that_draws_site_down_fails_alone(stack, receiver):
 
     failed = [(a.series, a.reason) for a in attempts if a.outcome != schema.OUTCOME_SUCCESS]
     assert failed == [("acme/7/3/0", "http_403")]
+
+
+def test_large_entries_that_hang_leave_room_for_a_site_of_another_shard(stack, receiver):
+    release = threading.Event()
+    receiver.rule = lambda request: Answer(after=release if request.data["site"] == "big" else None)
+    stack.run(worker_threads=1, concurrency=20, request_timeout="5m")
+    large = [events.entry_submitted(str(n), {"1": "x" * 500_000}, site="big") for n in range(20)]
+    stack.send(events.feed_saved(site="big"), *large)
+    receiver.wait(10)
+
+    stack.send(*site_events("acme", 20))
+
+    stack.topic("attempts").wait(20)
+    assert len(requests_of(receiver, "big")) < 20
+    release.set()
+    stack.topic("attempts").wait(40)
