@@ -4,6 +4,7 @@
 #include "proto/codec.h"
 #include "scheduler/calendar/zone.h"
 #include "scheduler/control/listing.h"
+#include "scheduler/control/sites.h"
 
 enum { SHOWN_BY_DEFAULT = 50 };
 
@@ -121,11 +122,16 @@ static bool list(const struct call *call, const struct caller *caller, GError **
         query.cursor = arena_strdup(call->arena, page->cursor);
     } while (*query.cursor && printer.total < wanted && !output_closed());
     flush(&printer);
-    if (page && *query.cursor && printer.total == wanted)
+    if (!page)
+        return false;
+    if (*query.cursor && printer.total == wanted)
         output_remark("There may be more: add --all, or go on with --cursor %s", query.cursor);
-    else if (page && !printer.total && !call->json)
-        output_remark("no series match");
-    return page != NULL;
+    if (printer.total || call->json)
+        return true;
+    if (*query.site && !sites_show(caller, query.site, error))
+        return false;
+    output_remark("no series match");
+    return true;
 }
 
 const struct operation list_operation = {

@@ -61,7 +61,9 @@ static void print_guide(const struct settings *settings, const char *link)
     printf("\nIn another terminal, send an entry of your own, and run its series at once:\n\n"
            "  export RONDO_KAFKA=%s RONDO_REDIS=%s RONDO_PREFIX=%s\n",
            settings->kafka, redis, settings->prefix);
-    if (!sample)
+    if (sample) /* or `site list` and `check` would name the topic as the destination */
+        printf("  export RONDO_WEBHOOK=%s\n", settings->webhook);
+    else
         printf("  echo '{\"site\":\"acme\",\"form\":\"1\",\"feed_saved\":{\"feed\":\"1\","
                "\"schedule\":{\"every\":1,\"unit\":\"minute\",\"timezone\":\"UTC\"}}}' | %s send\n",
                rondo);

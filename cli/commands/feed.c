@@ -3,6 +3,7 @@
 #include "cli/schedule_options.h"
 #include "proto/json.h"
 #include "scheduler/control/feeds.h"
+#include "scheduler/control/sites.h"
 
 enum { FEEDS_AT_ONCE = 1000 };
 
@@ -32,6 +33,8 @@ static bool list(const struct call *call, const struct caller *caller, GError **
     query.site = or_empty(site);
     query.form = or_empty(form);
     query.limit = FEEDS_AT_ONCE;
+    if (*query.site && !call->json && !sites_show(caller, query.site, error))
+        return false;
     do {
         const FeedPage *page = feeds_list(caller, &query, error);
         if (!page)

@@ -49,6 +49,8 @@ def test_sites_and_tokens_need_no_service_and_survive_the_loss_of_redis(stack, r
         "purge acne --yes",
         "status --site acne",
         "series pause --site acne",
+        "series list --site acne",
+        "feed list --site acne",
     ):
         assert "no site acne" in stack.cli(*mistyped.split(), status=1).stderr
 
