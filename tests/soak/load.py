@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from datetime import timedelta
+from typing import Any
 
 from admin.client import Client
 from harness import Answer, Request, events
@@ -44,7 +45,7 @@ def submission(entry: int) -> Json:
     return events.entry_submitted(str(entry), values(), site=site_of(entry), time=time)
 
 
-def about(entry: int, **body: Json) -> Json:
+def about(entry: int, **body: Any) -> Json:
     return events.event(site_of(entry), **body)
 
 
