@@ -47,12 +47,15 @@ rondo_require(crypto openssl>=3 libssl-dev)
 rondo_require(event libevent libevent-dev)
 pkg_check_modules(hiredis_ssl QUIET IMPORTED_TARGET hiredis_ssl)
 
-# A static library of the C files in some folders. Their other files, such as Lua scripts, become
-# FILE.inc, which C includes between the braces of a char array.
+# A static library of the files that match SOURCES and not EXCEPT. Each file that matches EMBED, such
+# as a Lua script, becomes FILE.inc, which C includes between the braces of a char array.
 function(rondo_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "FOLDERS;EMBED;USES")
-  list(TRANSFORM arg_FOLDERS APPEND /*.c)
-  file(GLOB sources CONFIGURE_DEPENDS ${arg_FOLDERS})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;EXCEPT;EMBED;USES")
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  if(arg_EXCEPT)
+    file(GLOB excepted ${arg_EXCEPT})
+    list(REMOVE_ITEM sources ${excepted})
+  endif()
   if(arg_EMBED)
     file(GLOB files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${arg_EMBED})
   endif()
@@ -65,42 +68,37 @@ function(rondo_library name)
       DEPENDS ${file})
     list(APPEND sources ${output})
   endforeach()
-  add_library(${name} STATIC ${sources} runtime/error.h)
-  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
+  add_library(${name} STATIC ${sources})
   target_link_libraries(${name} PUBLIC ${arg_USES})
 endfunction()
 
 # Kafka stands apart from the rest of runtime/, so that the pure rules link without it.
-set(kafka_sources ${PROJECT_SOURCE_DIR}/runtime/kafka*.c ${PROJECT_SOURCE_DIR}/runtime/reader*.c)
-file(GLOB kafka_sources CONFIGURE_DEPENDS ${kafka_sources})
-file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.c)
-list(REMOVE_ITEM runtime_sources "" ${kafka_sources})
-add_library(runtime STATIC ${runtime_sources})
-target_link_libraries(runtime PUBLIC PkgConfig::glib Threads::Threads m)
-add_library(kafka STATIC ${kafka_sources} runtime/kafka.h)
-set_target_properties(kafka PROPERTIES LINKER_LANGUAGE C)
-target_link_libraries(kafka PUBLIC runtime PkgConfig::rdkafka)
+set(kafka_sources runtime/kafka*.c runtime/reader.c)
+rondo_library(runtime SOURCES runtime/*.c EXCEPT ${kafka_sources}
+              USES PkgConfig::glib Threads::Threads m)
+rondo_library(kafka SOURCES ${kafka_sources} USES runtime PkgConfig::rdkafka)
 
 include(cmake/protobuf.cmake)
 rondo_compile_schemas(schema_sources)
-rondo_library(proto FOLDERS proto USES runtime PkgConfig::protobuf PkgConfig::jansson)
+rondo_library(proto SOURCES proto/*.c USES runtime PkgConfig::protobuf PkgConfig::jansson)
 target_sources(proto PRIVATE ${schema_sources})
 
-rondo_library(calendar FOLDERS scheduler/calendar USES proto)
-rondo_library(series FOLDERS scheduler/series USES calendar)
-rondo_library(sinks FOLDERS sinks sinks/gravity_forms
+rondo_library(calendar SOURCES scheduler/calendar/*.c USES proto)
+rondo_library(series SOURCES scheduler/series/*.c USES calendar)
+rondo_library(sinks SOURCES sinks/*.c sinks/gravity_forms/*.c
               USES proto kafka PkgConfig::curl PkgConfig::crypto PkgConfig::event)
-rondo_library(store FOLDERS scheduler/store EMBED scheduler/store/*.lua
+rondo_library(store SOURCES scheduler/store/*.c EMBED scheduler/store/*.lua
               USES series kafka PkgConfig::hiredis)
 if(hiredis_ssl_FOUND)
   target_compile_definitions(store PUBLIC RONDO_REDIS_TLS)
   target_link_libraries(store PUBLIC PkgConfig::hiredis_ssl ssl PkgConfig::crypto)
 endif()
-rondo_library(scheduler FOLDERS scheduler scheduler/control USES store sinks)
-rondo_library(consumer FOLDERS consumer USES scheduler)
-rondo_library(admin FOLDERS admin EMBED admin/console/* USES scheduler PkgConfig::event)
-include(cmake/console.cmake OPTIONAL)
-rondo_library(cli FOLDERS cli cli/commands USES consumer admin EMBED cli/sample/*)
+rondo_library(scheduler SOURCES scheduler/*.c scheduler/control/*.c USES store sinks)
+rondo_library(consumer SOURCES consumer/*.c USES scheduler)
+rondo_library(admin SOURCES admin/*.c EMBED admin/console/* USES scheduler PkgConfig::event)
+include(cmake/console.cmake)
+rondo_library(cli SOURCES cli/*.c cli/commands/*.c EXCEPT cli/main.c EMBED cli/sample/*
+              USES consumer admin)
 
 # One file a command: cli/commands/NAME.c defines NAME_command.
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/cli/commands cli/commands/*.c)
@@ -108,14 +106,11 @@ list(TRANSFORM commands REPLACE "(.*)\\.c" "COMMAND(\\1)\n")
 string(JOIN "" commands ${commands})
 file(CONFIGURE OUTPUT generated/cli/commands.inc CONTENT "${commands}")
 
-get_target_property(cli_sources cli SOURCES)
-list(FILTER cli_sources EXCLUDE REGEX "/cli/main\\.c$")
-set_target_properties(cli PROPERTIES SOURCES "${cli_sources}")
 add_executable(rondo cli/main.c)
 target_link_libraries(rondo cli)
 
 include(cmake/fuzz.cmake)
-include(cmake/install.cmake OPTIONAL)
+include(cmake/install.cmake)
 if(RONDO_TESTS)
   enable_testing()
   include(cmake/tests.cmake)
