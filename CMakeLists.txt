@@ -80,13 +80,13 @@ rondo_library(kafka SOURCES ${kafka_sources} USES runtime PkgConfig::rdkafka)
 
 include(cmake/protobuf.cmake)
 rondo_compile_schemas(schema_sources)
-rondo_library(proto SOURCES proto/*.c USES runtime PkgConfig::protobuf PkgConfig::jansson)
+rondo_library(proto SOURCES proto/*.c USES runtime PkgConfig::protobuf)
 target_sources(proto PRIVATE ${schema_sources})
 
 rondo_library(calendar SOURCES scheduler/calendar/*.c USES proto)
 rondo_library(series SOURCES scheduler/series/*.c USES calendar)
 rondo_library(sinks SOURCES sinks/*.c sinks/gravity_forms/*.c
-              USES proto kafka PkgConfig::curl PkgConfig::crypto PkgConfig::event)
+              USES proto kafka PkgConfig::curl PkgConfig::crypto)
 rondo_library(store SOURCES scheduler/store/*.c EMBED scheduler/store/*.lua
               USES series kafka PkgConfig::hiredis)
 if(hiredis_ssl_FOUND)
@@ -95,7 +95,8 @@ if(hiredis_ssl_FOUND)
 endif()
 rondo_library(scheduler SOURCES scheduler/*.c scheduler/control/*.c USES store sinks)
 rondo_library(consumer SOURCES consumer/*.c USES scheduler)
-rondo_library(admin SOURCES admin/*.c EMBED admin/console/* USES scheduler PkgConfig::event)
+rondo_library(admin SOURCES admin/*.c EMBED admin/console/*
+              USES scheduler PkgConfig::event PkgConfig::jansson)
 include(cmake/console.cmake)
 rondo_library(cli SOURCES cli/*.c cli/commands/*.c EXCEPT cli/main.c EMBED cli/sample/*
               USES consumer admin)

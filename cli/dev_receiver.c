@@ -1,9 +1,9 @@
 #include "cli/dev.h"
+#include "proto/json_tree.h"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/http.h>
-#include <jansson.h>
 #include <netinet/in.h>
 #include <stdatomic.h>
 
@@ -20,13 +20,12 @@ struct dev_receiver {
 
 static bool has_expired_card(struct evbuffer *body)
 {
-    json_t *child =
-        json_loadb((const char *)evbuffer_pullup(body, -1), evbuffer_get_length(body), 0, NULL);
-    const char *card = "";
-    json_unpack(child, "{s:{s:{s:s}}}", "data", "values", "card", &card);
-    bool expired = g_str_equal(card, "expired");
-    json_decref(child);
-    return expired;
+    g_autoptr(Arena) arena = arena_new();
+    const struct node *request = json_tree_parse(arena, (const char *)evbuffer_pullup(body, -1),
+                                                 evbuffer_get_length(body), NULL);
+    const struct node *card =
+        node_member(node_member(node_member(request, "data"), "values"), "card");
+    return card && g_str_equal(card->text, "expired");
 }
 
 static void on_request(struct evhttp_request *request, void *data)

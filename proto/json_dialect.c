@@ -15,20 +15,10 @@ static const struct level {
     {"enabled", NULL},
 };
 
-static struct node *member_of(const struct node *node, const char *key)
-{
-    if (!key || node->kind != NODE_OBJECT)
-        return NULL;
-    struct node *member = node->first;
-    while (member && strcmp(member->key, key) != 0)
-        member = member->next;
-    return member;
-}
-
 /* Returns whether there was such a member. Without a `new_key` it is removed. */
 static bool rename_member(struct node *node, const char *key, const char *new_key)
 {
-    struct node *member = member_of(node, key);
+    struct node *member = node_member(node, key);
     if (!member)
         return false;
     member->key = new_key;
@@ -54,10 +44,11 @@ static bool unwrap_logic(struct node *node)
 {
     bool wrapped = false;
     for (size_t i = 0; i < G_N_ELEMENTS(levels); i++) {
-        const struct node *on = member_of(node, levels[i].switch_key);
+        const struct level *level = &levels[i];
+        const struct node *on = level->switch_key ? node_member(node, level->switch_key) : NULL;
         /* What has rules is no wrapper, and must not lose them to a stray key. */
-        const struct node *inner =
-            member_of(node, "rules") ? NULL : member_of(node, levels[i].inner_key);
+        bool may_wrap = level->inner_key && !node_member(node, "rules");
+        const struct node *inner = may_wrap ? node_member(node, level->inner_key) : NULL;
         struct node *next = node->next;
         if ((on && is_false_in_php(on)) || (inner && is_false_in_php(inner)))
             *node = (struct node){.kind = NODE_OBJECT, .key = node->key, .text = ""};
@@ -75,10 +66,10 @@ static void translate_condition(Arena *arena, struct node *node)
     is_foreign |= rename_member(node, "logicType", "match");
     is_foreign |= rename_member(node, "actionType", NULL);
     rename_member(node, "enabled", NULL);
-    const struct node *rules = member_of(node, "rules");
+    const struct node *rules = node_member(node, "rules");
     for (struct node *rule = rules ? rules->first : NULL; rule; rule = rule->next)
         is_foreign |= rename_member(rule, "fieldId", "field");
-    if (is_foreign && node->kind == NODE_OBJECT && !member_of(node, "gravity_forms")) {
+    if (is_foreign && node->kind == NODE_OBJECT && !node_member(node, "gravity_forms")) {
         struct node flag = {NODE_BOOLEAN, .next = node->first, "gravity_forms", "true"};
         node->first = ARENA_COPY(arena, &flag);
         node->count++;
@@ -88,7 +79,7 @@ static void translate_condition(Arena *arena, struct node *node)
 /* Like the form value that it is compared with, a rule's value may be a boolean. */
 static void translate_rule(struct node *node)
 {
-    struct node *value = member_of(node, "value");
+    struct node *value = node_member(node, "value");
     if (value && value->kind == NODE_BOOLEAN)
         value->kind = NODE_STRING;
 }

@@ -249,3 +249,11 @@ struct node *json_tree_parse(Arena *arena, const char *text, size_t size, GError
     report(&parser, text, error);
     return NULL;
 }
+
+struct node *node_member(const struct node *object, const char *key)
+{
+    struct node *member = object && object->kind == NODE_OBJECT ? object->first : NULL;
+    while (member && strcmp(member->key, key) != 0)
+        member = member->next;
+    return member;
+}

@@ -23,3 +23,6 @@ struct node {
 /* Strict RFC 8259, but for a leading BOM. Strings are valid UTF-8 without NULs. An error says
  * where, and quotes nothing. */
 struct node *json_tree_parse(Arena *arena, const char *text, size_t size, GError **error);
+
+/* NULL if there is no such member, or `object` is NULL or no object. */
+struct node *node_member(const struct node *object, const char *key);

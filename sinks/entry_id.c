@@ -1,8 +1,9 @@
 #include "sinks/entry_id.h"
 
-#include "proto/validate.h"
+#include <string.h>
 
-#include <jansson.h>
+#include "proto/json_tree.h"
+#include "proto/validate.h"
 
 #define KEY "\"entry_id\""
 #define SPACE " \t\r\n"
@@ -45,10 +46,8 @@ static const char *read_string(Arena *arena, const char *quote)
         return NULL;
     if (!memchr(quote, '\\', end - quote))
         return arena_strndup(arena, quote + 1, end - quote - 2);
-    json_t *string = json_loadb(quote, end - quote, JSON_DECODE_ANY, NULL);
-    const char *text = string ? arena_strdup(arena, json_string_value(string)) : NULL;
-    json_decref(string);
-    return text;
+    const struct node *string = json_tree_parse(arena, quote, end - quote, NULL);
+    return string ? string->text : NULL;
 }
 
 static const char *read_number(Arena *arena, const char *start)

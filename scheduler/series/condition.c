@@ -1,9 +1,9 @@
 #include "scheduler/series/condition.h"
 
+#include "proto/json_tree.h"
 #include "runtime/text.h"
 #include "scheduler/series/operand.h"
 
-#include <jansson.h>
 #include <string.h>
 
 enum { RULES_MAX = 2000 };
@@ -96,10 +96,10 @@ static bool add_json_choices(const struct reading *reading, GArray *answers, con
 {
     if (!g_str_has_prefix(text, "[\"") && strcmp(text, "[]") != 0)
         return false;
-    json_auto_t *choices = json_loads(text, 0, NULL);
-    for (size_t i = 0; i < json_array_size(choices); i++)
-        if (json_is_string(json_array_get(choices, i)))
-            add_answer(reading, answers, json_string_value(json_array_get(choices, i)));
+    const struct node *choices = json_tree_parse(reading->arena, text, strlen(text), NULL);
+    for (const struct node *choice = choices ? choices->first : NULL; choice; choice = choice->next)
+        if (choice->kind == NODE_STRING)
+            add_answer(reading, answers, choice->text);
     return choices != NULL;
 }
 

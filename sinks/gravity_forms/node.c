@@ -5,14 +5,6 @@ const struct node *node_first(const struct node *parent)
     return parent ? parent->first : NULL;
 }
 
-const struct node *node_member(const struct node *object, const char *key)
-{
-    FOR_EACH_CHILD (member, object)
-        if (member->key && strcmp(member->key, key) == 0)
-            return member;
-    return NULL;
-}
-
 const char *node_as_text(const struct node *node)
 {
     if (node && node->kind == NODE_BOOLEAN)

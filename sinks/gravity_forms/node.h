@@ -10,7 +10,6 @@
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 const struct node *node_first(const struct node *parent);
-const struct node *node_member(const struct node *object, const char *key);
 
 /* A string, or a number as it was written. PHP's false and null are "". */
 const char *node_as_text(const struct node *node);
