@@ -1,6 +1,7 @@
 #include "admin/server.h"
 
 #include "admin/connections.h"
+#include "runtime/text.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -66,11 +67,6 @@ static const char *method_word(enum evhttp_cmd_type method)
     default:
         return OTHER_METHOD;
     }
-}
-
-static const char *or_empty(const char *text)
-{
-    return text ? text : "";
 }
 
 static void on_request(struct evhttp_request *request, void *data)

@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#include "runtime/text.h"
+
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
 
 enum { INI_MAX_BYTES = 1024 * 1024 };
@@ -32,15 +33,11 @@ static char *read_text(const char *path, GError **error)
     return NULL;
 }
 
-/* Also of the no-break spaces that come with text pasted from a web page. */
+/* Text that was pasted or joined brings no-break spaces and byte order marks. */
 static char *trim(char *text)
 {
-    while (g_unichar_isspace(g_utf8_get_char(text)) || g_str_has_prefix(text, BYTE_ORDER_MARK))
-        text = g_utf8_next_char(text);
-    char *end = text + strlen(text);
-    while (end > text && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
-        end = g_utf8_prev_char(end);
-    *end = '\0';
+    while (g_str_has_prefix(text = text_trim(text), BYTE_ORDER_MARK))
+        text += strlen(BYTE_ORDER_MARK);
     return text;
 }
 

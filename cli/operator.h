@@ -46,8 +46,3 @@ const char *operator_number(const struct call *call, int64_t number);
 
 /* "12 active, 1 paused", without the statuses that have none. */
 const char *operator_counts(const struct call *call, const Counts *counts);
-
-static inline char *or_empty(char *text)
-{
-    return text ? text : "";
-}

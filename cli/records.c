@@ -7,12 +7,13 @@
 #include "proto/rejection.pb-c.h"
 #include "proto/submission.pb-c.h"
 #include "runtime/log.h"
+#include "scheduler/control/view.h"
 
 #include <inttypes.h>
 
 static const char *time_text(Arena *arena, int64_t instant_ms)
 {
-    return instant_format(instant_ms - instant_ms % 1000, arena_alloc(arena, INSTANT_TEXT_SIZE));
+    return view_time(arena, "", instant_ms);
 }
 
 /* `text` between `before` and `after`, or nothing if it is empty. */

@@ -3,6 +3,7 @@
 #include "cli/series.h"
 #include "proto/json.h"
 #include "proto/json_tree.h"
+#include "runtime/text.h"
 #include "scheduler/control/steering.h"
 
 enum { PREVIEW_ROWS = 50 };

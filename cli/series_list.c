@@ -2,6 +2,7 @@
 #include "cli/series.h"
 #include "cli/settings.h"
 #include "proto/codec.h"
+#include "runtime/text.h"
 #include "scheduler/calendar/zone.h"
 #include "scheduler/control/listing.h"
 #include "scheduler/control/sites.h"

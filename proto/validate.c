@@ -40,14 +40,9 @@ static bool check_instant(int64_t instant_ms, GError **error)
            fail(error, ERROR_INVALID, "the year must be from 1970 to 2399");
 }
 
-static int compare_names(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static bool check_form_values(Field *const *fields, size_t count, GError **error)
 {
-    const char *names[EVENT_MAX_FIELDS];
+    char *names[EVENT_MAX_FIELDS];
     size_t items = 0;
     for (size_t i = 0; i < count; i++) {
         names[i] = fields[i]->name;
@@ -60,7 +55,7 @@ static bool check_form_values(Field *const *fields, size_t count, GError **error
     if (items > EVENT_MAX_ITEMS)
         return fail(error, ERROR_TOO_LARGE, "the lists hold %zu items; the limit is %d", items,
                     EVENT_MAX_ITEMS);
-    qsort(names, count, sizeof *names, compare_names);
+    texts_sort(names, count);
     for (size_t i = 1; i < count; i++) {
         if (strcmp(names[i - 1], names[i]) == 0) {
             g_autofree char *shown = text_excerpt(names[i]);

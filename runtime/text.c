@@ -1,6 +1,7 @@
 #include "runtime/text.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { WORD_MAX_BYTES = 64, QUOTE_MAX_CHARACTERS = 64 };
@@ -111,4 +112,43 @@ char *text_printable(const char *text)
 char *text_excerpt(const char *text)
 {
     return printable_start(text, QUOTE_MAX_CHARACTERS);
+}
+
+char *text_trim(char *text)
+{
+    while (g_unichar_isspace(g_utf8_get_char(text)))
+        text = g_utf8_next_char(text);
+    char *end = text + strlen(text);
+    while (end > text && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
+        end = g_utf8_prev_char(end);
+    *end = '\0';
+    return text;
+}
+
+char *text_fold(Arena *arena, const char *text)
+{
+    g_autofree char *valid = g_utf8_make_valid(text, -1);
+    g_autofree char *folded = g_utf8_casefold(valid, -1);
+    g_autofree char *composed = g_utf8_normalize(folded, -1, G_NORMALIZE_NFC);
+    return arena_strdup(arena, composed);
+}
+
+bool text_holds(const char *text, const char *folded_part)
+{
+    if (!*folded_part)
+        return true;
+    if (g_str_is_ascii(text))
+        return strcasestr(text, folded_part) != NULL;
+    g_autoptr(Arena) arena = arena_new();
+    return strstr(text_fold(arena, text), folded_part) != NULL;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void texts_sort(char **texts, size_t count)
+{
+    qsort(texts, count, sizeof *texts, compare_texts);
 }

@@ -1,12 +1,11 @@
 #include "sinks/destination.h"
 
+#include "runtime/text.h"
 #include "sinks/endpoint.h"
 #include "sinks/seal.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
-
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum { SECRET_MAX_BYTES = 4096, CA_MAX_BYTES = 64 * 1024 };
 

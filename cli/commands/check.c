@@ -1,6 +1,7 @@
 #include "cli/operator.h"
 #include "cli/output.h"
 #include "proto/codec.h"
+#include "runtime/text.h"
 #include "scheduler/control/checkup.h"
 
 static char *site;

@@ -2,6 +2,7 @@
 #include "cli/output.h"
 #include "cli/schedule_options.h"
 #include "proto/json.h"
+#include "runtime/text.h"
 #include "scheduler/control/feeds.h"
 #include "scheduler/control/sites.h"
 

@@ -5,6 +5,7 @@
 #include "cli/schedule_options.h"
 #include "proto/instant.h"
 #include "proto/json.h"
+#include "runtime/text.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,7 @@
 #include "cli/series.h"
 
 #include "proto/codec.h"
+#include "runtime/text.h"
 
 static char *site, *form, *feed, *status;
 static gboolean open_issue;

@@ -1,5 +1,6 @@
 #include "cli/operator.h"
 #include "cli/output.h"
+#include "runtime/text.h"
 #include "scheduler/control/overview.h"
 
 enum { LISTED = 5, DAYS_LISTED = 7 };

@@ -64,7 +64,3 @@ unsigned page_limit(unsigned asked, unsigned most, GError **error);
 char *cursor_wrap(Arena *arena, const char *text);
 char *cursor_unwrap(Arena *arena, const char *cursor, GError **error);
 bool cursor_refuse(GError **error);
-
-/* text_holds looks, in any letter case, for a part that text_fold has prepared. */
-char *text_fold(Arena *arena, const char *text);
-bool text_holds(const char *text, const char *folded_part);

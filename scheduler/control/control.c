@@ -224,21 +224,3 @@ bool cursor_refuse(GError **error)
 {
     return fail(error, ERROR_INVALID, "the cursor is not one that this list gave");
 }
-
-char *text_fold(Arena *arena, const char *text)
-{
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    g_autofree char *folded = g_utf8_casefold(valid, -1);
-    g_autofree char *composed = g_utf8_normalize(folded, -1, G_NORMALIZE_NFC);
-    return arena_strdup(arena, composed);
-}
-
-bool text_holds(const char *text, const char *folded_part)
-{
-    if (!*folded_part)
-        return true;
-    if (g_str_is_ascii(text))
-        return strcasestr(text, folded_part) != NULL;
-    g_autoptr(Arena) arena = arena_new();
-    return strstr(text_fold(arena, text), folded_part) != NULL;
-}

@@ -5,6 +5,7 @@
 
 #include "proto/instant.h"
 #include "proto/validate.h"
+#include "runtime/text.h"
 #include "scheduler/control/lanes.h"
 #include "scheduler/control/view.h"
 

@@ -1,6 +1,7 @@
 #include "scheduler/control/sites.h"
 
 #include "proto/codec.h"
+#include "runtime/text.h"
 #include "scheduler/control/site_change.h"
 #include "scheduler/control/view.h"
 #include "scheduler/jobs.h"

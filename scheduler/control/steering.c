@@ -3,6 +3,7 @@
 #include "proto/codec.h"
 #include "proto/validate.h"
 #include "runtime/stop.h"
+#include "runtime/text.h"
 #include "scheduler/control/access.h"
 #include "scheduler/control/intake.h"
 #include "scheduler/control/rehearsal.h"
@@ -61,7 +62,7 @@ static bool events_for_names(const struct caller *caller, const ActionRequest *r
     size_t count = request->n_series;
     char **texts = arena_memdup(caller->arena, request->series, count * sizeof *texts);
     char **entries = ARENA_ARRAY(caller->arena, char *, count);
-    names_sort((struct names){texts, count});
+    texts_sort(texts, count);
     Event *event = NULL;
     for (size_t i = 0; i < count; i++) {
         struct name name;

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/text.h"
+
 enum { EXPONENT_MAX_DIGITS = 18 };
 
 static char *fold_ascii(char *text)
@@ -10,20 +12,6 @@ static char *fold_ascii(char *text)
     for (char *letter = text; *letter; letter++)
         *letter = g_ascii_tolower(*letter);
     return g_strstrip(text);
-}
-
-/* An accent counts the same whether it was typed with its letter or after it. */
-static char *fold_unicode(Arena *arena, const char *text)
-{
-    g_autofree char *folded = g_utf8_casefold(text, -1);
-    g_autofree char *composed = g_utf8_normalize(folded, -1, G_NORMALIZE_NFC);
-    const char *start = composed;
-    const char *end = start + strlen(start);
-    while (g_unichar_isspace(g_utf8_get_char(start)))
-        start = g_utf8_next_char(start);
-    while (end > start && g_unichar_isspace(g_utf8_get_char(g_utf8_prev_char(end))))
-        end = g_utf8_prev_char(end);
-    return arena_strndup(arena, start, end - start);
 }
 
 static const char *skip_sign(const char *text)
@@ -72,7 +60,8 @@ struct operand operand_of(Arena *arena, const char *text, size_t length, bool as
 {
     char *copy = arena_strndup(arena, text, length);
     bool unicode = !ascii_only && !g_str_is_ascii(copy) && g_utf8_validate(copy, -1, NULL);
-    struct operand operand = {.text = unicode ? fold_unicode(arena, copy) : fold_ascii(copy)};
+    struct operand operand = {.text =
+                                  unicode ? text_trim(text_fold(arena, copy)) : fold_ascii(copy)};
     operand.length = strlen(operand.text);
     operand.is_number = parse_number(arena, &operand);
     return operand;

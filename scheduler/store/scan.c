@@ -1,5 +1,6 @@
 #include "scheduler/store/scan.h"
 
+#include "runtime/text.h"
 #include "scheduler/store/row.h"
 
 #include <stdlib.h>
@@ -46,11 +47,6 @@ const char *txn_server(Txn *txn)
     return id ? id : "";
 }
 
-static int compare_fields(const void *left, const void *right)
-{
-    return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
 struct page txn_list(Txn *txn, const char *table)
 {
     const redisReply *reply =
@@ -58,7 +54,7 @@ struct page txn_list(Txn *txn, const char *table)
     if (!reply)
         return (struct page){0};
     struct page page = page_of(txn_arena(txn), reply, 1);
-    qsort(page.fields, page.count, sizeof(char *), compare_fields);
+    texts_sort(page.fields, page.count);
     return page;
 }
 

@@ -1,6 +1,7 @@
 #include "scheduler/store/survey.h"
 
 #include "proto/codec.h"
+#include "runtime/text.h"
 
 #include <stdlib.h>
 
@@ -37,14 +38,9 @@ struct names names_of_reply(Arena *arena, const redisReply *reply)
     return names;
 }
 
-static int compare_texts(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 void names_sort(struct names names)
 {
-    qsort(names.items, names.count, sizeof *names.items, compare_texts);
+    texts_sort(names.items, names.count);
 }
 
 bool survey_site_names(Store *store, Arena *arena, struct names *sites, GError **error)
