@@ -4,6 +4,7 @@
 #include "runtime/log.h"
 #include "runtime/metrics.h"
 #include "runtime/stop.h"
+#include "scheduler/calendar/days.h"
 #include "scheduler/jobs.h"
 #include "scheduler/recovery.h"
 #include "scheduler/store/shard.h"
@@ -83,15 +84,14 @@ static bool start_correction(struct keeper *keeper, unsigned index, GError **err
 /* The first sweep is one interval from now, or at the next `sweep_at`. */
 static int64_t first_sweep_ms(const struct settings *settings, int64_t now_ms)
 {
-    if (!settings->sweep_at)
+    int at_s = 0;
+    if (!settings->sweep_at || !time_parse(settings->sweep_at, &at_s))
         return now_ms + settings->sweep_interval_ms;
-    char *rest = NULL;
-    int hour = (int)g_ascii_strtoll(settings->sweep_at, &rest, 10);
-    int minute = *rest ? (int)g_ascii_strtoll(rest + 1, NULL, 10) : 0;
+
     g_autoptr(GDateTime) now = g_date_time_new_from_unix_local(now_ms / 1000);
     g_autoptr(GDateTime) today =
         g_date_time_new_local(g_date_time_get_year(now), g_date_time_get_month(now),
-                              g_date_time_get_day_of_month(now), hour, minute, 0);
+                              g_date_time_get_day_of_month(now), at_s / 3600, at_s / 60 % 60, 0);
     g_autoptr(GDateTime) next = g_date_time_add_days(today, g_date_time_compare(today, now) <= 0);
     return g_date_time_to_unix(next) * 1000;
 }

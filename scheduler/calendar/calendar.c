@@ -2,7 +2,7 @@
  * never land earlier, so the next one is found by arithmetic instead of by counting. */
 #include "scheduler/calendar/schedule.h"
 
-static bool is_elapsed(const struct calendar *calendar)
+bool calendar_is_elapsed(const struct calendar *calendar)
 {
     return calendar->rhythm.seconds != 0;
 }
@@ -30,20 +30,26 @@ const struct zone *calendar_zone(const struct calendar *calendar)
 
 int64_t calendar_clock_s(const struct calendar *calendar, int64_t instant_ms)
 {
-    return is_elapsed(calendar) ? floor_divide(instant_ms, 1000)
-                                : zone_clock_s(calendar->zone, instant_ms);
+    return calendar_is_elapsed(calendar) ? floor_divide(instant_ms, 1000)
+                                         : zone_clock_s(calendar->zone, instant_ms);
 }
 
 int64_t calendar_instant_ms(const struct calendar *calendar, int64_t clock_s)
 {
     clock_s = bounded_s(clock_s);
-    return is_elapsed(calendar) ? clock_s * 1000 : zone_instant_ms(calendar->zone, clock_s);
+    return calendar_is_elapsed(calendar) ? clock_s * 1000
+                                         : zone_instant_ms(calendar->zone, clock_s);
 }
 
-/* A local reading on the schedule's clock. */
-static int64_t from_local_s(const struct calendar *calendar, int64_t local_s)
+int64_t calendar_to_local_s(const struct calendar *calendar, int64_t clock_s)
 {
-    return is_elapsed(calendar) ? zone_instant_ms(calendar->zone, local_s) / 1000 : local_s;
+    return calendar_is_elapsed(calendar) ? zone_clock_s(calendar->zone, clock_s * 1000) : clock_s;
+}
+
+int64_t calendar_from_local_s(const struct calendar *calendar, int64_t local_s)
+{
+    return calendar_is_elapsed(calendar) ? zone_instant_ms(calendar->zone, local_s) / 1000
+                                         : local_s;
 }
 
 int64_t calendar_anchor_s(const struct calendar *calendar, int64_t submitted_ms)
@@ -51,7 +57,7 @@ int64_t calendar_anchor_s(const struct calendar *calendar, int64_t submitted_ms)
     if (calendar->at_s == AT_PARENTS_TIME)
         return calendar_clock_s(calendar, submitted_ms);
     int64_t day = day_of(zone_clock_s(calendar->zone, bounded_ms(submitted_ms)));
-    return from_local_s(calendar, day * DAY_S + calendar->at_s);
+    return calendar_from_local_s(calendar, day * DAY_S + calendar->at_s);
 }
 
 bool calendar_anchor_parse(const struct calendar *calendar, const char *text, int64_t submitted_ms,
@@ -67,7 +73,7 @@ bool calendar_anchor_parse(const struct calendar *calendar, const char *text, in
     int64_t time_s = calendar->at_s;
     if (time_s == AT_PARENTS_TIME)
         time_s = time_of_day_s(moment.has_time ? local_s : submitted_s);
-    anchor->clock_s = from_local_s(calendar, day_of(local_s) * DAY_S + time_s);
+    anchor->clock_s = calendar_from_local_s(calendar, day_of(local_s) * DAY_S + time_s);
     anchor->is_slot = calendar_instant_ms(calendar, anchor->clock_s) > submitted_ms;
     return true;
 }
@@ -171,7 +177,7 @@ bool calendar_next(const struct calendar *calendar, struct anchor anchor, int64_
 {
     anchor.clock_s = bounded_s(anchor.clock_s);
     after_ms = later_ms(after_ms, used);
-    if (is_elapsed(calendar))
+    if (calendar_is_elapsed(calendar))
         return next_elapsed(calendar, anchor, after_ms, next);
     return next_dated(calendar, anchor, first_day_ahead(calendar, anchor, after_ms, used), used,
                       next);
@@ -197,7 +203,7 @@ bool calendar_revise(const struct calendar *calendar, struct anchor anchor, int6
     Slot next, own;
     bool has_next = calendar_next(calendar, anchor, now_ms, used, &next);
     bool has_own = false;
-    if (!is_elapsed(calendar)) {
+    if (!calendar_is_elapsed(calendar)) {
         anchor.clock_s = bounded_s(anchor.clock_s);
         int64_t first_day = first_day_ahead(calendar, anchor, later_ms(now_ms, used), used);
         int64_t day = revised_day(calendar, first_day, target, has_next ? &next : NULL);

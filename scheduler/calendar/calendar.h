@@ -28,6 +28,13 @@ bool calendar_can_land_after(const struct calendar *calendar, int64_t now_ms, GE
 
 const struct zone *calendar_zone(const struct calendar *calendar);
 
+/* Whether it counts hours or minutes, so that its clock is UTC. */
+bool calendar_is_elapsed(const struct calendar *calendar);
+
+/* A reading of the schedule's clock as one of the zone's, and back. */
+int64_t calendar_to_local_s(const struct calendar *calendar, int64_t clock_s);
+int64_t calendar_from_local_s(const struct calendar *calendar, int64_t local_s);
+
 /* An instant on the schedule's clock, and back. */
 int64_t calendar_clock_s(const struct calendar *calendar, int64_t instant_ms);
 int64_t calendar_instant_ms(const struct calendar *calendar, int64_t clock_s);
@@ -36,7 +43,7 @@ int64_t calendar_instant_ms(const struct calendar *calendar, int64_t clock_s);
 int64_t calendar_anchor_s(const struct calendar *calendar, int64_t submitted_ms);
 
 /* The anchor that a date field of that parent gives. The time is the schedule's, else the field's,
- * else the parent's. It is a slot if it lies ahead. The error may quote `text`. */
+ * else the parent's. It is a slot if it lies ahead. No error quotes `text`. */
 bool calendar_anchor_parse(const struct calendar *calendar, const char *text, int64_t submitted_ms,
                            struct anchor *anchor, GError **error);
 

@@ -38,6 +38,16 @@ bool day_parse(const char *text, int64_t *day, GError **error)
     return true;
 }
 
+bool time_parse(const char *text, int *time_s)
+{
+    char dated[48] = "1970-01-01 ";
+    struct moment moment;
+    if (g_strlcat(dated, text, sizeof dated) >= sizeof dated || !moment_parse(dated, &moment, NULL))
+        return false;
+    *time_s = (int)(moment.clock_ms / 1000);
+    return moment.has_time && !moment.has_offset;
+}
+
 bool weekday_parse(const char *text, int *weekday, GError **error)
 {
     size_t length = strlen(text);

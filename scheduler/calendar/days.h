@@ -43,6 +43,8 @@ int64_t month_weekday(int64_t month, int week, int weekday);
 /* Reads a date without a time. */
 bool day_parse(const char *text, int64_t *day, GError **error);
 
+/* Reads a time of day, as seconds from midnight. */
+bool time_parse(const char *text, int *time_s);
 /* Reads a weekday's name, or its first three or more letters. */
 bool weekday_parse(const char *text, int *weekday, GError **error);
 

@@ -1,19 +1,9 @@
 #include "scheduler/calendar/schedule.h"
 
-static bool parse_time_of_day(const char *text, int *time_s)
-{
-    char dated[48] = "1970-01-01 ";
-    struct moment moment;
-    if (g_strlcat(dated, text, sizeof dated) >= sizeof dated || !moment_parse(dated, &moment, NULL))
-        return false;
-    *time_s = (int)(moment.clock_ms / 1000);
-    return moment.has_time && !moment.has_offset;
-}
-
 static bool read_times(const Schedule *schedule, struct calendar *calendar, GError **error)
 {
     calendar->at_s = AT_PARENTS_TIME;
-    if (*schedule->at && !parse_time_of_day(schedule->at, &calendar->at_s))
+    if (*schedule->at && !time_parse(schedule->at, &calendar->at_s))
         return fail(error, ERROR_INVALID, "at must be a time of day from 00:00 to 23:59");
     calendar->end_day = LAST_DAY;
     if (*schedule->end_date && !day_parse(schedule->end_date, &calendar->end_day, error)) {

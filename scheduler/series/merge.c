@@ -2,6 +2,7 @@
 
 #include "scheduler/calendar/days.h"
 #include "scheduler/calendar/zone.h"
+#include "scheduler/series/steps.h"
 #include "scheduler/series/template.h"
 
 void merge_clear(Merge *merge)
@@ -28,7 +29,7 @@ static bool local_clock_s(const Merge *merge, int64_t *clock_s, GError **error)
 {
     const Schedule *schedule = merge->series->feed->schedule;
     const Slot *slot = merge->occurrence ? merge->occurrence->slot : NULL;
-    if (slot && schedule->unit != UNIT_HOUR && schedule->unit != UNIT_MINUTE) {
+    if (slot && !schedule_is_elapsed(schedule)) {
         *clock_s = slot->clock_s;
         return true;
     }

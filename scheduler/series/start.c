@@ -11,33 +11,10 @@
 enum { CLOCK_TOLERANCE_MS = 5 * 60 * 1000 };
 
 /* A schedule with its calendar. Only here do two of them meet, each with a clock of its own. */
-struct rhythm {
+struct timing {
     const Schedule *schedule;
     const struct calendar *calendar;
 };
-
-static bool is_elapsed(struct rhythm rhythm)
-{
-    return schedule_is_elapsed(rhythm.schedule);
-}
-
-static int64_t to_local_s(struct rhythm rhythm, int64_t clock_s)
-{
-    const struct zone *zone = calendar_zone(rhythm.calendar);
-    return is_elapsed(rhythm) ? zone_clock_s(zone, clock_s * 1000) : clock_s;
-}
-
-static int64_t from_local_s(struct rhythm rhythm, int64_t local_s)
-{
-    const struct zone *zone = calendar_zone(rhythm.calendar);
-    return is_elapsed(rhythm) ? zone_instant_ms(zone, local_s) / 1000 : local_s;
-}
-
-/* The anchor's time of day, on another date. */
-static int64_t anchor_on_day(struct rhythm rhythm, int64_t anchor_s, int64_t day)
-{
-    return from_local_s(rhythm, day * DAY_S + to_local_s(rhythm, anchor_s) % DAY_S);
-}
 
 /* The one value of a field, trimmed. */
 static char *field_text(Arena *arena, struct values values, const char *name)
@@ -69,15 +46,15 @@ static bool read_limit(Arena *arena, Schedule *schedule, struct values values, G
 
 /* The feed's schedule with all that depends on the site or the parent filled in. `old` is the
  * schedule that it replaces, if any: a limit that was read from a field is read only once. */
-static bool own_rhythm(const struct life *life, const Feed *feed, struct values values,
-                       const Schedule *old, struct rhythm *rhythm, GError **error)
+static bool own_timing(const struct life *life, const Feed *feed, struct values values,
+                       const Schedule *old, struct timing *timing, GError **error)
 {
     Schedule *schedule = ARENA_COPY(life->arena, feed->schedule);
-    rhythm->schedule = schedule;
-    rhythm->calendar = calendar_new(life->arena, schedule, life->site, error);
-    if (!rhythm->calendar)
+    timing->schedule = schedule;
+    timing->calendar = calendar_new(life->arena, schedule, life->site, error);
+    if (!timing->calendar)
         return false;
-    schedule->timezone = arena_strdup(life->arena, zone_name(calendar_zone(rhythm->calendar)));
+    schedule->timezone = arena_strdup(life->arena, zone_name(calendar_zone(timing->calendar)));
     if (!schedule->max_successes_field[0])
         return true;
     if (!old || strcmp(old->max_successes_field, schedule->max_successes_field) != 0)
@@ -86,18 +63,18 @@ static bool own_rhythm(const struct life *life, const Feed *feed, struct values 
     return true;
 }
 
-static bool choose_anchor(Arena *arena, struct rhythm rhythm, const struct start *start,
+static bool choose_anchor(Arena *arena, struct timing timing, const struct start *start,
                           struct anchor *anchor, GError **error)
 {
-    const char *field = rhythm.schedule->anchor_field;
+    const char *field = timing.schedule->anchor_field;
     const char *text = start->anchor;
     if (!text[0] && !field[0]) {
-        anchor->clock_s = calendar_anchor_s(rhythm.calendar, start->submitted_ms);
+        anchor->clock_s = calendar_anchor_s(timing.calendar, start->submitted_ms);
         return true;
     }
     if (text[0])
-        return calendar_anchor_parse(rhythm.calendar, text, start->submitted_ms, anchor, error);
-    if (calendar_anchor_parse(rhythm.calendar, field_text(arena, start->values, field),
+        return calendar_anchor_parse(timing.calendar, text, start->submitted_ms, anchor, error);
+    if (calendar_anchor_parse(timing.calendar, field_text(arena, start->values, field),
                               start->submitted_ms, anchor, error))
         return true;
     g_prefix_error(error, "field %s sets the anchor: ", field);
@@ -107,10 +84,10 @@ static bool choose_anchor(Arena *arena, struct rhythm rhythm, const struct start
 bool series_start(struct life *life, const SavedFeed *feed, const struct start *start,
                   GError **error)
 {
-    struct rhythm rhythm;
+    struct timing timing;
     struct anchor anchor = {0};
-    if (!own_rhythm(life, feed->feed, start->values, NULL, &rhythm, error) ||
-        !choose_anchor(life->arena, rhythm, start, &anchor, error))
+    if (!own_timing(life, feed->feed, start->values, NULL, &timing, error) ||
+        !choose_anchor(life->arena, timing, start, &anchor, error))
         return false;
 
     Series *series = ARENA_NEW(life->arena, Series, SERIES__INIT);
@@ -119,7 +96,7 @@ bool series_start(struct life *life, const SavedFeed *feed, const struct start *
     series->feed = ARENA_COPY(life->arena, feed->feed);
     series->feed->feed = "";
     series->feed->start_condition = NULL;
-    series->feed->schedule = (Schedule *)rhythm.schedule;
+    series->feed->schedule = (Schedule *)timing.schedule;
     series->feed_generation = feed->generation;
     series->status = STATUS_ACTIVE;
     series->origin = hash_text(start->event_id);
@@ -130,7 +107,7 @@ bool series_start(struct life *life, const SavedFeed *feed, const struct start *
         series->label = child_label(life->arena, &life->name, series, start->values);
 
     life->series = series;
-    life->calendar = rhythm.calendar;
+    life->calendar = timing.calendar;
     step_advance(life, start->after_ms);
     return true;
 }
@@ -157,24 +134,30 @@ bool series_submit(struct life *life, const SavedFeed *feed, const Event *event,
     return true;
 }
 
-static int64_t applied_anchor_s(const struct life *life, struct rhythm old, struct rhythm new)
+static int64_t applied_anchor_s(const struct life *life, struct timing old, struct timing new)
 {
     const Series *series = life->series;
-    int64_t local_s = to_local_s(old, series->anchor_s);
+    int64_t local_s = calendar_to_local_s(old.calendar, series->anchor_s);
     if (!new.schedule->at[0] && !old.schedule->at[0])
-        return is_elapsed(old) && is_elapsed(new) ? series->anchor_s : from_local_s(new, local_s);
+        return calendar_is_elapsed(old.calendar) && calendar_is_elapsed(new.calendar)
+                   ? series->anchor_s
+                   : calendar_from_local_s(new.calendar, local_s);
     int64_t submitted_ms = life->parent && life->parent->submitted_ms ? life->parent->submitted_ms
                                                                       : series->started_ms;
-    return anchor_on_day(new, calendar_anchor_s(new.calendar, submitted_ms), local_s / DAY_S);
+    int64_t time_s =
+        calendar_to_local_s(new.calendar, calendar_anchor_s(new.calendar, submitted_ms)) % DAY_S;
+    return calendar_from_local_s(new.calendar, local_s / DAY_S * DAY_S + time_s);
 }
 
 /* A used slot on the new clock. For days and longer it takes up its whole date, and the date that
  * it was moved back from, so that the new schedule cannot bill either again. */
-static Slot *applied_used(Arena *arena, const Slot *used, struct rhythm old, struct rhythm new)
+static Slot *applied_used(Arena *arena, const Slot *used, struct timing old, struct timing new)
 {
     Slot *slot = ARENA_NEW(arena, Slot, SLOT__INIT);
-    int64_t last_day = to_local_s(old, used->clock_s) / DAY_S - MIN(used->moved_days, 0);
-    slot->clock_s = is_elapsed(new) ? used->target_ms / 1000 : (last_day + 1) * DAY_S - 1;
+    int64_t last_day =
+        calendar_to_local_s(old.calendar, used->clock_s) / DAY_S - MIN(used->moved_days, 0);
+    slot->clock_s =
+        calendar_is_elapsed(new.calendar) ? used->target_ms / 1000 : (last_day + 1) * DAY_S - 1;
     slot->target_ms = used->target_ms;
     return slot;
 }
@@ -185,9 +168,9 @@ bool series_apply(struct life *life, const SavedFeed *feed, GError **error)
     struct values values = {0};
     if (life->parent)
         values = (struct values){life->parent->values, life->parent->n_values};
-    struct rhythm old = {series->feed->schedule, life->calendar};
-    struct rhythm new;
-    if (!own_rhythm(life, feed->feed, values, old.schedule, &new, error))
+    struct timing old = {series->feed->schedule, life->calendar};
+    struct timing new;
+    if (!own_timing(life, feed->feed, values, old.schedule, &new, error))
         return false;
 
     bool overdue = series->target && series->target->target_ms <= life->now_ms;
