@@ -2,6 +2,7 @@
 #include "admin/handlers.h"
 
 #include "scheduler/control/intake.h"
+#include "scheduler/events.h"
 #include "sinks/gravity_forms/entry.h"
 
 #include <string.h>
@@ -39,13 +40,6 @@ static bool admit(const struct caller *caller, Arena *arena, Event *event, GErro
     return true;
 }
 
-static bool gets_verdict(const Event *event)
-{
-    return event->body_case != EVENT__BODY_ENTRY_SUBMITTED &&
-           event->body_case != EVENT__BODY_ENTRY_UPDATED &&
-           event->body_case != EVENT__BODY_ENTRY_DELETED;
-}
-
 static void keep(struct batch *batch, const Event *event, ProtobufCBinaryData bytes)
 {
     Arena *arena = batch->caller->arena;
@@ -56,7 +50,7 @@ static void keep(struct batch *batch, const Event *event, ProtobufCBinaryData by
 
     Accepted *accepted = batch->accepted;
     accepted->accepted++;
-    if (!gets_verdict(event) || accepted->n_receipts == RECEIPTS_MAX)
+    if (event_entry(event) || accepted->n_receipts == RECEIPTS_MAX)
         return;
     Receipt *receipt = ARENA_NEW(arena, Receipt, RECEIPT__INIT);
     receipt->site = kept.heading.site;

@@ -31,18 +31,13 @@ static void take_values(Txn *txn, const Event *event, const struct life *life)
         entry_edit(txn, &life->name, (struct values){action->values, action->n_values},
                    MAX(event->time, life->parent->edited_ms));
     }
-    txn_delete(txn, txn_row(txn, KIND_SNAPSHOT, life->name.text));
-}
-
-static int64_t target_ms(const Series *series)
-{
-    return series && series->target ? series->target->target_ms : 0;
+    txn_delete(txn, snapshot_row(txn, &life->name));
 }
 
 static void act(Txn *txn, const Event *event, struct life *life, Effect *effect)
 {
     g_autoptr(GError) error = NULL;
-    effect->old_target = target_ms(life->series);
+    effect->old_target = series_target_ms(life->series);
     if (!series_act(life, event, &error))
         effect->refusal = arena_strdup(life->arena, error->message);
     else if (event->action->kind == ACTION_KIND_START && life->changed)
@@ -53,7 +48,7 @@ static void act(Txn *txn, const Event *event, struct life *life, Effect *effect)
     if (!series)
         return;
     effect->timezone = series->feed->schedule->timezone;
-    effect->target = target_ms(series);
+    effect->target = series_target_ms(series);
     effect->status = series->status;
     bool submits =
         event->action->kind == ACTION_KIND_RUN || event->action->kind == ACTION_KIND_RETRY;

@@ -105,10 +105,10 @@ static enum cargo board(Txn *txn, const struct claim *claim, struct flight *flig
     return CARGO_EFFORT;
 }
 
-static struct row *snapshot_row(Txn *txn, const struct flight *flight)
+static struct row *want_snapshot(Txn *txn, const struct flight *flight)
 {
     bool has_one = flight->cargo == CARGO_EFFORT && flight->life.series->has_snapshot;
-    return has_one ? txn_row(txn, KIND_SNAPSHOT, flight->lease.name.text) : NULL;
+    return has_one ? snapshot_row(txn, &flight->lease.name) : NULL;
 }
 
 bool flights_board(struct airfield *airfield, const struct claim *claim, GPtrArray *flights,
@@ -123,13 +123,13 @@ bool flights_board(struct airfield *airfield, const struct claim *claim, GPtrArr
         struct flight *flight = flight_new(airfield, claim, &claim->leases[i]);
         flight->site = share_site(txn, flight->lease.name.site, previous);
         flight->cargo = board(txn, claim, flight);
-        snapshot_row(txn, flight);
+        want_snapshot(txn, flight);
         g_ptr_array_add(flights, flight);
         previous = flight;
     }
     for (unsigned i = 0; i < flights->len; i++) {
         struct flight *flight = flights->pdata[i];
-        struct row *snapshot = snapshot_row(txn, flight);
+        struct row *snapshot = want_snapshot(txn, flight);
         if (snapshot)
             flight->life.parent = txn_take(txn, snapshot, flight->arena);
         flight->weight = arena_used(flight->arena);

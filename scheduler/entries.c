@@ -179,7 +179,7 @@ static void keep_snapshot(Txn *txn, struct life *life, struct values values)
     Parent *snapshot = ARENA_NEW(txn_arena(txn), Parent, PARENT__INIT);
     snapshot->values = values.fields;
     snapshot->n_values = values.count;
-    txn_put(txn, txn_row(txn, KIND_SNAPSHOT, life->name.text), snapshot);
+    txn_put(txn, snapshot_row(txn, &life->name), snapshot);
     life->series->has_snapshot = life->changed = true;
 }
 

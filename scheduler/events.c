@@ -12,8 +12,7 @@
 
 enum { KEY_MAX_BYTES = 1024 };
 
-/* The entry that the event is about, or NULL. Those events are many, and get no verdict. */
-static const char *entry_of(const Event *event)
+const char *event_entry(const Event *event)
 {
     switch (event->body_case) {
     case EVENT__BODY_ENTRY_SUBMITTED:
@@ -63,7 +62,7 @@ static bool is_bulk(Txn *txn, const Event *event)
 
 size_t event_want_rest(Txn *txn, const Event *event)
 {
-    struct name entry = entry_name(event->site, event->form, entry_of(event));
+    struct name entry = entry_name(event->site, event->form, event_entry(event));
     size_t entries = entry.entry != NULL;
     if (entry.entry)
         entry_want(txn, &entry);
@@ -114,8 +113,8 @@ void event_reject(Txn *txn, const struct arrival *arrival, const char *code, con
 {
     Event *event = arrival->event;
     report(txn, arrival, code, cause);
-    if (!event || entry_of(event) || !id_if_valid(event->site)[0] || !id_if_valid(event->id)[0] ||
-        shard_of(event->site) != txn_shard(txn))
+    if (!event || event_entry(event) || !id_if_valid(event->site)[0] ||
+        !id_if_valid(event->id)[0] || shard_of(event->site) != txn_shard(txn))
         return;
     Verdict *verdict = verdict_begin(txn, event);
     verdict->finished = true;
@@ -206,7 +205,7 @@ static void delete_form(Txn *txn, const Event *event)
 static bool apply_change(Txn *txn, const struct arrival *arrival, GError **error)
 {
     const Event *event = arrival->event;
-    struct name entry = entry_name(event->site, event->form, entry_of(event));
+    struct name entry = entry_name(event->site, event->form, event_entry(event));
     switch (event->body_case) {
     case EVENT__BODY_FEED_SAVED:
         return save_feed(txn, event, error);
@@ -307,7 +306,7 @@ bool event_apply(Txn *txn, const struct arrival *arrival)
         return apply_action(txn, &timed);
     else if (event->body_case == EVENT__BODY_PURGE)
         begin_purge(txn, &timed, site);
-    else if (apply_change(txn, &timed, &error) && !entry_of(event))
+    else if (apply_change(txn, &timed, &error) && !event_entry(event))
         verdict_begin(txn, event)->finished = true;
     if (error)
         event_reject(txn, &timed, error_word(error), error->message);

@@ -12,6 +12,9 @@ struct arrival {
     ProtobufCBinaryData key, payload;
 };
 
+/* The entry that the event is about, or NULL. Those events are many, and get no verdict. */
+const char *event_entry(const Event *event);
+
 /* So that a batch is read in two exchanges: call the first for every event, then the second.
  * That returns about how many bytes of series the event may write. */
 void event_want_form(Txn *txn, const Event *event);

@@ -5,6 +5,11 @@ struct row *series_row(Txn *txn, const struct name *name)
     return txn_row(txn, KIND_SERIES, name->text);
 }
 
+struct row *snapshot_row(Txn *txn, const struct name *name)
+{
+    return txn_row(txn, KIND_SNAPSHOT, name->text);
+}
+
 struct row *parent_row(Txn *txn, const struct name *name)
 {
     return txn_row(txn, KIND_PARENT, name->site, name->form, name->entry);
@@ -77,7 +82,7 @@ void life_write(Txn *txn, struct life *life)
     if (!life->changed)
         return;
     if (series->erased && series->has_snapshot) {
-        txn_delete(txn, txn_row(txn, KIND_SNAPSHOT, life->name.text));
+        txn_delete(txn, snapshot_row(txn, &life->name));
         series->has_snapshot = false;
     }
     for (size_t i = 0; i < life->n_entries; i++)
@@ -91,6 +96,6 @@ void life_remove(Txn *txn, const struct name *name)
 {
     const Series *series = txn_get(txn, series_row(txn, name));
     if (!series || series->has_snapshot)
-        txn_delete(txn, txn_row(txn, KIND_SNAPSHOT, name->text));
+        txn_delete(txn, snapshot_row(txn, name));
     txn_delete(txn, series_row(txn, name));
 }

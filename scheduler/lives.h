@@ -36,4 +36,5 @@ Form *form_establish(Txn *txn, const char *site, const char *form);
 size_t series_weight(Txn *txn, const char *site, const char *form);
 
 struct row *series_row(Txn *txn, const struct name *name);
+struct row *snapshot_row(Txn *txn, const struct name *name);
 struct row *parent_row(Txn *txn, const struct name *name);

@@ -62,7 +62,7 @@ static void sweep(struct tour *tour, struct life *life)
     txn_place(txn, series_row(txn, &life->name));
     keep(tour, series_row(txn, &life->name));
     if (series->has_snapshot && tour->job->mirror)
-        keep(tour, txn_row(txn, KIND_SNAPSHOT, life->name.text));
+        keep(tour, snapshot_row(txn, &life->name));
 }
 
 static void follow(struct tour *tour, const struct name *name)

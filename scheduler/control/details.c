@@ -3,6 +3,8 @@
 #include "proto/codec.h"
 #include "scheduler/calendar/preview.h"
 #include "scheduler/control/view.h"
+#include "scheduler/lives.h"
+#include "scheduler/series/health.h"
 
 struct situation {
     Arena *arena;
@@ -60,7 +62,7 @@ static Waiting *waiting_for_service(const struct situation *it)
     if (it->site->held_ms)
         return waiting(it, WAIT_SITE_HELD, 0, "the operator has held its site since %s",
                        local(it, it->site->held_ms));
-    if (health && health->down_ms)
+    if (site_is_down(it->site))
         return waiting(it, WAIT_SITE_DOWN, health->probe_ms, "its site has been down since %s (%s)",
                        local(it, health->down_ms), health->reason);
     if (!shard->heartbeat_ms)
@@ -142,9 +144,9 @@ SeriesView *details_read(const struct caller *caller, const char *series, unsign
     shards_read(caller_store(caller), arena, shards, NULL);
 
     g_autoptr(Txn) txn = txn_new(caller_store(caller), shard, TXN_PLAIN);
-    struct row *row = txn_row(txn, KIND_SERIES, name.site, name.form, name.feed, name.entry);
-    struct row *snapshot = txn_row(txn, KIND_SNAPSHOT, name.site, name.form, name.feed, name.entry);
-    struct row *parent_row = txn_row(txn, KIND_PARENT, name.site, name.form, name.entry);
+    struct row *row = series_row(txn, &name);
+    struct row *snapshot = snapshot_row(txn, &name);
+    struct row *entry = parent_row(txn, &name);
     struct row *site_row = txn_row(txn, KIND_SITE, name.site);
     if (!txn_fetch(txn, error))
         return NULL;
@@ -159,7 +161,7 @@ SeriesView *details_read(const struct caller *caller, const char *series, unsign
     struct situation situation = {
         arena,         caller_settings(caller), record,         site ? site : &(Site)SITE__INIT,
         shards[shard], txn_lease_ms(txn, row),  txn_now_ms(txn)};
-    const Parent *parent = txn_take(txn, parent_row, arena);
+    const Parent *parent = txn_take(txn, entry, arena);
     view->waiting = waiting_of(&situation);
     view->next = preview_series(arena, record, site, situation.now_ms, targets, NULL);
     view->failures = failures_of(arena, record);

@@ -4,6 +4,7 @@
 #include "runtime/reader.h"
 #include "runtime/stop.h"
 #include "scheduler/control/view.h"
+#include "scheduler/lives.h"
 
 enum { READ_WAIT_MS = 200 };
 
@@ -36,9 +37,9 @@ static void add_start(Arena *arena, const struct name *name, const Series *serie
     start->cause = CAUSE_SUBMITTED;
     start->status = history->n_entries ? STATUS_ACTIVE : series->status;
     const HistoryEntry *first = history->n_entries ? history->entries[0] : NULL;
-    if (!first && series->target)
-        start->target = series->target->target_ms;
-    else if (first && first->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT)
+    if (!first)
+        start->target = series_target_ms(series);
+    else if (first->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT)
         start->target = first->attempt->target_ms;
 
     ARENA_APPEND(arena, history, entries, NULL);
@@ -182,7 +183,7 @@ History *history_read(const struct caller *caller, const char *series, bool all,
     History *history = ARENA_NEW(caller->arena, History, HISTORY__INIT);
     history->series = name.text;
     g_autoptr(Txn) txn = txn_new(caller_store(caller), shard_of(name.site), TXN_PLAIN);
-    struct row *row = txn_row(txn, KIND_SERIES, name.site, name.form, name.feed, name.entry);
+    struct row *row = series_row(txn, &name);
     if (!txn_fetch(txn, error) ||
         !survey_history(caller_store(caller), caller->arena, name.site, history, error))
         return NULL;

@@ -8,6 +8,7 @@
 #include "runtime/text.h"
 #include "scheduler/control/lanes.h"
 #include "scheduler/control/view.h"
+#include "scheduler/lives.h"
 
 #include <inttypes.h>
 
@@ -94,11 +95,6 @@ static bool read_name(const struct listing *listing, const struct place *place, 
            fits(query->parent, name->entry);
 }
 
-static struct row *row_of(Txn *txn, const struct name *name)
-{
-    return txn_row(txn, KIND_SERIES, name->site, name->form, name->feed, name->entry);
-}
-
 static bool record_fits(const struct listing *listing, const struct name *name,
                         const Series *series)
 {
@@ -118,7 +114,7 @@ static bool record_fits(const struct listing *listing, const struct name *name,
 static void consider(struct listing *listing, Txn *txn, const struct name *name)
 {
     SeriesPage *page = listing->page;
-    struct row *row = row_of(txn, name);
+    struct row *row = series_row(txn, name);
     const Series *series = txn_get(txn, row);
     bool matches = view_is_whole(series) ? record_fits(listing, name, series)
                                          : series || txn_is_damaged(txn, row);
@@ -148,7 +144,7 @@ static bool examine(struct listing *listing, const struct place *places, size_t 
         if (!read_name(listing, &places[i], &name))
             continue;
         names[i] = name;
-        row_of(reading_txn(&reading, name.site), &name);
+        series_row(reading_txn(&reading, name.site), &name);
         txn_row(reading_txn(&reading, name.site), KIND_SITE, name.site);
     }
     if (!reading_fetch(&reading, error))
@@ -177,7 +173,7 @@ static bool add_claimed(struct listing *listing, GArray *places, GError **error)
     for (size_t i = 0; i < claimed->len; i++) {
         struct name name;
         if (read_name(listing, &all[i], &name))
-            rows[i] = row_of(reading_txn(&reading, name.site), &name);
+            rows[i] = series_row(reading_txn(&reading, name.site), &name);
     }
     if (!reading_fetch(&reading, error))
         return false;

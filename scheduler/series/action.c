@@ -3,6 +3,7 @@
 #include "proto/codec.h"
 #include "runtime/hash.h"
 #include "scheduler/series/form.h"
+#include "scheduler/series/health.h"
 #include "scheduler/series/start.h"
 #include "scheduler/series/steps.h"
 
@@ -28,7 +29,7 @@ static bool require_open_site(const struct life *life, GError **error)
     const Site *site = life->site;
     if (site->held_ms)
         return fail(error, ERROR_REFUSED, "the site is held by the operator");
-    if (site->health && site->health->down_ms)
+    if (site_is_down(site))
         return fail(error, ERROR_REFUSED, "the site is held because it is down (%s)",
                     site->health->reason);
     return true;

@@ -1,5 +1,6 @@
 #include "scheduler/series/attempt.h"
 
+#include "scheduler/series/health.h"
 #include "scheduler/series/steps.h"
 
 static void resolve(struct effort *effort, Outcome outcome, const char *reason)
@@ -22,8 +23,7 @@ static bool is_missed(const struct effort *effort, const struct life *life)
     const Site *site = life->site;
     int64_t before_ms = MAX(known->missed_before_ms, site->missed_before_ms);
     before_ms = MAX(before_ms, life->series->started_ms - known->grace_ms);
-    if (site->health && site->health->down_ms &&
-        life->now_ms - site->health->down_ms > known->grace_ms)
+    if (site_is_down(site) && life->now_ms - site->health->down_ms > known->grace_ms)
         before_ms = life->now_ms - known->grace_ms;
     return effort->occurrence->slot->target_ms < before_ms;
 }

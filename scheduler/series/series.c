@@ -38,6 +38,11 @@ bool series_is_at_limit(const Series *series)
     return limit && series->successes >= limit;
 }
 
+int64_t series_target_ms(const Series *series)
+{
+    return series && series->target ? series->target->target_ms : 0;
+}
+
 int64_t series_due_ms(const Series *series)
 {
     if (series->pending)

@@ -35,6 +35,9 @@ bool series_is_at_limit(const Series *series);
 /* The failures in a row that stop it. 0: none do. */
 unsigned series_failure_threshold(const Series *series);
 
+/* 0 if there is no series, or it has no target. */
+int64_t series_target_ms(const Series *series);
+
 /* When a worker must next look at it: the score of its one member. 0 if it has none. */
 int64_t series_due_ms(const Series *series);
 

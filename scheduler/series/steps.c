@@ -20,11 +20,6 @@ static HistoryEntry *add_entry(struct life *life)
     return entry;
 }
 
-static int64_t target_ms(const Series *series)
-{
-    return series->target ? series->target->target_ms : 0;
-}
-
 Change *step_note(struct life *life, Cause cause)
 {
     Change *change = ARENA_NEW(life->arena, Change, CHANGE__INIT);
@@ -33,7 +28,7 @@ Change *step_note(struct life *life, Cause cause)
     change->time = life->now_ms;
     change->cause = cause;
     change->status = life->series->status;
-    change->target = target_ms(life->series);
+    change->target = series_target_ms(life->series);
 
     HistoryEntry *entry = add_entry(life);
     entry->entry_case = HISTORY_ENTRY__ENTRY_CHANGE;
@@ -191,6 +186,6 @@ Attempt *step_open_attempt(struct life *life, const Occurrence *occurrence, Outc
 void step_close_attempt(const struct life *life, Attempt *attempt)
 {
     attempt->status = life->series->status;
-    attempt->next_target_ms = target_ms(life->series);
+    attempt->next_target_ms = series_target_ms(life->series);
     attempt->successes = life->series->successes;
 }

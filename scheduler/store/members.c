@@ -3,6 +3,7 @@
 
 #include "proto/codec.h"
 #include "proto/instant.h"
+#include "scheduler/series/health.h"
 
 struct derivation {
     Txn *txn;
@@ -17,7 +18,7 @@ struct standing series_standing(const Series *series)
     return (struct standing){
         .groups = 1U << series->status | (unsigned)series_has_open_issue(series) << GROUP_ISSUE,
         .due_ms = series_due_ms(series),
-        .target_ms = series->target ? series->target->target_ms : 0,
+        .target_ms = series_target_ms(series),
     };
 }
 
@@ -107,7 +108,7 @@ static void derive_site(const struct derivation *d, const struct row *row)
         bulks_begin(d->removals, "UNLINK", key);
         return;
     }
-    const Health *health = site->health && site->health->down_ms ? site->health : NULL;
+    const Health *health = site_is_down(site) ? site->health : NULL;
     int64_t probe_ms = health ? health->probe_ms : 0;
     const struct {
         const char *name;
