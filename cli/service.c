@@ -213,9 +213,7 @@ bool service_finish(Service *service, GError **error)
     for (guint i = 0; i < service->threads->len; i++) {
         struct role_thread *ended = service->threads->pdata[i];
         g_thread_join(ended->thread);
-        if (!failure)
-            failure = g_steal_pointer(&ended->error);
-        g_clear_error(&ended->error);
+        error_keep_first(&failure, ended->error);
     }
     if (service->has_topics && !failure)
         relay_drain(service->settings);

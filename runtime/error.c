@@ -38,3 +38,11 @@ const char *error_word(const GError *error)
     };
     return words[error->domain == RONDO_ERROR ? error->code : ERROR_FAILED];
 }
+
+void error_keep_first(GError **first, GError *error)
+{
+    if (*first)
+        g_clear_error(&error);
+    else
+        *first = error;
+}

@@ -32,3 +32,6 @@ bool error_is_passing(const GError *error);
 
 /* The code as a word, such as "too_large". */
 const char *error_word(const GError *error);
+
+/* Takes `error`, which may be NULL, over: it becomes `*first` if there is none yet. */
+void error_keep_first(GError **first, GError *error);

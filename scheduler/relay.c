@@ -74,13 +74,14 @@ static bool relay_open(struct relay *relay, const struct settings *settings, GEr
     return relay->publisher != NULL;
 }
 
-/* A shard in trouble must not keep the others from being relayed, so errors only add up. */
-static void keep_first(GError **first, GError *error)
+/* A shard in trouble must not keep the others from being relayed, so its error is only noted.
+ * Another's turn and a closed shard are no trouble. */
+static void note_trouble(GError **first, GError *error)
 {
-    if (*first || error_is(error, ERROR_CONFLICT) || error_is(error, ERROR_REBUILDING))
+    if (error_is(error, ERROR_CONFLICT) || error_is(error, ERROR_REBUILDING))
         g_error_free(error);
     else
-        *first = error;
+        error_keep_first(first, error);
 }
 
 static void load_shard(struct relay *relay, struct round *round, unsigned shard, GError **first)
@@ -95,8 +96,7 @@ static void load_shard(struct relay *relay, struct round *round, unsigned shard,
                            &error)) {
         }
     }
-    if (error)
-        keep_first(first, error);
+    note_trouble(first, error);
 }
 
 static void publish_checkpoint(struct relay *relay, Arena *arena, const struct load *load)
@@ -173,8 +173,7 @@ static void repair(struct relay *relay, unsigned shard, GError **first)
     GError *error = NULL;
     while (paths->len && txn_run(relay->store, shard, TXN_URGENT, mirror_doubtful, paths, &error))
         g_ptr_array_set_size(paths, (int)(paths->len - MIN(paths->len, REPAIR_PAGE)));
-    if (error)
-        keep_first(first, error);
+    note_trouble(first, error);
 }
 
 static bool add_mirror_job(Txn *txn, G_GNUC_UNUSED void *context, G_GNUC_UNUSED GError **error)
@@ -198,8 +197,7 @@ static void end_turn(struct relay *relay, const struct load *load, bool touched,
         log_warning("the state topic has begun anew; shard %u is published again", load->shard);
         txn_run(relay->store, load->shard, TXN_URGENT, add_mirror_job, NULL, &error);
     }
-    if (error)
-        keep_first(first, error);
+    note_trouble(first, error);
 }
 
 /* `*waiting` has a bit for each shard that had something; `*more`, that the round was full. */
@@ -224,7 +222,7 @@ static bool relay_round(struct relay *relay, unsigned *waiting, bool *more, GErr
     for (size_t i = 0; i < round.count; i++)
         end_turn(relay, &round.loads[i], touched, published, &first);
     if (refusal) {
-        keep_first(&first, refusal);
+        note_trouble(&first, refusal);
         kafka_ensure_topics(relay->settings, NULL);
     }
     if (first)

@@ -239,19 +239,11 @@ const redisReply *link_ask(Link *link, const char *const *words, Arena *arena, G
     return reconnect(link, error) ? call(link, words, arena, error) : NULL;
 }
 
-static const char *info_field(const char *info, const char *name, Arena *arena)
-{
-    const char *label = arena_printf(arena, "\n%s:", name);
-    const char *line = strstr(info, label);
-    const char *value = line ? line + strlen(label) : "";
-    return arena_strndup(arena, value, strcspn(value, "\r\n"));
-}
-
 static bool learn_facts(Link *link, const char *info, Arena *arena, GError **error)
 {
-    const char *version = info_field(info, "redis_version", arena);
-    const char *policy = info_field(info, "maxmemory_policy", arena);
-    if (g_str_equal(info_field(info, "redis_mode", arena), "sentinel"))
+    const char *version = redis_info_field(info, "redis_version", arena);
+    const char *policy = redis_info_field(info, "maxmemory_policy", arena);
+    if (g_str_equal(redis_info_field(info, "redis_mode", arena), "sentinel"))
         return fail(error, ERROR_FAILED, "%s is a Sentinel: use redis+sentinel://host:port/MASTER",
                     link->name);
     if (g_ascii_strtoll(version, NULL, 10) < OLDEST_VERSION)
@@ -262,11 +254,11 @@ static bool learn_facts(Link *link, const char *info, Arena *arena, GError **err
                     "%s may evict keys: its maxmemory-policy is %s, and must be noeviction",
                     link->name, policy);
     link->facts = (struct server_facts){
-        .replication_id = g_intern_string(info_field(info, "master_replid", arena)),
-        .clock_us = g_ascii_strtoll(info_field(info, "server_time_usec", arena), NULL, 10),
+        .replication_id = g_intern_string(redis_info_field(info, "master_replid", arena)),
+        .clock_us = g_ascii_strtoll(redis_info_field(info, "server_time_usec", arena), NULL, 10),
         .read_at_us = g_get_monotonic_time(),
-        .is_master = g_str_equal(info_field(info, "role", arena), "master"),
-        .in_cluster = g_str_equal(info_field(info, "cluster_enabled", arena), "1"),
+        .is_master = g_str_equal(redis_info_field(info, "role", arena), "master"),
+        .in_cluster = g_str_equal(redis_info_field(info, "cluster_enabled", arena), "1"),
     };
     link->facts_expire_us = link->facts.read_at_us + FACTS_LIFE_US;
     return true;

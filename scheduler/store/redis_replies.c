@@ -119,3 +119,11 @@ bool redis_replies_check(const redisReply *reply, const char *server, GError **e
     size_t length = echo ? (size_t)(echo - reply->str) : reply->len;
     return fail(error, code_of(reply), "%s: %.*s", server, (int)length, reply->str);
 }
+
+char *redis_info_field(const char *info, const char *name, Arena *arena)
+{
+    const char *label = arena_printf(arena, "\n%s:", name);
+    const char *line = strstr(info, label);
+    const char *value = line ? line + strlen(label) : "";
+    return arena_strndup(arena, value, strcspn(value, "\r\n"));
+}

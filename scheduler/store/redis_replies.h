@@ -14,3 +14,6 @@ bool redis_replies_is_error(const redisReply *reply, const char *start);
 
 /* False for an error reply, with the code that redis.h lists for it. */
 bool redis_replies_check(const redisReply *reply, const char *server, GError **error);
+
+/* The value of one line of a reply to INFO, or "" if it has no such line. */
+char *redis_info_field(const char *info, const char *name, Arena *arena);

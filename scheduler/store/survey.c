@@ -2,6 +2,7 @@
 
 #include "proto/codec.h"
 #include "runtime/text.h"
+#include "scheduler/store/redis_replies.h"
 
 #include <stdlib.h>
 
@@ -265,10 +266,5 @@ bool survey_history(Store *store, Arena *arena, const char *site, History *histo
 char *survey_server(Store *store, Arena *arena, unsigned shard, const char *name, GError **error)
 {
     const redisReply *reply = store_call(store, redis_command(store->redis, shard, "INFO"), error);
-    if (!reply)
-        return NULL;
-    const char *start = arena_printf(arena, "\n%s:", name);
-    const char *line = strstr(reply->str, start);
-    const char *value = line ? line + strlen(start) : "";
-    return arena_strndup(arena, value, strcspn(value, "\r\n"));
+    return reply ? redis_info_field(reply->str, name, arena) : NULL;
 }

@@ -52,10 +52,7 @@ unsigned txn_shard(const Txn *txn)
 
 void txn_fail(Txn *txn, GError *error)
 {
-    if (txn->error)
-        g_error_free(error);
-    else
-        txn->error = error;
+    error_keep_first(&txn->error, error);
 }
 
 int64_t txn_now_ms(Txn *txn)
