@@ -9,7 +9,6 @@
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <netinet/tcp.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -205,7 +204,6 @@ static void start_http(Server *server, size_t body_max_bytes)
 Server *server_new(const char *address, size_t body_max_bytes, server_fn *handle, void *data,
                    GError **error)
 {
-    signal(SIGPIPE, SIG_IGN);
     struct event_base *base = event_base_new();
     struct evconnlistener *listener = listen_on(base, address, error);
     if (!listener) {

@@ -46,7 +46,6 @@ static void run_errand(struct flight *flight, enum errand_kind kind)
     errand->arena = flight->arena;
     errand->site = flight->life.site;
     errand->now_ms = flight->life.now_ms;
-    errand->first_try_ms = flight->effort.occurrence->first_try_ms;
     errand->done = errand_done;
     errand->owner = flight;
     if (!errand->submission)

@@ -49,8 +49,9 @@ static bool prepare(Endpoint *endpoint, const char *url, const char *secret, GEr
     return fail(error, ERROR_FAILED, "this release does not know the site's kind of destination");
 }
 
-Endpoint *endpoint_new(DestinationKind kind, const char *url, const char *secret, const char *ca,
-                       GError **error)
+/* Checks all that can be checked without a request. `secret` is in the clear, or NULL. */
+static Endpoint *endpoint_new(DestinationKind kind, const char *url, const char *secret,
+                              const char *ca, GError **error)
 {
     g_autoptr(Endpoint) endpoint = g_rc_box_new0(Endpoint);
     endpoint->kind = kind;

@@ -15,10 +15,6 @@ typedef struct endpoint {
     char *authorization; /* Gravity Forms' header line */
 } Endpoint;
 
-/* Checks all that can be checked without a request. `secret` is in the clear, or NULL. */
-Endpoint *endpoint_new(DestinationKind kind, const char *url, const char *secret, const char *ca,
-                       GError **error);
-
 /* The deployment's webhook or, without one, the topic. */
 Endpoint *endpoint_open_default(const struct settings *settings, GError **error);
 

@@ -5,8 +5,6 @@
 
 #include "sinks/transfer.h"
 
-#include <sys/resource.h>
-
 enum { LANE_REQUESTS = 64, LANE_CONNECTIONS = 128, LANES_MAX = 64, EVENTS_PER_TURN = 256 };
 
 #define NEVER INT64_MAX
@@ -75,12 +73,6 @@ static bool lane_act(struct lane *lane, curl_socket_t fd, int what)
 
 static void *init_once(G_GNUC_UNUSED void *unused)
 {
-    /* The usual soft limit of 1,024 files is less than one worker's connections. */
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
     CURLcode code = curl_global_init(CURL_GLOBAL_DEFAULT);
     return code == CURLE_OK ? NULL : (void *)curl_easy_strerror(code);
 }

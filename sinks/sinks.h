@@ -44,7 +44,6 @@ struct errand {
     const Site *site;
     const Submission *submission; /* with values only for a send */
     int64_t now_ms;               /* Redis's clock: a worker's own decides nothing */
-    int64_t first_try_ms;         /* no child of the occurrence is older */
     const Attempt *attempt;       /* for a note: outcome, reason and child_entry */
     const char *detail;           /* for a note: the failure in words */
 

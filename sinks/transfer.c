@@ -23,9 +23,8 @@ static size_t shared_part(size_t size)
     return size > OWN_BUFFER_BYTES ? size - OWN_BUFFER_BYTES : 0;
 }
 
-static size_t on_body(const char *bytes, size_t one, size_t size, void *owner)
+static size_t on_body(const char *bytes, G_GNUC_UNUSED size_t one, size_t size, void *owner)
 {
-    (void)one;
     Transfer *transfer = owner;
     size_t had = transfer->body->len;
     size_t shared = transfer->commons->shared_bytes + shared_part(had + size) - shared_part(had);

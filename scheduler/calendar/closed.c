@@ -8,7 +8,8 @@
 
 enum { ENTRY_MAX_BYTES = 64 };
 
-bool closed_is_list_name(const char *entry)
+/* Whether an entry of `except` names a list: a letter, then letters, digits, - and _. */
+static bool is_list_name(const char *entry)
 {
     return g_ascii_isalpha(entry[0]) && strlen(entry) <= ENTRY_MAX_BYTES &&
            entry[strspn(entry, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_")] == '\0';
@@ -41,7 +42,7 @@ static bool entry_parse(const char *text, struct day_range *range, GError **erro
 
 bool closed_list_validate(const ClosedList *list, GError **error)
 {
-    if (!closed_is_list_name(list->name))
+    if (!is_list_name(list->name))
         return fail(error, ERROR_INVALID,
                     "a list's name is a letter and then letters, digits, - or _, up to %d in all",
                     ENTRY_MAX_BYTES);
@@ -114,7 +115,7 @@ static bool read_dates(Arena *arena, const Schedule *schedule, const Site *site,
     g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct day_range));
     for (size_t i = 0; i < schedule->n_except; i++) {
         const ClosedList *list = &(ClosedList){.n_dates = 1, .dates = &schedule->except[i]};
-        if (closed_is_list_name(schedule->except[i]))
+        if (is_list_name(schedule->except[i]))
             list = list_find(site, schedule->except[i], error);
         if (!list || !ranges_add(ranges, list->dates, list->n_dates, error))
             return false;

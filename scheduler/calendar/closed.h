@@ -29,8 +29,5 @@ bool closed_read(Arena *arena, const Schedule *schedule, const Site *site, struc
 int64_t closed_next_open(const struct closed *closed, int64_t day);
 int64_t closed_previous_open(const struct closed *closed, int64_t day);
 
-/* Whether an entry of `except` names a list: a letter, then letters, digits, - and _. */
-bool closed_is_list_name(const char *entry);
-
 /* For a list being saved on a site. */
 bool closed_list_validate(const ClosedList *list, GError **error);

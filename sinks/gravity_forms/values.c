@@ -23,7 +23,7 @@ static bool is_flat_array(const struct node *node)
     return node->kind == NODE_ARRAY;
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): the parser limits the depth. */
+/* The parser limits the depth. */
 static void write_node(GString *out, const struct node *node)
 {
     if (!is_container(node)) {
