@@ -82,15 +82,15 @@ static int64_t earlier(int64_t a_ms, int64_t b_ms)
 }
 
 static void add_site(const struct caller *caller, const struct stored *stored,
-                     struct backlog backlog, Overview *overview)
+                     struct arrears arrears, Overview *overview)
 {
     const Site *site = stored->message;
-    overview->backlog += backlog.count;
-    overview->oldest_due = earlier(overview->oldest_due, backlog.oldest_ms);
+    overview->backlog += arrears.count;
+    overview->oldest_due = earlier(overview->oldest_due, arrears.oldest_ms);
     overview->sites_held += site->held_ms != 0;
     overview->sites_down += site_is_down(site);
     if (!site->held_ms && !site_is_down(site))
-        overview->oldest_servable = earlier(overview->oldest_servable, backlog.oldest_ms);
+        overview->oldest_servable = earlier(overview->oldest_servable, arrears.oldest_ms);
     else if (overview->n_held < HELD_SHOWN)
         ARENA_APPEND(caller->arena, overview, held, view_site(caller, stored->site, site));
 }
@@ -103,15 +103,15 @@ static bool add_sites(const struct caller *caller, const GArray *sites, Overview
     struct names names = {ARENA_ARRAY(caller->arena, char *, sites->len), sites->len};
     for (size_t i = 0; i < names.count; i++)
         names.items[i] = all[i].site;
-    const struct backlog *backlogs =
-        queue_backlog(store, caller->arena, names, overview->time, error);
-    g_autoptr(GArray) claimed = backlogs ? queue_claimed(store, caller->arena, names, error) : NULL;
+    const struct arrears *arrears =
+        queue_arrears(store, caller->arena, names, overview->time, error);
+    g_autoptr(GArray) claimed = arrears ? queue_claimed(store, caller->arena, names, error) : NULL;
     if (!claimed)
         return false;
     overview->sites = sites->len;
     overview->in_flight = claimed->len;
     for (size_t i = 0; i < names.count; i++)
-        add_site(caller, &all[i], backlogs[i], overview);
+        add_site(caller, &all[i], arrears[i], overview);
     return true;
 }
 

@@ -8,7 +8,7 @@
 enum { AT_WAIT, AT_NOW_US, AT_NEXT_MS, AT_MISSED_BEFORE, AT_DOUBT, AT_TZ_NEWEST, AT_SITES };
 enum { WAIT_FOR_EVENTS = 1, WAIT_FOR_OUTBOX };
 
-static bool queue_claim(Store *store, struct claim *claim, size_t *index)
+static bool ask_for_claim(Store *store, struct claim *claim, size_t *index)
 {
     const struct settings *settings = store->settings;
     if (!script_queue(store, claim->shard, SCRIPT_CLAIM, index, &claim->error))
@@ -74,7 +74,7 @@ void claims_make(Store *store, Arena *arena, struct claim *claims, size_t count)
 {
     size_t *indexes = ARENA_ARRAY(arena, size_t, count);
     for (size_t i = 0; i < count; i++)
-        queue_claim(store, &claims[i], &indexes[i]);
+        ask_for_claim(store, &claims[i], &indexes[i]);
     redis_run(store->redis, NULL);
     for (size_t i = 0; i < count; i++) {
         const redisReply *reply =

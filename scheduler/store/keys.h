@@ -16,6 +16,7 @@
  *   counts, counts/SITE     hash    a status, or "issue" -> series; in `counts` also
  *                                   "day/N" -> targets on the Nth UTC day since 1970
  *   workers                 hash    in shard 0: a worker -> its last pass
+ *   stats/SECONDS/N         hash    in shard 0: the attempts of one period (see stats.c)
  *
  * A record has a path, such as series/SITE/FORM/FEED/ENTRY. Its last part is a field of the hash
  * ("table") that the rest names, and SHARD:PATH is its key on the state topic. */
@@ -33,7 +34,7 @@ enum kind {
     KIND_SNAPSHOT, /* snapshot/SITE/FORM/FEED/ENTRY */
     KIND_SERIES,   /* series/SITE/FORM/FEED/ENTRY */
     KIND_VERDICT,  /* verdict/SITE/EVENT */
-    KIND_JOB,      /* job/STAMP:SITE */
+    KIND_JOB,      /* job/STAMP:SITE, or with + for : if it does an event's work */
     KIND_POSITION, /* position/PARTITION */
     KIND_COUNT,
 };

@@ -45,13 +45,13 @@ bool stretch_holds(const struct stretch *stretch, const struct place *place);
 /* The places of all claimed series, in no order and with scores of 0. */
 GArray *queue_claimed(Store *store, Arena *arena, struct names sites, GError **error);
 
-struct backlog {
+struct arrears {
     uint32_t count;
     int64_t oldest_ms; /* 0 if nothing is due */
 };
 
 /* For each site, what is due and not claimed; or NULL. */
-struct backlog *queue_backlog(Store *store, Arena *arena, struct names sites, int64_t now_ms,
+struct arrears *queue_arrears(Store *store, Arena *arena, struct names sites, int64_t now_ms,
                               GError **error);
 
 /* The series of one feed, or with a `feed` of NULL those of a site that have an open issue. */

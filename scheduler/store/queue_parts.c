@@ -51,10 +51,10 @@ GArray *queue_claimed(Store *store, Arena *arena, struct names sites, GError **e
     return places;
 }
 
-static bool read_oldest(Store *store, struct names sites, struct backlog *backlogs, GError **error)
+static bool read_oldest(Store *store, struct names sites, struct arrears *arrears, GError **error)
 {
     for (size_t i = 0; i < sites.count; i++) {
-        if (!backlogs[i].count)
+        if (!arrears[i].count)
             continue;
         store_command(store, shard_of(sites.items[i]), "ZRANGE", "due", sites.items[i]);
         redis_number(store->redis, 0);
@@ -65,14 +65,14 @@ static bool read_oldest(Store *store, struct names sites, struct backlog *backlo
         return false;
     for (size_t i = 0, index = 0; i < sites.count; i++) {
         const redisReply *reply =
-            backlogs[i].count ? redis_reply(store->redis, index++, NULL) : NULL;
+            arrears[i].count ? redis_reply(store->redis, index++, NULL) : NULL;
         if (reply && reply->elements == 2)
-            backlogs[i].oldest_ms = reply_number(reply->element[1]);
+            arrears[i].oldest_ms = reply_number(reply->element[1]);
     }
     return true;
 }
 
-struct backlog *queue_backlog(Store *store, Arena *arena, struct names sites, int64_t now_ms,
+struct arrears *queue_arrears(Store *store, Arena *arena, struct names sites, int64_t now_ms,
                               GError **error)
 {
     for (size_t i = 0; i < sites.count; i++) {
@@ -82,15 +82,15 @@ struct backlog *queue_backlog(Store *store, Arena *arena, struct names sites, in
     }
     if (!redis_run(store->redis, error))
         return NULL;
-    struct backlog *backlogs = ARENA_ARRAY(arena, struct backlog, sites.count);
+    struct arrears *arrears = ARENA_ARRAY(arena, struct arrears, sites.count);
     for (size_t i = 0; i < sites.count; i++)
-        backlogs[i] = (struct backlog){reply_number(redis_reply(store->redis, i, NULL))};
-    if (!read_oldest(store, sites, backlogs, error))
+        arrears[i] = (struct arrears){reply_number(redis_reply(store->redis, i, NULL))};
+    if (!read_oldest(store, sites, arrears, error))
         return NULL;
     for (size_t i = 0; i < sites.count; i++)
-        if (!backlogs[i].oldest_ms || backlogs[i].oldest_ms > now_ms) /* drained meanwhile */
-            backlogs[i] = (struct backlog){0};
-    return backlogs;
+        if (!arrears[i].oldest_ms || arrears[i].oldest_ms > now_ms) /* drained meanwhile */
+            arrears[i] = (struct arrears){0};
+    return arrears;
 }
 
 static void ask_feed(Store *store, const char *verb, const struct group *group)

@@ -27,7 +27,7 @@ struct command {
     GError *error;
 };
 
-struct shard {
+struct route {
     const char *promised_id; /* the last that redis_replication_id gave, until a command fails */
     int64_t clock_offset_us; /* the server's clock less the local monotonic one */
     bool knows_clock;
@@ -36,7 +36,7 @@ struct shard {
 struct redis {
     Router *router;
     GHashTable *digests; /* by a script's source */
-    struct shard shards[SHARD_COUNT];
+    struct route shards[SHARD_COUNT];
 
     GString *arguments;
     GArray *queued;

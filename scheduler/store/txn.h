@@ -27,7 +27,7 @@ Arena *txn_arena(Txn *txn);
 Store *txn_store(Txn *txn);
 unsigned txn_shard(const Txn *txn);
 
-/* Redis's clock, read once after the first fetch. */
+/* Redis's clock. It is read at the first call, and then stands still. */
 int64_t txn_now_ms(Txn *txn);
 
 /* Moves that time on by a millisecond, so that what follows is later than what came before. */
