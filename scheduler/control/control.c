@@ -3,12 +3,7 @@
 #include "scheduler/control/access.h"
 #include "scheduler/recovery.h"
 
-enum {
-    PUBLISH_TIMEOUT_MS = 10000,
-    RECOVERY_PATIENCE_MS = 30000,
-    RECOVERY_POLL_MS = 100,
-    PAGE_DEFAULT_LIMIT = 50,
-};
+enum { PUBLISH_TIMEOUT_MS = 10000, RECOVERY_PATIENCE_MS = 30000, RECOVERY_POLL_MS = 100 };
 
 struct control {
     Store *store;
@@ -171,56 +166,4 @@ bool caller_write(const struct caller *caller, unsigned shard, txn_fn *work, voi
     /* The work may refuse because of what it reads, so it must not see a shard that is not open. */
     return caller_open(caller, shard, error) &&
            txn_run(caller_store(caller), shard, TXN_PLAIN, work, context, error);
-}
-
-Txn *reading_txn(Reading *reading, const char *site)
-{
-    unsigned shard = shard_of(site);
-    if (!reading->txns[shard])
-        reading->txns[shard] = txn_new(reading->store, shard, TXN_PLAIN);
-    return reading->txns[shard];
-}
-
-bool reading_fetch(Reading *reading, GError **error)
-{
-    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        if (reading->txns[shard] && !txn_fetch(reading->txns[shard], error))
-            return false;
-    return true;
-}
-
-void reading_clear(Reading *reading)
-{
-    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        g_clear_pointer(&reading->txns[shard], txn_free);
-}
-
-unsigned page_limit(unsigned asked, unsigned most, GError **error)
-{
-    if (asked > most)
-        return fail(error, ERROR_INVALID, "limit must be at most %u", most);
-    return asked ? asked : PAGE_DEFAULT_LIMIT;
-}
-
-char *cursor_wrap(Arena *arena, const char *text)
-{
-    g_autofree char *wrapped = g_base64_encode((const guchar *)text, strlen(text));
-    g_strdelimit(g_strdelimit(wrapped, "+", '-'), "/", '_');
-    return arena_strndup(arena, wrapped, strcspn(wrapped, "="));
-}
-
-char *cursor_unwrap(Arena *arena, const char *cursor, GError **error)
-{
-    char *padded = arena_printf(arena, "%s%.*s", cursor, (int)(-strlen(cursor) % 4), "===");
-    g_strdelimit(g_strdelimit(padded, "-", '+'), "_", '/');
-    gsize size = 0;
-    g_autofree guchar *bytes = g_base64_decode(padded, &size);
-    char *text = arena_strndup(arena, (char *)bytes, size);
-    /* The decoder passes over junk. */
-    return strcmp(cursor_wrap(arena, text), cursor) == 0 || cursor_refuse(error) ? text : NULL;
-}
-
-bool cursor_refuse(GError **error)
-{
-    return fail(error, ERROR_INVALID, "the cursor is not one that this list gave");
 }

@@ -4,6 +4,8 @@
 #include "scheduler/calendar/preview.h"
 #include "scheduler/calendar/words.h"
 #include "scheduler/control/access.h"
+#include "scheduler/control/paging.h"
+#include "scheduler/control/reading.h"
 #include "scheduler/control/report.h"
 #include "scheduler/series/form.h"
 #include "scheduler/store/queue.h"

@@ -7,6 +7,8 @@
 #include "proto/validate.h"
 #include "runtime/text.h"
 #include "scheduler/control/lanes.h"
+#include "scheduler/control/paging.h"
+#include "scheduler/control/reading.h"
 #include "scheduler/control/view.h"
 #include "scheduler/lives.h"
 

@@ -5,6 +5,7 @@
 #include "scheduler/control/access.h"
 #include "scheduler/control/intake.h"
 #include "scheduler/control/listing.h"
+#include "scheduler/control/reading.h"
 #include "scheduler/series/form.h"
 
 enum { DRY_RUN_PAGE = 500 };

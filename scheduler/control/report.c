@@ -3,6 +3,7 @@
 #include "proto/validate.h"
 #include "runtime/stop.h"
 #include "scheduler/control/intake.h"
+#include "scheduler/control/reading.h"
 #include "scheduler/control/view.h"
 
 enum {

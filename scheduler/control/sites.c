@@ -2,6 +2,7 @@
 
 #include "proto/codec.h"
 #include "runtime/text.h"
+#include "scheduler/control/paging.h"
 #include "scheduler/control/site_change.h"
 #include "scheduler/control/view.h"
 #include "scheduler/jobs.h"
