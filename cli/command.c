@@ -3,6 +3,7 @@
 #include "cli/command_line.h"
 #include "cli/output.h"
 #include "cli/settings.h"
+#include "cli/table.h"
 #include "runtime/log.h"
 
 #include <stdio.h>

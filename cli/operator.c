@@ -1,5 +1,6 @@
 #include "cli/operator.h"
 
+#include "cli/duration.h"
 #include "cli/output.h"
 #include "cli/settings.h"
 #include "proto/codec.h"

@@ -11,12 +11,7 @@
 
 #define WIPE_LINE "\r\033[K"
 
-enum { COLUMN_GAP = 2, PROGRESS_EVERY_US = 100 * 1000 };
-
-struct table {
-    GPtrArray *rows; /* of GPtrArray of printable text */
-    GArray *widths;
-};
+enum { PROGRESS_EVERY_US = 100 * 1000 };
 
 static gint64 progress_shown_us; /* 0 while none shows */
 
@@ -27,18 +22,13 @@ static void wipe_progress(void)
     progress_shown_us = 0;
 }
 
-static void put_line(GString *line)
-{
-    wipe_progress();
-    g_string_append_c(line, '\n');
-    (void)fwrite(line->str, 1, line->len, stdout);
-}
-
 void output_json(const void *message)
 {
     g_autoptr(GString) line = g_string_sized_new(1000);
     json_write(line, message);
-    put_line(line);
+    g_string_append_c(line, '\n');
+    wipe_progress();
+    (void)fwrite(line->str, 1, line->len, stdout);
 }
 
 static char *format_printable(const char *format, va_list arguments)
@@ -113,102 +103,4 @@ bool output_finish(GError **error)
     int cause = fflush(stdout) == 0 ? EIO : errno;
     return !ferror(stdout) || reader_left() ||
            fail(error, ERROR_FAILED, "cannot write the output: %s", g_strerror(cause));
-}
-
-static const char *count_of(Arena *arena, uint64_t count, const char *unit)
-{
-    return arena_printf(arena, "%" PRIu64 " %s%s", count, unit, count == 1 ? "" : "s");
-}
-
-const char *output_duration(Arena *arena, int64_t duration_ms)
-{
-    static const struct {
-        const char *name;
-        uint64_t ms;
-    } units[] = {{"day", 86400000}, {"hour", 3600000}, {"minute", 60000}, {"second", 1000}};
-
-    uint64_t ms = duration_ms < 0 ? -(uint64_t)duration_ms : (uint64_t)duration_ms;
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        if (ms < units[i].ms)
-            continue;
-        const char *whole = count_of(arena, ms / units[i].ms, units[i].name);
-        uint64_t rest = i + 1 < G_N_ELEMENTS(units) ? ms % units[i].ms / units[i + 1].ms : 0;
-        if (rest == 0)
-            return whole;
-        return arena_printf(arena, "%s %s", whole, count_of(arena, rest, units[i + 1].name));
-    }
-    return arena_printf(arena, "%" PRIu64 " ms", ms);
-}
-
-/* In a terminal's cells. */
-static guint width_of(const char *text)
-{
-    guint width = 0;
-    for (; *text; text = g_utf8_next_char(text)) {
-        gunichar character = g_utf8_get_char(text);
-        if (!g_unichar_iszerowidth(character))
-            width += g_unichar_iswide(character) ? 2 : 1;
-    }
-    return width;
-}
-
-static void add_row(Table *table, const char *cell, va_list cells)
-{
-    GPtrArray *row = g_ptr_array_new_with_free_func(g_free);
-    for (; cell; cell = va_arg(cells, const char *)) {
-        if (table->widths->len == row->len)
-            g_array_set_size(table->widths, row->len + 1);
-        char *text = text_printable(cell);
-        guint *widest = &g_array_index(table->widths, guint, row->len);
-        *widest = MAX(*widest, width_of(text));
-        g_ptr_array_add(row, text);
-    }
-    g_ptr_array_add(table->rows, row);
-}
-
-Table *table_new(const char *heading, ...)
-{
-    Table *table = g_new(Table, 1);
-    table->rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    table->widths = g_array_new(false, true, sizeof(guint));
-    va_list headings;
-    va_start(headings, heading);
-    if (heading)
-        add_row(table, heading, headings);
-    va_end(headings);
-    return table;
-}
-
-void table_add(Table *table, ...)
-{
-    va_list cells;
-    va_start(cells, table);
-    const char *first = va_arg(cells, const char *);
-    add_row(table, first, cells);
-    va_end(cells);
-}
-
-void table_print(const Table *table)
-{
-    for (guint r = 0; r < table->rows->len; r++) {
-        const GPtrArray *row = table->rows->pdata[r];
-        g_autoptr(GString) line = g_string_new(NULL);
-        guint gap = 0;
-        for (guint c = 0; c < row->len; c++) {
-            const char *cell = row->pdata[c];
-            if (*cell) {
-                g_string_append_printf(line, "%*s%s", (int)gap, "", cell);
-                gap = 0;
-            }
-            gap += g_array_index(table->widths, guint, c) - width_of(cell) + COLUMN_GAP;
-        }
-        put_line(line);
-    }
-}
-
-void table_free(Table *table)
-{
-    g_ptr_array_unref(table->rows);
-    g_array_unref(table->widths);
-    g_free(table);
 }

@@ -26,16 +26,3 @@ bool output_closed(void);
 
 /* The frame calls this last. A failed write is an error, but a reader that left is not. */
 bool output_finish(GError **error);
-
-/* The two largest units: "250 ms", "45 seconds", "2 hours 5 minutes". The sign is dropped. */
-const char *output_duration(Arena *arena, int64_t duration_ms);
-
-/* Aligned columns. Headings and cells are NULL-terminated lists, and are copied.
- * table_new(NULL, NULL) has no headings. */
-typedef struct table Table;
-
-Table *table_new(const char *heading, ...) G_GNUC_NULL_TERMINATED;
-void table_add(Table *table, ...) G_GNUC_NULL_TERMINATED;
-void table_print(const Table *table);
-void table_free(Table *table);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)

@@ -1,5 +1,6 @@
 #include "cli/records.h"
 
+#include "cli/duration.h"
 #include "cli/output.h"
 #include "proto/change.pb-c.h"
 #include "proto/codec.h"
@@ -47,7 +48,7 @@ static void print_attempt(Arena *arena, const void *message, G_GNUC_UNUSED int64
                arena_printf(arena, "%s%s%s%s late; %s", unless_empty(arena, "by ", trigger, ", "),
                             unless_empty(arena, "child ", attempt->child_entry, ", "),
                             unless_empty(arena, "", attempt->reason, ", "),
-                            output_duration(arena, attempt->lateness_ms),
+                            duration_format(arena, attempt->lateness_ms),
                             outlook(arena, attempt->status, attempt->next_target_ms)));
 }
 

@@ -1,6 +1,7 @@
 /* The nine actions of rondo series. */
 #include "cli/output.h"
 #include "cli/series.h"
+#include "cli/table.h"
 #include "proto/json.h"
 #include "proto/json_tree.h"
 #include "runtime/text.h"

@@ -1,6 +1,8 @@
+#include "cli/duration.h"
 #include "cli/output.h"
 #include "cli/series.h"
 #include "cli/settings.h"
+#include "cli/table.h"
 #include "proto/codec.h"
 #include "runtime/text.h"
 #include "scheduler/calendar/zone.h"

@@ -1,6 +1,8 @@
 /* rondo series show and history. */
+#include "cli/duration.h"
 #include "cli/output.h"
 #include "cli/series.h"
+#include "cli/table.h"
 #include "scheduler/control/details.h"
 #include "scheduler/control/history.h"
 #include "scheduler/series/condition.h"
@@ -113,7 +115,7 @@ const char *attempt_summary(const struct call *call, const Attempt *attempt)
     if (attempt->tries > 1)
         g_string_append_printf(text, "%u tries; ", attempt->tries);
     if (attempt->trigger == TRIGGER_SCHEDULE)
-        g_string_append_printf(text, "%s late", output_duration(call->arena, attempt->lateness_ms));
+        g_string_append_printf(text, "%s late", duration_format(call->arena, attempt->lateness_ms));
     else
         g_string_append_printf(text, "by %s",
                                operator_word(call, &trigger__descriptor, (int)attempt->trigger));

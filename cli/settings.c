@@ -2,6 +2,7 @@
  * value is an error even where a later source would replace it. */
 #include "cli/settings.h"
 
+#include "cli/duration.h"
 #include "cli/ini.h"
 #include "cli/output.h"
 #include "runtime/kafka.h"
@@ -192,8 +193,8 @@ static bool settle_grace(Arena *arena, struct settings *settings, GError **error
         settings->missed_grace_ms = 2 * settings->worker_interval_ms;
     return settings->missed_grace_ms >= settings->worker_interval_ms ||
            fail(error, ERROR_USAGE, "missed_grace (%s) must be at least worker_interval (%s)",
-                output_duration(arena, settings->missed_grace_ms),
-                output_duration(arena, settings->worker_interval_ms));
+                duration_format(arena, settings->missed_grace_ms),
+                duration_format(arena, settings->worker_interval_ms));
 }
 
 struct settings *settings_load(Arena *arena, char **flags, char **environment, GError **error)

@@ -33,6 +33,3 @@ struct settings *settings_load(Arena *arena, char **flags, char **environment, G
 
 /* A RONDO_ variable that is no setting may be another program's, so it is only a warning. */
 void settings_warn_of_unknown(char **environment);
-
-/* "200ms", "90d", "1h30m", "15 minutes". Anything else is ERROR_USAGE. */
-bool duration_parse(const char *text, int64_t *duration_ms, GError **error);

@@ -1,55 +1,12 @@
 /* The settings, and how each kind of value is read. */
 #include "cli/settings.h"
 
+#include "cli/duration.h"
 #include "runtime/text.h"
 
 #include <string.h>
 
-enum { PREFIX_MAX_BYTES = 100, DURATION_MAX_DIGITS = 9 };
-
-static int64_t unit_ms(const char *word)
-{
-    static const struct {
-        const char *words[6];
-        int64_t ms;
-    } units[] = {
-        {{"ms", "millisecond", "milliseconds"}, 1},
-        {{"s", "sec", "secs", "second", "seconds"}, 1000},
-        {{"m", "min", "mins", "minute", "minutes"}, 60000},
-        {{"h", "hr", "hrs", "hour", "hours"}, 3600000},
-        {{"d", "day", "days"}, 86400000},
-        {{"w", "week", "weeks"}, 604800000},
-    };
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++)
-        if (g_strv_contains(units[i].words, word))
-            return units[i].ms;
-    return 0;
-}
-
-bool duration_parse(const char *text, int64_t *duration_ms, GError **error)
-{
-    g_autofree char *lower = g_ascii_strdown(text, -1);
-    const char *at = g_strstrip(lower);
-    int64_t larger_ms = INT64_MAX;
-    *duration_ms = 0;
-    do {
-        size_t digits = strspn(at, G_CSET_DIGITS);
-        int64_t count = g_ascii_strtoll(at, NULL, 10);
-        at += digits + strspn(at + digits, " ");
-        size_t letters = strspn(at, G_CSET_a_2_z);
-        g_autofree char *word = g_strndup(at, letters);
-        at += letters + strspn(at + letters, " ");
-        int64_t ms = unit_ms(word);
-        if (digits == 0 || digits > DURATION_MAX_DIGITS || ms == 0 || ms >= larger_ms)
-            return fail(error, ERROR_USAGE,
-                        "\"%s\" is not a duration: use a whole number and a unit, as in 200ms, "
-                        "5s, 15m, 12h or 90d",
-                        text);
-        *duration_ms += count * ms;
-        larger_ms = ms;
-    } while (*at);
-    return true;
-}
+enum { PREFIX_MAX_BYTES = 100 };
 
 static bool parse_duration(const struct setting *setting, const char *text, void *field,
                            GError **error)

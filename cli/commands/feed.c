@@ -1,6 +1,7 @@
 #include "cli/operator.h"
 #include "cli/output.h"
 #include "cli/schedule_options.h"
+#include "cli/table.h"
 #include "proto/json.h"
 #include "runtime/text.h"
 #include "scheduler/control/feeds.h"

@@ -1,5 +1,7 @@
+#include "cli/duration.h"
 #include "cli/operator.h"
 #include "cli/output.h"
+#include "cli/table.h"
 #include "runtime/text.h"
 #include "scheduler/control/overview.h"
 
@@ -10,7 +12,7 @@ static gboolean no_lag;
 
 static const char *age(const struct call *call, const Overview *overview, int64_t instant_ms)
 {
-    return output_duration(call->arena, MAX(overview->time - instant_ms, 0));
+    return duration_format(call->arena, MAX(overview->time - instant_ms, 0));
 }
 
 static void add_health(const struct call *call, Table *table, const Overview *overview)
@@ -45,7 +47,7 @@ static void add_work(const struct call *call, Table *table, const Overview *over
                                 : operator_number(call, lag->events),
                   NULL);
     if (overview->outbox_age_ms)
-        table_add(table, "Outbox age", output_duration(call->arena, overview->outbox_age_ms), NULL);
+        table_add(table, "Outbox age", duration_format(call->arena, overview->outbox_age_ms), NULL);
     if (overview->jobs)
         table_add(table, "Jobs", operator_number(call, overview->jobs), NULL);
 }

@@ -1,5 +1,6 @@
 #include "cli/operator.h"
 #include "cli/output.h"
+#include "cli/table.h"
 #include "runtime/text.h"
 #include "scheduler/control/tokens.h"
 

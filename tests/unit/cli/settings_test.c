@@ -1,3 +1,4 @@
+#include "cli/duration.h"
 #include "cli/output.h"
 #include "cli/settings.h"
 
@@ -101,10 +102,10 @@ static void a_duration_is_whole_numbers_with_falling_units(G_GNUC_UNUSED void **
 
 static void a_duration_is_told_in_its_two_largest_units(void **state)
 {
-    assert_string_equal(output_duration(*state, 250), "250 ms");
-    assert_string_equal(output_duration(*state, -1999), "1 second");
-    assert_string_equal(output_duration(*state, 7530000), "2 hours 5 minutes");
-    assert_string_equal(output_duration(*state, 86460000), "1 day");
+    assert_string_equal(duration_format(*state, 250), "250 ms");
+    assert_string_equal(duration_format(*state, -1999), "1 second");
+    assert_string_equal(duration_format(*state, 7530000), "2 hours 5 minutes");
+    assert_string_equal(duration_format(*state, 86460000), "1 day");
 }
 
 static int set_up(void **state)
