@@ -2,7 +2,6 @@
 
 #include "cli/duration.h"
 #include "cli/output.h"
-#include "cli/settings.h"
 #include "proto/codec.h"
 #include "scheduler/control/view.h"
 #include "scheduler/relay.h"

@@ -4,7 +4,6 @@
 #include "runtime/text.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <unistd.h>

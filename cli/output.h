@@ -2,7 +2,6 @@
  * passes through here is safe on a terminal: control characters, a newline too, are escaped. */
 #pragma once
 
-#include "runtime/arena.h"
 #include "runtime/error.h"
 
 #include <stdint.h>

@@ -1,7 +1,6 @@
 #include "cli/duration.h"
 #include "cli/output.h"
 #include "cli/series.h"
-#include "cli/settings.h"
 #include "cli/table.h"
 #include "proto/codec.h"
 #include "runtime/text.h"

@@ -4,7 +4,6 @@
 
 #include "cli/duration.h"
 #include "cli/ini.h"
-#include "cli/output.h"
 #include "runtime/kafka.h"
 #include "runtime/log.h"
 #include "runtime/text.h"

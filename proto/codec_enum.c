@@ -5,8 +5,6 @@
 #include "proto/feed.pb-c.h"
 #include "runtime/text.h"
 
-#include <string.h>
-
 enum { WORD_SIZE = 64 };
 
 /* What people write besides a value's own word. */

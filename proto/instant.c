@@ -1,7 +1,5 @@
 #include "proto/instant.h"
 
-#include <string.h>
-
 /* Dates are counted in eras of 400 years that begin on March 1, which puts leap days last. */
 enum { ERA_DAYS = 146097, DAYS_BEFORE_1970 = 719468 };
 

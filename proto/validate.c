@@ -4,7 +4,6 @@
 #include "proto/walk.h"
 #include "runtime/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 bool validate_id(const char *what, const char *id, GError **error)

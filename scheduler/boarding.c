@@ -1,5 +1,4 @@
 /* From a claim to flights that own all they need, so that each can outlast the others. */
-#include "runtime/log.h"
 #include "scheduler/flight.h"
 #include "scheduler/lives.h"
 #include "scheduler/series/health.h"

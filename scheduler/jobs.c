@@ -1,7 +1,6 @@
 #include "scheduler/jobs.h"
 
 #include "runtime/log.h"
-#include "runtime/stop.h"
 #include "scheduler/events.h"
 #include "scheduler/lives.h"
 #include "scheduler/store/scan.h"

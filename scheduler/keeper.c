@@ -1,6 +1,5 @@
 #include "scheduler/keeper.h"
 
-#include "proto/instant.h"
 #include "runtime/log.h"
 #include "runtime/metrics.h"
 #include "runtime/stop.h"
@@ -9,8 +8,6 @@
 #include "scheduler/recovery.h"
 #include "scheduler/store/shard.h"
 #include "scheduler/store/stats.h"
-
-#include <stdio.h>
 
 enum {
     PAUSE_MS = 100,

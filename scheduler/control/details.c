@@ -1,6 +1,5 @@
 #include "scheduler/control/details.h"
 
-#include "proto/codec.h"
 #include "scheduler/calendar/preview.h"
 #include "scheduler/control/view.h"
 #include "scheduler/lives.h"

@@ -1,6 +1,5 @@
 #include "scheduler/control/sites.h"
 
-#include "proto/codec.h"
 #include "runtime/text.h"
 #include "scheduler/control/paging.h"
 #include "scheduler/control/site_change.h"

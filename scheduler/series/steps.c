@@ -1,7 +1,5 @@
 #include "scheduler/series/steps.h"
 
-#include <string.h>
-
 struct anchor series_anchor(const Series *series)
 {
     return (struct anchor){series->anchor_s, series->anchor_is_slot};

@@ -3,7 +3,6 @@
 #include "runtime/text.h"
 #include "scheduler/store/row.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static const redisReply *ask(Txn *txn, size_t index)

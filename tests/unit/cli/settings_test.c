@@ -1,12 +1,10 @@
 #include "cli/duration.h"
-#include "cli/output.h"
 #include "cli/settings.h"
 
 #include <glib/gstdio.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
-#include <string.h>
 
 #include <cmocka.h>
 
