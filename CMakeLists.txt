@@ -78,6 +78,12 @@ rondo_library(runtime SOURCES runtime/*.c EXCEPT ${kafka_sources}
               USES PkgConfig::glib Threads::Threads m)
 rondo_library(kafka SOURCES ${kafka_sources} USES runtime PkgConfig::rdkafka)
 
+if(RONDO_SANITIZE MATCHES thread)
+  add_library(thread_sanitizer OBJECT tests/sanitizers/thread.c)
+  target_link_libraries(thread_sanitizer PkgConfig::glib)
+  target_link_libraries(runtime INTERFACE $<TARGET_OBJECTS:thread_sanitizer>)
+endif()
+
 include(cmake/protobuf.cmake)
 rondo_compile_schemas(schema_sources)
 rondo_library(proto SOURCES proto/*.c USES runtime PkgConfig::protobuf)
