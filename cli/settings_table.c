@@ -128,8 +128,8 @@ const struct setting settings_table[] = {
      .common = true},
     {"redis-ca-file", "FILE", "The certificates to trust for rediss://",
      FIELD(text, redis_ca_file)},
-    {"prefix", "NAME", "Starts Rondo's names in Kafka and in Redis", FIELD(prefix, prefix),
-     "rondo", .common = true},
+    {"prefix", "NAME", "Starts Rondo's names in Kafka and in Redis", FIELD(prefix, prefix), "rondo",
+     .common = true},
 
     {"webhook", "URL", "The destination of sites without their own", FIELD(text, webhook)},
     {"webhook-secret", "SECRET", "Its whsec_ secret; best kept off the command line",

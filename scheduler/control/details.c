@@ -55,13 +55,13 @@ static Waiting *waiting_by_status(const struct situation *it)
 static Waiting *waiting_for_service(const struct situation *it)
 {
     const struct shard *shard = &it->shard;
-    const Health *health = it->site->health;
     if (!shard->open || shard->awaited)
         return waiting(it, WAIT_REBUILDING, 0, "Redis is being checked against Kafka");
     if (it->site->held_ms)
         return waiting(it, WAIT_SITE_HELD, 0, "the operator has held its site since %s",
                        local(it, it->site->held_ms));
-    if (site_is_down(it->site))
+    const Health *health = site_is_down(it->site) ? it->site->health : NULL;
+    if (health)
         return waiting(it, WAIT_SITE_DOWN, health->probe_ms, "its site has been down since %s (%s)",
                        local(it, health->down_ms), health->reason);
     if (!shard->heartbeat_ms)
