@@ -15,7 +15,7 @@ struct examination {
     const struct checkup *checkup;
     const char *subject;
     unsigned findings; /* on this subject */
-    bool sound;
+    bool sound, kafka_answers;
 };
 
 G_GNUC_PRINTF(4, 5)
@@ -59,6 +59,7 @@ static bool check_kafka(struct examination *it, GError **error)
     if (code)
         return fail(error, ERROR_UNAVAILABLE, "no broker answers at %s: %s", settings->kafka,
                     rd_kafka_err2str(code));
+    it->kafka_answers = true;
     int brokers = metadata->broker_cnt;
     rd_kafka_metadata_destroy(metadata);
 
@@ -113,8 +114,22 @@ static bool check_workers(struct examination *it, GError **error)
     for (size_t i = 0; i < overview->n_problems; i++)
         find(it, overview->heartbeat ? SEVERITY_PROBLEM : SEVERITY_WARNING,
              "start `rondo run`, or read its log", "%s", overview->problems[i]);
-    if (overview->healthy)
+    if (overview->healthy && !overview->n_workers)
+        find(it, SEVERITY_WARNING, "start `rondo run` with the worker role",
+             "no worker is running, though one was a while ago");
+    else if (overview->healthy)
         find(it, SEVERITY_OK, "", "the heartbeat is fresh");
+    return true;
+}
+
+static bool check_events(struct examination *it, GError **error G_GNUC_UNUSED)
+{
+    const Lag *lag = it->kafka_answers ? overview_lag(it->caller) : NULL;
+    if (lag && lag->events)
+        find(it, SEVERITY_WARNING, "if that stays so, start `rondo run` with the consumer role",
+             "%" G_GINT64_FORMAT " yet to be applied", (gint64)lag->events);
+    else if (lag && !*lag->problem)
+        find(it, SEVERITY_OK, "", "none waits to be applied");
     return true;
 }
 
@@ -219,6 +234,7 @@ static const struct {
     {"kafka", check_kafka, "start Kafka, or correct the kafka setting and its -X properties"},
     {"redis", check_redis, "start or configure Redis, or correct the redis setting", true},
     {"workers", check_workers, "", true},
+    {"events", check_events, ""},
     {"sites", check_sites, "", true},
     {"feeds", check_feeds, "", true},
     {"members", check_members, ""},

@@ -3,7 +3,7 @@
 import base64
 import secrets
 
-from harness import events
+from harness import events, wait_for
 
 
 def findings(stack, *options, severity="problem", **settings):
@@ -15,6 +15,18 @@ def test_before_the_first_start_there_are_only_warnings(stack):
     warnings = findings(stack, severity="warning", status=0)
     assert any(f"{stack.prefix}.events" in text for text in warnings)
     assert any("no worker" in text for text in warnings)
+
+
+def test_it_names_the_role_that_no_process_has(stack):
+    worker = stack.run(roles="worker")
+    wait_for(lambda: "workers: the heartbeat is fresh" in findings(stack, severity="ok"))
+    stack.send(events.feed_saved())
+    assert "events: 1 yet to be applied" in findings(stack, severity="warning")
+
+    worker.stop()
+    stack.run(roles="consumer")
+    wait_for(lambda: "events: none waits to be applied" in findings(stack, severity="ok"))
+    wait_for(lambda: "no worker is running" in str(findings(stack, severity="warning")))
 
 
 def test_a_redis_that_is_away_is_a_problem(stack, tmp_path):
