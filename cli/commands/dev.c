@@ -121,7 +121,7 @@ static bool open_readers(const struct settings *settings, GPtrArray *readers, GE
 
 static void print_news(const GPtrArray *readers, bool json)
 {
-    for (guint i = 0; i < readers->len; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(shown_topics); i++) {
         const rd_kafka_message_t *record;
         while ((record = reader_next(readers->pdata[i], 0, NULL)))
             records_print(shown_topics[i], record, json);
