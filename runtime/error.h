@@ -16,7 +16,7 @@ enum error_code {
     ERROR_REFUSED,     /* does not fit the present state */
     ERROR_CONFLICT,    /* somebody wrote first: read again and retry */
     ERROR_REBUILDING,  /* Redis has to be checked against Kafka first: wait and retry */
-    ERROR_UNAVAILABLE, /* Redis or Kafka is away or full: wait and retry */
+    ERROR_UNAVAILABLE, /* a server is absent or has no room: wait and retry */
     ERROR_FAILED,      /* waiting will not mend it */
 };
 

@@ -20,7 +20,7 @@ static char *fresh_id(Arena *arena)
     return arena_strndup(arena, id, (size_t)length);
 }
 
-/* An edit that is older than the stored one is ignored, so a clock that is set back must not make
+/* Of two edits the one with the later time wins, so a clock that is set back must not make
  * a later event look older. */
 static int64_t steady_now_ms(void)
 {
