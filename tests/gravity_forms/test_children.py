@@ -162,3 +162,31 @@ def test_a_note_that_fails_does_not_fail_the_attempt(stack, site):
     wait_for(lambda: sum(call.route.endswith("/notes") for call in site.calls) == 2)
     assert attempt(stack).outcome == schema.OUTCOME_SUCCESS
     assert not stack.json("site", "list")[0]["down"]
+
+
+def test_a_parent_of_another_form_is_not_submitted(stack, site):
+    site.plugin.add_entry({"1": "Ada"}, form_id="8")
+    stack.send(events.feed_saved(), events.entry_submitted())
+    assert attempt(stack).reason == "wrong_form"
+    assert not site.submissions
+
+
+def test_an_id_that_is_no_number_fails_without_a_request(stack, site):
+    stack.send(events.feed_saved(), events.entry_submitted("abc"))
+    assert attempt(stack).reason == "bad_id"
+    assert not site.calls
+
+
+def test_a_form_without_its_fields_gets_no_empty_child(stack, site):
+    site.fault = lambda call, proceed: (200, {"id": 7}) if call.route == "forms/7" else proceed()
+    start(stack, site)
+    assert attempt(stack).reason == "bad_answer"
+    assert not site.submissions
+
+
+def test_a_child_is_not_made_without_a_file_that_is_gone(stack, site):
+    site.plugin.form["fields"] += [{"id": 2, "type": "fileupload", "label": "Plan"}]
+    start(stack, site, {"2": f"{site.url}/wp-content/uploads/gravity_forms/7/gone.pdf"})
+    assert attempt(stack).reason == "cannot_replay"
+    assert "answers 404" in stack.series()["issue"]["detail"]
+    assert not site.submissions

@@ -35,3 +35,69 @@ def test_a_damaged_outbox_entry_is_dropped(stack):
     stack.run(roles="worker").wait_for_log("outbox entry .* is damaged")
 
     wait_for(lambda: not redis.xlen(outbox), "an empty outbox")
+
+
+def damage_while_due(stack, table, field):
+    """Series 101 and 102 are due, and Kafka has their records. No worker has run yet."""
+    stack.run(roles="consumer")
+    stack.send(events.feed_saved(), events.entry_submitted(), events.entry_submitted("102"))
+    state = stack.topic("state")
+    wait_for(lambda: any(r.key().endswith(b"/7/3/102") for r in state.records()), "the series")
+    stack.redis().hset(key_of(stack, table), field, b"\xff")
+
+
+def test_a_damaged_series_waits_and_holds_up_no_other(stack, receiver):
+    damage_while_due(stack, "series/acme/7/3", "101")
+
+    stack.run(roles="worker").wait_for_log("series acme/7/3/101 cannot run, and waits")
+
+    stack.series("acme/7/3/102", successes=1)
+    assert [request.data["parent_entry"] for request in receiver.requests] == ["102"]
+    assert "damaged" in stack.cli("series", "cancel", "acme/7/3/101", status=1).stderr
+    assert "cannot be read" in stack.cli("check", status=1).stdout
+    stack.cli("restore")
+    stack.series(successes=1)
+
+
+def test_damaged_values_fail_the_attempt_instead_of_making_an_empty_child(stack, receiver):
+    damage_while_due(stack, "parent/acme/7", "101")
+
+    stack.run(roles="worker")
+
+    reasons = {each.series: each.reason for each in stack.topic("attempts").wait(2)}
+    assert reasons == {"acme/7/3/101": "no_values", "acme/7/3/102": ""}
+    assert len(receiver.requests) == 1
+
+
+def test_a_damaged_site_does_not_fall_back_on_the_default_destination(stack, receiver):
+    damage_while_due(stack, "site", "acme")
+
+    worker = stack.run(roles="worker")
+
+    for entry in ("101", "102"):
+        worker.wait_for_log(f"series acme/7/3/{entry} cannot run")
+    assert "damaged" in stack.cli("site", "set", "acme", "--tz", "UTC", status=1).stderr
+    assert not receiver.requests
+
+
+def test_edits_and_jobs_pass_over_a_damaged_series(stack):
+    damage_while_due(stack, "series/acme/7/3", "101")
+
+    stack.send(events.event(entry_updated={"entry": "101", "values": {"1": "Grace"}}))
+    stack.cli("feed", "off", "acme/7/3")
+
+    stack.series("acme/7/3/102", status="paused")
+    stack.processes[0].wait_for_log("series acme/7/3/101 cannot follow its entry")
+    stack.processes[0].wait_for_log("series acme/7/3/101 is left as it is")
+
+
+def test_a_damaged_job_is_dropped(stack):
+    process = stack.run()
+    stack.send(events.feed_saved(), events.entry_submitted())
+    stack.series(successes=1)
+    jobs = key_of(stack, "form/acme").replace("form/acme", "job")
+
+    stack.redis().hset(jobs, f"{1:016x}:acme", b"\xff")
+
+    process.wait_for_log("job .*:acme is damaged, and is dropped")
+    wait_for(lambda: not stack.redis().exists(jobs), "no job")

@@ -59,3 +59,10 @@ def test_ended_series_expire_with_their_values_and_history(site):
     assert site.statuses() == {"3/paused": "paused"}
     site.redis.delete(site.key("verdict"))  # these name it too, and last a week
     wait_for(lambda: b"7/3/ended" not in site.stored(), "its last key to go")
+
+
+def test_the_first_sweep_is_at_the_chosen_time_of_day(stack):
+    stack.spawn("run", variables={"TZ": "UTC"}, sweep_at="3:45", sweep_interval="1d")
+    redis = stack.redis()
+    due_ms = wait_for(lambda: redis.hget(f"{stack.prefix}:{{0}}:meta", "sweep_ms"), "the plan")
+    assert int(due_ms) % 86_400_000 == (3 * 60 + 45) * 60_000
