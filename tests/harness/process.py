@@ -99,6 +99,9 @@ class Process:
 
     def signal(self, number: int) -> None:
         self._child.send_signal(number)
+        if number == signal.SIGSTOP and self.running:
+            # Until the last thread has stopped, the others work on.
+            os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def wait(self) -> int:
         """Returns the exit status, which is then the test's to judge."""

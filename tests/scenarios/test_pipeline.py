@@ -164,7 +164,8 @@ def test_bad_records_are_rejected_with_their_origin_and_the_next_is_applied(stac
     stack.send(events.feed_saved())
     stack.topic("events").produce(("acme/7", record) for record in records)
 
-    rejections = stack.topic("rejected").wait(3)
+    # An event that names no site is rejected in another shard, and shards keep no common order.
+    rejections = sorted(stack.topic("rejected").wait(3), key=lambda rejection: rejection.offset)
     assert [(r.code, r.offset) for r in rejections] == [
         ("malformed", 1),
         ("too_large", 2),
