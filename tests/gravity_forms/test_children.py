@@ -190,3 +190,11 @@ def test_a_child_is_not_made_without_a_file_that_is_gone(stack, site):
     assert attempt(stack).reason == "cannot_replay"
     assert "answers 404" in stack.series()["issue"]["detail"]
     assert not site.submissions
+
+
+def test_a_file_past_the_limit_fails_instead_of_being_cut_short(stack, site):
+    site.plugin.form["fields"] += [{"id": 2, "type": "fileupload", "label": "Plan"}]
+    start(stack, site, {"2": site.plugin.store_upload(Upload("big", bytes(5 * 1024 * 1024)))})
+    assert attempt(stack).reason == "cannot_replay"
+    assert "over 4 MiB" in stack.series()["issue"]["detail"]
+    assert not site.submissions

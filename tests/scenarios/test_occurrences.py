@@ -86,3 +86,11 @@ def test_a_series_that_alone_is_forbidden_has_a_failure_of_its_own(site):
     site.send(events.entry_submitted("2"))
     reasons = {one.series[-1]: one.reason for one in site.published("attempts", 2)}
     assert reasons == {"1": "http_403", "2": ""}
+
+
+def test_a_child_that_overrides_make_too_large_fails_without_a_request(site):
+    feed = events.feed_saved(overrides={"2": "{field:1}" * 6})
+    site.send(feed, events.entry_submitted(values={"1": "x" * 100_000}))
+    [attempt] = site.published("attempts")
+    assert (attempt.outcome, attempt.reason) == (schema.OUTCOME_FAILURE, "too_large")
+    assert not site.requests()

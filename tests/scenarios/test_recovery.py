@@ -276,3 +276,31 @@ def test_a_store_from_a_newer_release_is_refused(stack):
     process = stack.run()
     assert process.wait() == 1
     assert "format 2, from a newer release" in process.log
+
+
+def test_a_snapshot_older_than_the_topics_memory_of_deletions_is_emptied_first(stack, receiver):
+    process = stack.run()
+    stack.send(events.feed_saved(), events.entry_submitted())
+    stack.series(successes=1)
+    process.stop()
+    redis = stack.redis()
+    [table] = redis.scan_iter(f"{stack.prefix}:*:series/acme/7/3", count=10_000)
+    shard = table.decode().rpartition(":")[0]
+    redis.hset(table, "deleted-long-ago", redis.hget(table, "101"))
+    old = {"replication_id": "another", "behind": 1, "relayed_ms": 1, "heartbeat_ms": 1}
+    redis.hset(f"{shard}:meta", mapping=old)
+
+    stack.run().wait_for_log("rebuilt Redis")
+
+    assert redis.hkeys(table) == [b"101"]
+    stack.series(status="active", successes=1)
+    assert len(receiver.requests) == 1
+
+
+def test_a_state_topic_from_a_newer_release_is_refused(stack):
+    stack.settings["partitions"] = 1
+    stack.cli("restore")
+    stack.topic("state").produce(
+        [("0:checkpoint", schema.Checkpoint(format=2).SerializeToString())]
+    )
+    assert "format 2, from a newer release" in stack.cli("restore", status=1).stderr
