@@ -1,5 +1,8 @@
 """Real Kafka and Redis, through scripts/services."""
 
+import contextlib
+import itertools
+import random
 import socket
 import subprocess
 from pathlib import Path
@@ -9,10 +12,17 @@ from harness.paths import ROOT
 
 Server = Literal["kafka", "redis"]
 
+# Above those that the kernel hands out, and taken in turn: a port may lie unbound for seconds, and
+# nobody else must get it meanwhile.
+_PORTS = range(61_000, 65_536)
+_turns = itertools.cycle(random.SystemRandom().sample(_PORTS, len(_PORTS)))
+
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+    for port in itertools.islice(_turns, len(_PORTS)):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no port is free")
 
 
 class Services:
