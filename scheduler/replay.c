@@ -1,12 +1,15 @@
 #include "scheduler/replay.h"
 
 #include "proto/codec.h"
+#include "runtime/log.h"
 #include "runtime/stop.h"
 #include "scheduler/store/txn.h"
 
 #include <string.h>
 
 enum { LEASE_MS = 6000, RENEW_US = 1000 * 1000, PAGE_RECORDS = 1000, PAGE_BYTES = 1024 * 1024 };
+
+enum { LONG_REPLAY_RECORDS = 10000 }; /* from which the log says that one has begun */
 
 struct record {
     const char *path;
@@ -121,6 +124,9 @@ bool replay_records(struct replay *replay, bool mirror, GError **error)
 {
     if (replay->from >= replay->end)
         return true;
+    if (replay->end - replay->from >= LONG_REPLAY_RECORDS && !replay->how->progress)
+        log_info("rebuilding shard %u from up to %" G_GINT64_FORMAT " records", replay->shard,
+                 replay->end - replay->from);
     bool well = rewind_topic(replay, error);
     while (well && !reader_done(replay->reader))
         well = restore_page(replay, mirror, error);
