@@ -33,7 +33,7 @@ def soak(stack: Stack, minutes: int) -> tuple[Load, list[list[Sample]]]:
         load.step()
         stack.receiver.requests.clear()
         for process, own in zip(stack.processes, samples, strict=True):
-            own.append(sample(process.pid))
+            own.append(sample(process.pid, stack.receiver.port))
         time.sleep(max(0, began + 1 - time.monotonic()))
     return load, samples
 

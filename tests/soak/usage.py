@@ -1,21 +1,40 @@
 """What a process holds, and whether that stays flat."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-# What each may gain. Connections open and close with the load, and the allocator keeps its peaks.
-SLACK = {"RSS, MiB": 2.0, "descriptors": 8.0, "threads": 1.0}
+# What each may gain. The allocator keeps its peaks. So does the pool of connections to the
+# receiver, which any stall fills: with as many as the load's 20 sites may use at once.
+SLACK = {"RSS, MiB": 2.0, "pooled sockets": 160.0, "descriptors": 4.0, "threads": 1.0}
+ESTABLISHED = "01"
 
 Sample = dict[str, float]
 
 
-def sample(pid: int) -> Sample:
+def connections_to(port: int) -> set[str]:
+    """The live ones, named as in /proc/PID/fd."""
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+    ending = f":{port:04X}"
+    return {
+        f"socket:[{row[9]}]" for row in rows if row[2].endswith(ending) and row[3] == ESTABLISHED
+    }
+
+
+def sample(pid: int, receiver_port: int) -> Sample:
+    """Its descriptors are those outside the pool."""
     folder = Path(f"/proc/{pid}")
+    opened = []
+    for link in (folder / "fd").iterdir():
+        with suppress(FileNotFoundError):
+            opened.append(str(link.readlink()))
+    pooled = len(connections_to(receiver_port).intersection(opened))
     status = dict(line.split(":", 1) for line in (folder / "status").read_text().splitlines())
     return {
         "RSS, MiB": int(status["VmRSS"].split()[0]) / 1024,
-        "descriptors": len(list((folder / "fd").iterdir())),
+        "pooled sockets": pooled,
+        "descriptors": len(opened) - pooled,
         "threads": int(status["Threads"]),
     }
 
