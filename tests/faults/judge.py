@@ -73,7 +73,7 @@ def findings(series: Series, faults: Sequence[Fault], horizon_ms: int) -> Iterat
         yield from judge_attempt(series, attempt, slots.get(attempt.target_ms, []))
     if debt := owed(series, horizon_ms):
         yield "lost", debt
-    yield from judge_counts(series)
+    yield from judge_counts(series, faults)
     yield from judge_cancel(series)
 
 
@@ -189,7 +189,19 @@ def judge_attempt(series: Series, attempt: Attempt, requests: list[Request]) -> 
         yield "lost", f"{attempt.id} passes over a slot that lay ahead"
 
 
-def judge_counts(series: Series) -> Iterator[Finding]:
+def resurfaced(series: Series, attempt: Attempt, faults: Sequence[Fault]) -> bool:
+    """Whether it reached the topic only after the cancel that overtook it, from an old snapshot."""
+    return 0 < series.canceled_ms < attempt.seen_ms and any(
+        fault.harm is Harm.REWINDS
+        and series.canceled_ms
+        < fault.started_ms
+        <= attempt.seen_ms
+        <= fault.ended_ms + AFTERMATH_MS
+        for fault in faults
+    )
+
+
+def judge_counts(series: Series, faults: Sequence[Fault]) -> Iterator[Finding]:
     succeeded = {a.target_ms for a in series.attempts if a.outcome == "success"}
     certain = succeeded - {a.target_ms for a in series.attempts if a.outcome != "success"}
     for attempt in series.attempts:
@@ -206,7 +218,12 @@ def judge_counts(series: Series) -> Iterator[Finding]:
     if 0 < series.limit < len(certain):
         yield "miscounted", "it ran past its limit"
     elif series.stored and not len(certain) <= series.stored.successes <= len(saved):
-        yield "miscounted", f"Redis counts {series.stored.successes}"
+        last = max(series.attempts, key=lambda attempt: attempt.target_ms, default=None)
+        lacks_last = series.stored.successes == len(certain) - 1
+        if last and lacks_last and resurfaced(series, last, faults):
+            yield "overtaken", ""
+        else:
+            yield "miscounted", f"Redis counts {series.stored.successes}"
 
 
 def judge_cancel(series: Series) -> Iterator[Finding]:

@@ -178,3 +178,14 @@ def test_a_canceled_series_that_is_active_again_is_a_revival(canceled):
 def test_a_cancel_that_never_took_effect_is_lost(canceled):
     canceled.canceled_ms = 0
     assert counts(canceled) == {"lost": 1}
+
+
+def test_an_uncounted_success_is_overtaken_only_if_a_snapshot_brought_it_after_the_cancel(canceled):
+    canceled.canceled_ms = T1 + 5000
+    canceled.requests = [Request("o1", T1, T1 + 5)]
+    canceled.attempts = [success(1, T1, seen_ms=T1 + 40_000)]
+    snapshot = Fault("snapshot", Harm.REWINDS, T1 + 38_000, T1 + 41_000)
+    assert counts(canceled, snapshot) == {"overtaken": 1}
+    assert counts(canceled) == {"miscounted": 1}
+    edit(canceled.attempts, 0, seen_ms=T1 + 100)
+    assert counts(canceled, snapshot) == {"miscounted": 1}
