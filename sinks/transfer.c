@@ -6,6 +6,8 @@
 /* Each answer may fill its own buffer. What goes beyond comes from a shared allowance. */
 enum { OWN_BUFFER_BYTES = 16 * 1024, SHARED_BUFFER_BYTES = 64 * 1024 * 1024 };
 
+enum { READ_BUFFER_BYTES = 1024 };
+
 struct transfer {
     struct transfer_commons *commons;
     CURL *easy;
@@ -81,6 +83,8 @@ Transfer *transfer_new(struct transfer_commons *commons)
     /* Only without a folder of certificates does curl keep the parsed bundle. */
     curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     curl_easy_setopt(easy, CURLOPT_SSL_CTX_FUNCTION, on_tls_context);
+    /* Each request in flight has one, and a usual answer is short. */
+    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)READ_BUFFER_BYTES);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, on_request);
