@@ -14,7 +14,7 @@ struct transfer {
     struct http_request request;
     struct curl_slist no_expect;
     bool direct;
-    bool sent;
+    bool sent, resent;
     bool overflowed;
     GString *body;
     char why[CURL_ERROR_SIZE];
@@ -42,7 +42,9 @@ static size_t on_body(const char *bytes, G_GNUC_UNUSED size_t one, size_t size, 
 static int on_request(void *owner, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED char *local,
                       G_GNUC_UNUSED int peer_port, G_GNUC_UNUSED int local_port)
 {
-    ((Transfer *)owner)->sent = true;
+    Transfer *transfer = owner;
+    transfer->resent = transfer->sent;
+    transfer->sent = true;
     return CURL_PREREQFUNC_OK;
 }
 
@@ -170,5 +172,10 @@ Transfer *transfer_finish(CURL *easy, CURLcode result)
         transfer->body = g_string_new(NULL);
     }
     g_string_truncate(transfer->body, 0);
-    return transfer;
+    if (!transfer->resent)
+        return transfer;
+    /* curl resends on a dead connection five times in a handle's life, not for each request. */
+    struct transfer_commons *commons = transfer->commons;
+    transfer_free(transfer);
+    return transfer_new(commons);
 }

@@ -107,3 +107,15 @@ def test_large_entries_that_hang_leave_room_for_a_site_of_another_shard(stack, r
     assert len(requests_of(receiver, "big")) < 20
     release.set()
     stack.topic("attempts").wait(40)
+
+
+def test_kept_connections_that_have_died_cost_no_series_a_try(stack, receiver):
+    def rule(request):
+        is_first = sum(other.id == request.id for other in receiver.requests) == 1
+        return Answer(reset=is_first and request.number > 1)
+
+    receiver.rule = rule
+    stack.run(concurrency=1, worker_threads=1, backoff="100ms")
+    stack.send(*site_events("acme", 10))
+
+    assert [attempt.tries for attempt in stack.topic("attempts").wait(10)] == [1] * 10
