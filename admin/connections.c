@@ -88,7 +88,8 @@ static void on_output(struct evbuffer *output, const struct evbuffer_cb_info *ch
         return;
     g_autofree char *detail =
         status == 413
-            ? g_strdup_printf("a body is at most %zu KiB", connection->all->body_max_bytes / 1024)
+            ? g_strdup_printf("a body is at most %zu KiB, and any chunks must be well formed",
+                              connection->all->body_max_bytes / 1024)
             : g_strdup_printf("this is not HTTP/1.1 with a usual method and at most "
                               "%d KiB of headers",
                               HEADERS_MAX_BYTES / 1024);
