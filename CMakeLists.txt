@@ -93,19 +93,21 @@ rondo_library(calendar SOURCES scheduler/calendar/*.c USES proto)
 rondo_library(series SOURCES scheduler/series/*.c USES calendar)
 rondo_library(sinks SOURCES sinks/*.c sinks/gravity_forms/*.c
               USES proto kafka PkgConfig::curl PkgConfig::crypto)
-rondo_library(store SOURCES scheduler/store/*.c EMBED scheduler/store/*.lua
-              USES series kafka PkgConfig::hiredis)
+rondo_library(redis SOURCES scheduler/redis/*.c USES runtime PkgConfig::hiredis)
 if(hiredis_ssl_FOUND)
-  target_compile_definitions(store PUBLIC RONDO_REDIS_TLS)
-  target_link_libraries(store PUBLIC PkgConfig::hiredis_ssl ssl PkgConfig::crypto)
+  target_compile_definitions(redis PUBLIC RONDO_REDIS_TLS)
+  target_link_libraries(redis PUBLIC PkgConfig::hiredis_ssl ssl PkgConfig::crypto)
 endif()
-rondo_library(scheduler SOURCES scheduler/*.c scheduler/control/*.c USES store sinks)
+rondo_library(store SOURCES scheduler/store/*.c EMBED scheduler/store/*.lua USES series kafka redis)
+rondo_library(scheduler SOURCES scheduler/apply/*.c scheduler/jobs/*.c scheduler/recovery/*.c
+                                scheduler/worker/*.c USES store sinks)
+rondo_library(control SOURCES control/*.c USES scheduler)
 rondo_library(consumer SOURCES consumer/*.c USES scheduler)
 rondo_library(admin SOURCES admin/*.c EMBED admin/console/*
-              USES scheduler PkgConfig::event PkgConfig::jansson)
+              USES control PkgConfig::event PkgConfig::jansson)
 include(cmake/console.cmake)
-rondo_library(cli SOURCES cli/*.c cli/commands/*.c EXCEPT cli/main.c EMBED cli/sample/*
-              USES consumer admin)
+rondo_library(cli SOURCES cli/*.c cli/commands/*.c cli/commands/*/*.c EXCEPT cli/main.c
+              EMBED cli/sample/* USES consumer admin)
 
 # One file a command: cli/commands/NAME.c defines NAME_command.
 file(GLOB commands CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/cli/commands cli/commands/*.c)

@@ -1,9 +1,9 @@
 #include "admin/call.h"
 
+#include "control/tokens.h"
 #include "proto/json.h"
 #include "proto/validate.h"
 #include "runtime/log.h"
-#include "scheduler/control/tokens.h"
 
 #include <string.h>
 

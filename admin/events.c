@@ -1,8 +1,8 @@
 /* The routes that take events. They answer once Kafka has them, and wait for no verdict. */
 #include "admin/handlers.h"
 
-#include "scheduler/control/intake.h"
-#include "scheduler/events.h"
+#include "control/intake.h"
+#include "scheduler/apply/events.h"
 #include "sinks/gravity_forms/entry.h"
 
 #include <string.h>

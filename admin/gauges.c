@@ -1,9 +1,9 @@
 #include "admin/gauges.h"
 
+#include "control/overview.h"
 #include "runtime/metrics.h"
 #include "runtime/reader.h"
 #include "runtime/stop.h"
-#include "scheduler/control/overview.h"
 
 enum { SAMPLE_EVERY_MS = 5000, RETRY_MS = 1000, STALE_US = 20 * G_USEC_PER_SEC };
 

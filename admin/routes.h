@@ -3,7 +3,7 @@
 #pragma once
 
 #include "admin/exchange.h"
-#include "scheduler/control/control.h"
+#include "control/control.h"
 
 enum access {
     ACCESS_READ = 0,

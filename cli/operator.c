@@ -2,9 +2,9 @@
 
 #include "cli/duration.h"
 #include "cli/output.h"
+#include "control/view.h"
 #include "proto/codec.h"
-#include "scheduler/control/view.h"
-#include "scheduler/relay.h"
+#include "scheduler/recovery/relay.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "scheduler/control/control.h"
+#include "control/control.h"
 
 typedef bool operation_fn(const struct call *call, const struct caller *caller, GError **error);
 

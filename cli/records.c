@@ -2,13 +2,13 @@
 
 #include "cli/duration.h"
 #include "cli/output.h"
+#include "control/view.h"
 #include "proto/change.pb-c.h"
 #include "proto/codec.h"
 #include "proto/instant.h"
 #include "proto/rejection.pb-c.h"
 #include "proto/submission.pb-c.h"
 #include "runtime/log.h"
-#include "scheduler/control/view.h"
 
 #include <inttypes.h>
 

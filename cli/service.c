@@ -8,10 +8,10 @@
 #include "runtime/metrics.h"
 #include "runtime/stop.h"
 #include "runtime/text.h"
-#include "scheduler/keeper.h"
-#include "scheduler/relay.h"
+#include "scheduler/jobs/keeper.h"
+#include "scheduler/recovery/relay.h"
 #include "scheduler/store/stats.h"
-#include "scheduler/worker.h"
+#include "scheduler/worker/worker.h"
 #include "sinks/sinks.h"
 
 #include <inttypes.h>

@@ -4,7 +4,7 @@
 #include "proto/validate.h"
 #include "runtime/log.h"
 #include "runtime/metrics.h"
-#include "scheduler/events.h"
+#include "scheduler/apply/events.h"
 
 enum {
     BATCH_RECORDS = 2000,

@@ -1,8 +1,8 @@
 #include "cli/operator.h"
 #include "cli/output.h"
+#include "control/checkup.h"
 #include "proto/codec.h"
 #include "runtime/text.h"
-#include "scheduler/control/checkup.h"
 
 static char *site;
 static gboolean repair;

@@ -1,16 +1,16 @@
-#include "cli/dev.h"
+#include "cli/commands/dev/dev.h"
 
 #include "admin/admin.h"
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/records.h"
 #include "cli/service.h"
+#include "control/tokens.h"
 #include "proto/json.h"
 #include "runtime/log.h"
 #include "runtime/metrics.h"
 #include "runtime/reader.h"
 #include "runtime/stop.h"
-#include "scheduler/control/tokens.h"
 
 #include <errno.h>
 #include <stdio.h>

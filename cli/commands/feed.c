@@ -2,10 +2,10 @@
 #include "cli/output.h"
 #include "cli/schedule_options.h"
 #include "cli/table.h"
+#include "control/feeds.h"
+#include "control/sites.h"
 #include "proto/json.h"
 #include "runtime/text.h"
-#include "scheduler/control/feeds.h"
-#include "scheduler/control/sites.h"
 
 enum { FEEDS_AT_ONCE = 1000 };
 

@@ -1,4 +1,4 @@
-#include "scheduler/control/purge.h"
+#include "control/purge.h"
 #include "cli/operator.h"
 #include "cli/output.h"
 

@@ -1,7 +1,7 @@
 #include "cli/operator.h"
 #include "cli/output.h"
-#include "scheduler/control/overview.h"
-#include "scheduler/recovery.h"
+#include "control/overview.h"
+#include "scheduler/recovery/recovery.h"
 
 static gboolean hold;
 

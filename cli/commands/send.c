@@ -1,7 +1,7 @@
 /* rondo send: JSON events to Kafka. A bad line is reported, and the good ones are still sent. */
 #include "cli/command.h"
 #include "cli/output.h"
-#include "scheduler/control/intake.h"
+#include "control/intake.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "cli/series.h"
+#include "cli/commands/series/series.h"
 
 #include "proto/codec.h"
 #include "runtime/text.h"

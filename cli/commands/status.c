@@ -2,8 +2,8 @@
 #include "cli/operator.h"
 #include "cli/output.h"
 #include "cli/table.h"
+#include "control/overview.h"
 #include "runtime/text.h"
-#include "scheduler/control/overview.h"
 
 enum { LISTED = 5, DAYS_LISTED = 7 };
 

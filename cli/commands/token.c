@@ -1,8 +1,8 @@
 #include "cli/operator.h"
 #include "cli/output.h"
 #include "cli/table.h"
+#include "control/tokens.h"
 #include "runtime/text.h"
-#include "scheduler/control/tokens.h"
 
 static char *site;
 static gboolean read_only;

@@ -3,9 +3,9 @@
 
 #include "scheduler/series/series.h"
 
-/* Does the event's action, or refuses with the cause. life->series may be NULL. An action that the
- * series has just had changes nothing. */
-bool series_act(struct life *life, const Event *event, GError **error);
+/* Does the event's action, or refuses with the cause. context->series may be NULL. An action that
+ * the series has just had changes nothing. */
+bool series_act(struct series_context *context, const Event *event, GError **error);
 
 bool series_matches(const Series *series, const Filter *filter);
 

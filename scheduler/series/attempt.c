@@ -17,22 +17,22 @@ static void postpone(struct effort *effort, int64_t next_try_ms)
 }
 
 /* Only downtime counts: the workers', the site's, or that of the event that started the series. */
-static bool is_missed(const struct effort *effort, const struct life *life)
+static bool is_missed(const struct effort *effort, const struct series_context *context)
 {
     const struct circumstances *known = &effort->circumstances;
-    const Site *site = life->site;
+    const Site *site = context->site;
     int64_t before_ms = MAX(known->missed_before_ms, site->missed_before_ms);
-    before_ms = MAX(before_ms, life->series->started_ms - known->grace_ms);
-    if (site_is_down(site) && life->now_ms - site->health->down_ms > known->grace_ms)
-        before_ms = life->now_ms - known->grace_ms;
+    before_ms = MAX(before_ms, context->series->started_ms - known->grace_ms);
+    if (site_is_down(site) && context->now_ms - site->health->down_ms > known->grace_ms)
+        before_ms = context->now_ms - known->grace_ms;
     return effort->occurrence->slot->target_ms < before_ms;
 }
 
-static bool policy_skips(const struct effort *effort, const struct life *life)
+static bool policy_skips(const struct effort *effort, const struct series_context *context)
 {
     Trigger trigger = effort->occurrence->trigger;
     return (trigger == TRIGGER_SCHEDULE || trigger == TRIGGER_SWEEP) &&
-           life->series->feed->schedule->missed == MISSED_SKIP && is_missed(effort, life);
+           context->series->feed->schedule->missed == MISSED_SKIP && is_missed(effort, context);
 }
 
 static void doubt(Occurrence *occurrence)
@@ -59,35 +59,36 @@ static bool may_be_forgotten(const Occurrence *occurrence, int64_t doubt_ms)
            occurrence->absent_ms <= doubt_ms && doubt_ms;
 }
 
-static Occurrence *due_occurrence(const struct life *life)
+static Occurrence *due_occurrence(const struct series_context *context)
 {
-    const Series *series = life->series;
-    if (series_due_ms(series) > life->now_ms)
+    const Series *series = context->series;
+    if (series_due_ms(series) > context->now_ms)
         return NULL;
     if (series->pending)
-        return ARENA_COPY(life->arena, series->pending);
-    return series->target ? step_occurrence(life, series->target, TRIGGER_SCHEDULE) : NULL;
+        return ARENA_COPY(context->arena, series->pending);
+    return series->target ? step_occurrence(context, series->target, TRIGGER_SCHEDULE) : NULL;
 }
 
-void series_doubt(struct life *life)
+void series_doubt(struct series_context *context)
 {
-    Occurrence *occurrence = due_occurrence(life);
+    Occurrence *occurrence = due_occurrence(context);
     if (!occurrence)
         return;
     doubt_lost_request(occurrence);
-    life->series->pending = occurrence;
-    life->changed = true;
+    context->series->pending = occurrence;
+    context->changed = true;
 }
 
-bool effort_begin(struct effort *effort, struct life *life, struct circumstances circumstances)
+bool effort_begin(struct effort *effort, struct series_context *context,
+                  struct circumstances circumstances)
 {
-    Occurrence *occurrence = due_occurrence(life);
+    Occurrence *occurrence = due_occurrence(context);
     if (!occurrence)
         return false;
     *effort = (struct effort){occurrence, circumstances, .step = STEP_CLAIMED, .child_entry = ""};
 
     int64_t lost_ms = circumstances.lost_claim_ms;
-    bool would_have_skipped = policy_skips(effort, life) &&
+    bool would_have_skipped = policy_skips(effort, context) &&
                               lost_ms - occurrence->slot->target_ms > circumstances.grace_ms;
     bool forgotten = may_be_forgotten(occurrence, circumstances.doubt_ms);
     if (lost_ms && !would_have_skipped)
@@ -96,10 +97,10 @@ bool effort_begin(struct effort *effort, struct life *life, struct circumstances
         doubt(occurrence);
 
     if (!occurrence->tries || !occurrence->started_ms)
-        occurrence->started_ms = life->now_ms;
+        occurrence->started_ms = context->now_ms;
     /* A forgotten request's child is older than this try, and must still be known as a child. */
     if (!occurrence->first_try_ms)
-        occurrence->first_try_ms = forgotten ? occurrence->due_ms : life->now_ms;
+        occurrence->first_try_ms = forgotten ? occurrence->due_ms : context->now_ms;
     return true;
 }
 
@@ -108,15 +109,15 @@ bool effort_must_look_up(const struct effort *effort)
     return effort->circumstances.can_look_up && effort->occurrence->possibly_sent;
 }
 
-void effort_child_absent(struct effort *effort, const struct life *life)
+void effort_child_absent(struct effort *effort, const struct series_context *context)
 {
     Occurrence *occurrence = effort->occurrence;
     effort->heard = HEARD_ANSWER;
     if (!occurrence->absent_ms)
-        occurrence->absent_ms = life->now_ms;
+        occurrence->absent_ms = context->now_ms;
     /* The site may still be saving the child that this search did not find. */
     int64_t settled_ms = occurrence->absent_ms + effort->circumstances.settle_ms;
-    if (life->now_ms < settled_ms) {
+    if (context->now_ms < settled_ms) {
         postpone(effort, settled_ms);
         return;
     }
@@ -133,10 +134,11 @@ void effort_child_unfit(struct effort *effort, const char *reason, const char *d
 }
 
 /* Takes note of a setback. True if it is the site's, and so counts against no series. */
-static bool blames_site(struct effort *effort, const struct life *life, struct setback setback)
+static bool blames_site(struct effort *effort, const struct series_context *context,
+                        struct setback setback)
 {
     Occurrence *occurrence = effort->occurrence;
-    const Health *health = life->site->health;
+    const Health *health = context->site->health;
     bool others_were_answered =
         occurrence->down_ms && health && health->recovered_ms >= occurrence->down_ms;
     bool is_probe = effort->circumstances.is_probe;
@@ -152,28 +154,29 @@ static bool blames_site(struct effort *effort, const struct life *life, struct s
         return false;
 
     if (setback.heard == HEARD_DOWN && !occurrence->down_ms)
-        occurrence->down_ms = life->now_ms;
+        occurrence->down_ms = context->now_ms;
     postpone(effort, occurrence->next_try_ms);
     return true;
 }
 
-static void back_off(struct effort *effort, const struct life *life)
+static void back_off(struct effort *effort, const struct series_context *context)
 {
     unsigned doublings = 2 * MIN(effort->occurrence->tries - 1, ATTEMPT_MAX_TRIES);
-    postpone(effort, life->now_ms + (effort->circumstances.backoff_ms << doublings));
+    postpone(effort, context->now_ms + (effort->circumstances.backoff_ms << doublings));
 }
 
-void effort_look_up_failed(struct effort *effort, const struct life *life, struct setback setback)
+void effort_look_up_failed(struct effort *effort, const struct series_context *context,
+                           struct setback setback)
 {
     Occurrence *occurrence = effort->occurrence;
-    if (blames_site(effort, life, setback))
+    if (blames_site(effort, context, setback))
         return;
     if (setback.heard == HEARD_ANSWER && occurrence->trigger == TRIGGER_RETRY && !occurrence->tries)
         occurrence->possibly_sent = false; /* the person who retries it has looked */
     else if (setback.heard == HEARD_ANSWER || ++occurrence->tries >= 2 * ATTEMPT_MAX_TRIES)
         effort_fail(effort, "unknown", setback.detail);
     else
-        back_off(effort, life);
+        back_off(effort, context);
 }
 
 static void give_up(struct effort *effort)
@@ -185,11 +188,11 @@ static void give_up(struct effort *effort)
     resolve(effort, OUTCOME_FAILURE, occurrence->reason[0] ? occurrence->reason : unanswered);
 }
 
-void effort_admit(struct effort *effort, const struct life *life)
+void effort_admit(struct effort *effort, const struct series_context *context)
 {
     const Occurrence *occurrence = effort->occurrence;
-    bool may_send = step_may_send(life->series, occurrence);
-    bool skips = policy_skips(effort, life) && !(occurrence->tries && occurrence->possibly_sent);
+    bool may_send = step_may_send(context->series, occurrence);
+    bool skips = policy_skips(effort, context) && !(occurrence->tries && occurrence->possibly_sent);
 
     if (!occurrence->tries && (!may_send || (skips && occurrence->trigger == TRIGGER_SWEEP)))
         effort->resolution = RESOLUTION_DROPPED;
@@ -223,10 +226,11 @@ void effort_succeeded(struct effort *effort, const char *child_entry)
     resolve(effort, OUTCOME_SUCCESS, "");
 }
 
-void effort_set_back(struct effort *effort, const struct life *life, struct setback setback)
+void effort_set_back(struct effort *effort, const struct series_context *context,
+                     struct setback setback)
 {
     Occurrence *occurrence = effort->occurrence;
-    if (blames_site(effort, life, setback))
+    if (blames_site(effort, context, setback))
         return;
     occurrence->tries++;
     if (effort->step == STEP_CHECKED)
@@ -234,9 +238,9 @@ void effort_set_back(struct effort *effort, const struct life *life, struct setb
     if (setback.heard == HEARD_ANSWER)
         effort_fail(effort, setback.reason, setback.detail);
     else if (effort_must_look_up(effort))
-        postpone(effort, life->now_ms);
+        postpone(effort, context->now_ms);
     else if (occurrence->tries < ATTEMPT_MAX_TRIES)
-        back_off(effort, life);
+        back_off(effort, context);
     else
         give_up(effort);
 }

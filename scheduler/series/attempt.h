@@ -57,29 +57,32 @@ struct setback {
 };
 
 /* False if nothing is due. */
-bool effort_begin(struct effort *effort, struct life *life, struct circumstances circumstances);
+bool effort_begin(struct effort *effort, struct series_context *context,
+                  struct circumstances circumstances);
 
 /* Whether the destination must first be asked for the child, and the answers to that. */
 bool effort_must_look_up(const struct effort *effort);
-void effort_child_absent(struct effort *effort, const struct life *life);
+void effort_child_absent(struct effort *effort, const struct series_context *context);
 void effort_child_unfit(struct effort *effort, const char *reason, const char *detail); /* spam */
-void effort_look_up_failed(struct effort *effort, const struct life *life, struct setback setback);
+void effort_look_up_failed(struct effort *effort, const struct series_context *context,
+                           struct setback setback);
 
 /* Resolves it if an action, the tries or the missed-run policy forbid a request. */
-void effort_admit(struct effort *effort, const struct life *life);
+void effort_admit(struct effort *effort, const struct series_context *context);
 
 /* Whether the run condition has a say. */
 bool effort_is_conditional(const struct effort *effort);
 void effort_condition_failed(struct effort *effort);
 
 void effort_succeeded(struct effort *effort, const char *child_entry);
-void effort_set_back(struct effort *effort, const struct life *life, struct setback setback);
+void effort_set_back(struct effort *effort, const struct series_context *context,
+                     struct setback setback);
 
 /* A failure that no further try or sweep can mend. */
 void effort_fail(struct effort *effort, const char *reason, const char *detail);
 
 /* Records a resolved effort on the series as it stands now, which an action may have changed. */
-void series_settle(struct life *life, const struct effort *effort);
+void series_settle(struct series_context *context, const struct effort *effort);
 
 /* For a claim that has to be given back untouched: keeps what a lost lease says of it. */
-void series_doubt(struct life *life);
+void series_doubt(struct series_context *context);

@@ -23,11 +23,12 @@ static void recover(Site *site, int64_t now_ms, int64_t grace_ms)
     site->health->recovered_ms = now_ms;
 }
 
-static bool hear_answer(Site *site, const struct life *life, const struct effort *effort)
+static bool hear_answer(Site *site, const struct series_context *context,
+                        const struct effort *effort)
 {
     Health *health = site->health;
     if (site_is_down(site) && (effort->circumstances.is_probe || !health->site_wide)) {
-        recover(site, life->now_ms, effort->circumstances.grace_ms);
+        recover(site, context->now_ms, effort->circumstances.grace_ms);
         return true;
     }
     if (!health || !health->n_erring)
@@ -36,32 +37,34 @@ static bool hear_answer(Site *site, const struct life *life, const struct effort
     return true;
 }
 
-static void hear_down(Health *health, const struct life *life, const struct effort *effort)
+static void hear_down(Health *health, const struct series_context *context,
+                      const struct effort *effort)
 {
     if (!health->down_ms)
-        health->down_ms = life->now_ms;
+        health->down_ms = context->now_ms;
     else if (effort->circumstances.is_probe)
         health->probes++;
     int64_t wait_ms = MIN((int64_t)FIRST_PROBE_MS << MIN(health->probes, 6), LONGEST_PROBE_MS);
     if (effort->retry_after_ms)
         wait_ms = MAX(effort->retry_after_ms, FIRST_PROBE_MS);
-    health->probe_ms = MAX(health->probe_ms, life->now_ms + wait_ms);
+    health->probe_ms = MAX(health->probe_ms, context->now_ms + wait_ms);
     health->reason = effort->occurrence->reason;
     health->site_wide |= effort->heard == HEARD_SITE_DOWN;
     health->n_erring = 0;
 }
 
-static bool hear_error(Health *health, const struct life *life, const struct effort *effort)
+static bool hear_error(Health *health, const struct series_context *context,
+                       const struct effort *effort)
 {
-    uint32_t hash = (uint32_t)hash_text(life->name.text);
+    uint32_t hash = (uint32_t)hash_text(context->name.text);
     for (size_t i = 0; i < health->n_erring; i++)
         if (health->erring[i] == hash)
             return false;
     if (health->n_erring + 1 >= ERRING_SERIES_TO_HOLD) {
-        hear_down(health, life, effort);
+        hear_down(health, context, effort);
         return true;
     }
-    uint32_t *erring = ARENA_ARRAY(life->arena, uint32_t, ERRING_SERIES_TO_HOLD);
+    uint32_t *erring = ARENA_ARRAY(context->arena, uint32_t, ERRING_SERIES_TO_HOLD);
     for (size_t i = 0; i < health->n_erring; i++)
         erring[i] = health->erring[i];
     erring[health->n_erring++] = hash;
@@ -69,17 +72,17 @@ static bool hear_error(Health *health, const struct life *life, const struct eff
     return true;
 }
 
-bool site_hear(Site *site, const struct life *life, const struct effort *effort)
+bool site_hear(Site *site, const struct series_context *context, const struct effort *effort)
 {
     if (effort->heard == HEARD_NOTHING)
         return false;
     if (effort->heard == HEARD_ANSWER)
-        return hear_answer(site, life, effort);
+        return hear_answer(site, context, effort);
     if (!site->health)
-        site->health = ARENA_NEW(life->arena, Health, HEALTH__INIT);
+        site->health = ARENA_NEW(context->arena, Health, HEALTH__INIT);
     if (effort->heard == HEARD_ERROR && !site_is_down(site))
-        return hear_error(site->health, life, effort);
-    hear_down(site->health, life, effort);
+        return hear_error(site->health, context, effort);
+    hear_down(site->health, context, effort);
     return true;
 }
 

@@ -5,8 +5,8 @@
 
 bool site_is_down(const Site *site);
 
-/* Takes in what an effort for life's series heard. Returns whether the site's record changed. */
-bool site_hear(Site *site, const struct life *life, const struct effort *effort);
+/* Takes in what an effort for context's series heard. Returns whether the site's record changed. */
+bool site_hear(Site *site, const struct series_context *context, const struct effort *effort);
 
 /* The operator's hold. */
 void site_hold(Site *site, int64_t now_ms);

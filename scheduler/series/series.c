@@ -6,9 +6,9 @@
 
 #include <string.h>
 
-bool life_open(struct life *life, GError **error)
+bool context_open(struct series_context *context, GError **error)
 {
-    const Series *series = life->series;
+    const Series *series = context->series;
     if (!series)
         return true;
     bool whole =
@@ -17,8 +17,8 @@ bool life_open(struct life *life, GError **error)
         whole = whole && series->failed[i]->slot;
     if (!whole)
         return fail(error, ERROR_MALFORMED, "the stored record is incomplete");
-    life->calendar = calendar_new(life->arena, series->feed->schedule, life->site, error);
-    return life->calendar != NULL;
+    context->calendar = calendar_new(context->arena, series->feed->schedule, context->site, error);
+    return context->calendar != NULL;
 }
 
 bool series_has_ended(const Series *series)
@@ -50,26 +50,26 @@ int64_t series_due_ms(const Series *series)
     return series->target ? series->target->target_ms : series->resume_ms;
 }
 
-static void suspend(struct life *life, Status status, Cause cause)
+static void suspend(struct series_context *context, Status status, Cause cause)
 {
-    step_pin(life);
-    step_become(life, status, cause);
-    step_unpin(life);
-    step_note(life, cause);
+    step_pin(context);
+    step_become(context, status, cause);
+    step_unpin(context);
+    step_note(context, cause);
 }
 
-void series_cancel(struct life *life, Cause cause)
+void series_cancel(struct series_context *context, Cause cause)
 {
-    if (!series_has_ended(life->series))
-        suspend(life, STATUS_CANCELED, cause);
+    if (!series_has_ended(context->series))
+        suspend(context, STATUS_CANCELED, cause);
 }
 
-void series_erase(struct life *life, Cause cause)
+void series_erase(struct series_context *context, Cause cause)
 {
-    Series *series = life->series;
+    Series *series = context->series;
     if (series->erased)
         return;
-    series_cancel(life, cause);
+    series_cancel(context, cause);
     series->erased = true;
     series->label = "";
     series->n_failed = 0;
@@ -77,90 +77,90 @@ void series_erase(struct life *life, Cause cause)
         series->issue->detail = "";
     if (series->pending)
         series->pending->detail = "";
-    step_unpin(life);
-    life->changed = true;
+    step_unpin(context);
+    context->changed = true;
 }
 
 /* The time that was paused is skipped. What came due since `as_of_ms` is merely late. */
-static void resume(struct life *life, Cause cause, int64_t as_of_ms)
+static void resume(struct series_context *context, Cause cause, int64_t as_of_ms)
 {
-    step_reopen(life, cause, MIN(as_of_ms, life->now_ms));
-    step_note(life, life->series->cause);
+    step_reopen(context, cause, MIN(as_of_ms, context->now_ms));
+    step_note(context, context->series->cause);
 }
 
-void series_follow(struct life *life)
+void series_follow(struct series_context *context)
 {
-    const Series *series = life->series;
-    const SavedFeed *feed = form_feed(life->form, life->name.feed);
+    const Series *series = context->series;
+    const SavedFeed *feed = form_feed(context->form, context->name.feed);
 
-    if (life->form && life->form->deleted_ms)
-        series_erase(life, CAUSE_FORM_DELETED);
-    else if (life->parent && life->parent->deleted_ms)
-        series_erase(life, CAUSE_ENTRY_DELETED);
+    if (context->form && context->form->deleted_ms)
+        series_erase(context, CAUSE_FORM_DELETED);
+    else if (context->parent && context->parent->deleted_ms)
+        series_erase(context, CAUSE_ENTRY_DELETED);
     if (!feed || feed->generation != series->feed_generation) {
-        series_cancel(life, CAUSE_FEED_DELETED);
+        series_cancel(context, CAUSE_FEED_DELETED);
         return;
     }
-    if (series->resume_ms && series->resume_ms <= life->now_ms)
-        resume(life, CAUSE_PAUSE_ENDED, series->resume_ms - 1);
+    if (series->resume_ms && series->resume_ms <= context->now_ms)
+        resume(context, CAUSE_PAUSE_ENDED, series->resume_ms - 1);
     if (series->status == STATUS_PAUSED && series->cause == CAUSE_FEED_OFF && feed->active)
-        resume(life, CAUSE_FEED_ON, feed->toggled_ms);
+        resume(context, CAUSE_FEED_ON, feed->toggled_ms);
     if (series->status == STATUS_ACTIVE && !feed->active)
-        suspend(life, STATUS_PAUSED, CAUSE_FEED_OFF);
+        suspend(context, STATUS_PAUSED, CAUSE_FEED_OFF);
 }
 
 /* A target that keeps its date, and whose instant follows its local time. */
-static Slot retime(const struct life *life, const Slot *target)
+static Slot retime(const struct series_context *context, const Slot *target)
 {
     Slot retimed = *target;
     /* A move may have chosen the second reading of a repeated time. */
-    if (calendar_clock_s(life->calendar, target->target_ms) != target->clock_s)
-        retimed.target_ms = calendar_instant_ms(life->calendar, target->clock_s);
+    if (calendar_clock_s(context->calendar, target->target_ms) != target->clock_s)
+        retimed.target_ms = calendar_instant_ms(context->calendar, target->clock_s);
     return retimed;
 }
 
-void series_correct(struct life *life)
+void series_correct(struct series_context *context)
 {
-    Series *series = life->series;
+    Series *series = context->series;
     const Slot *target = series->target;
     /* The target's own attempt ends by taking a new one. */
     if (!target || (series->pending ? step_is_current(series, series->pending)
-                                    : life->in_flight && target->target_ms <= life->now_ms))
+                                    : context->is_claimed && target->target_ms <= context->now_ms))
         return;
 
-    Slot revised = retime(life, target);
-    bool ahead = !series->moved && target->target_ms > life->now_ms;
-    if (ahead && !calendar_revise(life->calendar, series_anchor(series), life->now_ms, series->used,
-                                  target, &revised)) {
-        suspend(life, STATUS_COMPLETED, CAUSE_END_DATE);
+    Slot revised = retime(context, target);
+    bool ahead = !series->moved && target->target_ms > context->now_ms;
+    if (ahead && !calendar_revise(context->calendar, series_anchor(series), context->now_ms,
+                                  series->used, target, &revised)) {
+        suspend(context, STATUS_COMPLETED, CAUSE_END_DATE);
     } else if (revised.target_ms != target->target_ms) {
-        series->target = ARENA_COPY(life->arena, &revised);
-        step_note(life, CAUSE_CALENDAR_CHANGED);
+        series->target = ARENA_COPY(context->arena, &revised);
+        step_note(context, CAUSE_CALENDAR_CHANGED);
     }
 }
 
-void series_relabel(struct life *life)
+void series_relabel(struct series_context *context)
 {
-    Series *series = life->series;
+    Series *series = context->series;
     if (!series->feed->label[0] || series->erased)
         return;
-    struct values values = {life->parent->values, life->parent->n_values};
-    char *label = child_label(life->arena, &life->name, series, values);
-    life->changed |= strcmp(label, series->label) != 0;
+    struct values values = {context->parent->values, context->parent->n_values};
+    char *label = child_label(context->arena, &context->name, series, values);
+    context->changed |= strcmp(label, series->label) != 0;
     series->label = label;
 }
 
-void series_sweep(struct life *life, int64_t grace_ms)
+void series_sweep(struct series_context *context, int64_t grace_ms)
 {
-    Series *series = life->series;
-    if (!series->target || series->target->target_ms <= life->now_ms || series->pending ||
-        life->in_flight || !series->n_failed)
+    Series *series = context->series;
+    if (!series->target || series->target->target_ms <= context->now_ms || series->pending ||
+        context->is_claimed || !series->n_failed)
         return;
     Occurrence *failed = series->failed[series->n_failed - 1];
     bool missed = series->feed->schedule->missed == MISSED_SKIP &&
-                  life->now_ms - failed->slot->target_ms > grace_ms;
+                  context->now_ms - failed->slot->target_ms > grace_ms;
     if (!failed->sweepable || missed)
         return;
     failed->sweepable = false;
-    step_repeat(life, failed, TRIGGER_SWEEP);
+    step_repeat(context, failed, TRIGGER_SWEEP);
 }

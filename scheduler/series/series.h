@@ -9,14 +9,14 @@
 #include "scheduler/calendar/calendar.h"
 
 /* A series at one moment, with all that its rules may look at. */
-struct life {
+struct series_context {
     Arena *arena;
     struct name name;
     Series *series; /* NULL before it starts */
     const Site *site;
     const Form *form;     /* NULL if there is none, or the rule does not need it */
     const Parent *parent; /* likewise */
-    bool in_flight;       /* a worker has claimed it */
+    bool is_claimed;      /* a worker has claimed it */
     int64_t now_ms;
 
     const struct calendar *calendar;
@@ -26,7 +26,7 @@ struct life {
 };
 
 /* Call it before any rule, once the fields above `calendar` are set. */
-bool life_open(struct life *life, GError **error);
+bool context_open(struct series_context *context, GError **error);
 
 bool series_has_ended(const Series *series);
 bool series_has_open_issue(const Series *series);
@@ -42,19 +42,19 @@ int64_t series_target_ms(const Series *series);
 int64_t series_due_ms(const Series *series);
 
 /* Brings it in line with its form, feed and parent, and ends a pause whose time is up. */
-void series_follow(struct life *life);
+void series_follow(struct series_context *context);
 
 /* Corrects a target that the tz database or a list of closed dates has moved. */
-void series_correct(struct life *life);
+void series_correct(struct series_context *context);
 
 /* Ends it, unless it has ended. */
-void series_cancel(struct life *life, Cause cause);
+void series_cancel(struct series_context *context, Cause cause);
 
 /* Cancels it, and removes whatever may echo the parent's values. */
-void series_erase(struct life *life, Cause cause);
+void series_erase(struct series_context *context, Cause cause);
 
 /* Keeps the label that lists show in step with the parent's values. */
-void series_relabel(struct life *life);
+void series_relabel(struct series_context *context);
 
 /* Requests the sweep's one more attempt at the latest occurrence, if that deserves it. */
-void series_sweep(struct life *life, int64_t grace_ms);
+void series_sweep(struct series_context *context, int64_t grace_ms);

@@ -23,14 +23,14 @@ static size_t find_failed(const Series *series, const Occurrence *occurrence)
 }
 
 /* Keeps what a later attempt at the occurrence needs. */
-static void remember_failed(struct life *life, const struct effort *effort)
+static void remember_failed(struct series_context *context, const struct effort *effort)
 {
-    Series *series = life->series;
+    Series *series = context->series;
     const Occurrence *occurrence = effort->occurrence;
     size_t index = find_failed(series, occurrence);
     bool is_new = index == series->n_failed;
 
-    Occurrence *failed = ARENA_NEW(life->arena, Occurrence, OCCURRENCE__INIT);
+    Occurrence *failed = ARENA_NEW(context->arena, Occurrence, OCCURRENCE__INIT);
     failed->id = occurrence->id;
     failed->origin = occurrence->origin;
     failed->slot = occurrence->slot;
@@ -39,27 +39,27 @@ static void remember_failed(struct life *life, const struct effort *effort)
     failed->first_try_ms = occurrence->first_try_ms;
     failed->sweepable = effort->may_sweep && (is_new || series->failed[index]->sweepable);
     if (is_new)
-        ARENA_APPEND(life->arena, series, failed, failed);
+        ARENA_APPEND(context->arena, series, failed, failed);
     else
         series->failed[index] = failed;
     if (series->n_failed > MAX_FAILED_KEPT)
         forget_failed(series, 0);
 }
 
-static void open_issue(struct life *life, const Occurrence *occurrence)
+static void open_issue(struct series_context *context, const Occurrence *occurrence)
 {
-    Series *series = life->series;
-    Issue *issue = ARENA_NEW(life->arena, Issue, ISSUE__INIT);
-    issue->opened = series->issue ? series->issue->opened : life->now_ms;
+    Series *series = context->series;
+    Issue *issue = ARENA_NEW(context->arena, Issue, ISSUE__INIT);
+    issue->opened = series->issue ? series->issue->opened : context->now_ms;
     issue->occurrence = occurrence->id;
     issue->reason = occurrence->reason;
     issue->detail = series->erased ? "" : occurrence->detail;
     series->issue = issue;
 }
 
-static void count(struct life *life, const struct effort *effort)
+static void count(struct series_context *context, const struct effort *effort)
 {
-    Series *series = life->series;
+    Series *series = context->series;
     const Occurrence *occurrence = effort->occurrence;
     size_t index = find_failed(series, occurrence);
     bool failed_before = index < series->n_failed;
@@ -74,8 +74,8 @@ static void count(struct life *life, const struct effort *effort)
             forget_failed(series, index);
     } else if (effort->outcome == OUTCOME_FAILURE) {
         series->consecutive_failures += occurrence->trigger != TRIGGER_SWEEP;
-        open_issue(life, occurrence);
-        remember_failed(life, effort);
+        open_issue(context, occurrence);
+        remember_failed(context, effort);
     } else if (failed_before) {
         series->failed[index]->attempts++;
     }
@@ -95,45 +95,45 @@ static bool is_at_threshold(const Series *series)
 }
 
 /* If an action has replaced the target meanwhile, the action stands. */
-static void move_on(struct life *life, const struct effort *effort)
+static void move_on(struct series_context *context, const struct effort *effort)
 {
-    Series *series = life->series;
+    Series *series = context->series;
     if (step_is_current(series, effort->occurrence)) {
-        step_use(life, series->target);
-        step_advance(life, life->now_ms);
+        step_use(context, series->target);
+        step_advance(context, context->now_ms);
         if (series->status == STATUS_ACTIVE && effort->outcome == OUTCOME_FAILURE &&
             is_at_threshold(series))
-            step_become(life, STATUS_STOPPED, CAUSE_FAILURE_THRESHOLD);
+            step_become(context, STATUS_STOPPED, CAUSE_FAILURE_THRESHOLD);
     } else if (series_is_at_limit(series) && !series_has_ended(series)) {
-        step_become(life, STATUS_COMPLETED, CAUSE_LIMIT_REACHED);
+        step_become(context, STATUS_COMPLETED, CAUSE_LIMIT_REACHED);
     }
 }
 
-static void record(struct life *life, const struct effort *effort)
+static void record(struct series_context *context, const struct effort *effort)
 {
-    Status before = life->series->status;
-    Attempt *attempt = step_open_attempt(life, effort->occurrence, effort->outcome);
+    Status before = context->series->status;
+    Attempt *attempt = step_open_attempt(context, effort->occurrence, effort->outcome);
     attempt->step = effort->step;
     attempt->reason = effort->occurrence->reason;
     attempt->child_entry = (char *)effort->child_entry;
-    count(life, effort);
-    move_on(life, effort);
-    step_close_attempt(life, attempt);
-    if (life->series->status != before)
-        step_note(life, life->series->cause);
+    count(context, effort);
+    move_on(context, effort);
+    step_close_attempt(context, attempt);
+    if (context->series->status != before)
+        step_note(context, context->series->cause);
 }
 
-void series_settle(struct life *life, const struct effort *effort)
+void series_settle(struct series_context *context, const struct effort *effort)
 {
-    Series *series = life->series;
+    Series *series = context->series;
     series->pending = NULL;
-    life->changed = true;
+    context->changed = true;
     if (effort->resolution == RESOLUTION_OUTCOME) {
-        record(life, effort);
+        record(context, effort);
     } else if (effort->resolution == RESOLUTION_LATER) {
-        series->pending = ARENA_COPY(life->arena, effort->occurrence);
+        series->pending = ARENA_COPY(context->arena, effort->occurrence);
         if (series->erased)
             series->pending->detail = "";
-        step_unpin(life);
+        step_unpin(context);
     }
 }

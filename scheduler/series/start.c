@@ -46,19 +46,19 @@ static bool read_limit(Arena *arena, Schedule *schedule, struct values values, G
 
 /* The feed's schedule with all that depends on the site or the parent filled in. `old` is the
  * schedule that it replaces, if any: a limit that was read from a field is read only once. */
-static bool own_timing(const struct life *life, const Feed *feed, struct values values,
+static bool own_timing(const struct series_context *context, const Feed *feed, struct values values,
                        const Schedule *old, struct timing *timing, GError **error)
 {
-    Schedule *schedule = ARENA_COPY(life->arena, feed->schedule);
+    Schedule *schedule = ARENA_COPY(context->arena, feed->schedule);
     timing->schedule = schedule;
-    timing->calendar = calendar_new(life->arena, schedule, life->site, error);
+    timing->calendar = calendar_new(context->arena, schedule, context->site, error);
     if (!timing->calendar)
         return false;
-    schedule->timezone = arena_strdup(life->arena, zone_name(calendar_zone(timing->calendar)));
+    schedule->timezone = arena_strdup(context->arena, zone_name(calendar_zone(timing->calendar)));
     if (!schedule->max_successes_field[0])
         return true;
     if (!old || strcmp(old->max_successes_field, schedule->max_successes_field) != 0)
-        return read_limit(life->arena, schedule, values, error);
+        return read_limit(context->arena, schedule, values, error);
     schedule->max_successes = old->max_successes;
     return true;
 }
@@ -81,38 +81,38 @@ static bool choose_anchor(Arena *arena, struct timing timing, const struct start
     return false;
 }
 
-bool series_start(struct life *life, const SavedFeed *feed, const struct start *start,
+bool series_start(struct series_context *context, const SavedFeed *feed, const struct start *start,
                   GError **error)
 {
     struct timing timing;
     struct anchor anchor = {0};
-    if (!own_timing(life, feed->feed, start->values, NULL, &timing, error) ||
-        !choose_anchor(life->arena, timing, start, &anchor, error))
+    if (!own_timing(context, feed->feed, start->values, NULL, &timing, error) ||
+        !choose_anchor(context->arena, timing, start, &anchor, error))
         return false;
 
-    Series *series = ARENA_NEW(life->arena, Series, SERIES__INIT);
+    Series *series = ARENA_NEW(context->arena, Series, SERIES__INIT);
     series->anchor_s = anchor.clock_s;
     series->anchor_is_slot = anchor.is_slot;
-    series->feed = ARENA_COPY(life->arena, feed->feed);
+    series->feed = ARENA_COPY(context->arena, feed->feed);
     series->feed->feed = "";
     series->feed->start_condition = NULL;
     series->feed->schedule = (Schedule *)timing.schedule;
     series->feed_generation = feed->generation;
     series->status = STATUS_ACTIVE;
     series->origin = hash_text(start->event_id);
-    series->started_ms = life->now_ms;
+    series->started_ms = context->now_ms;
     series->successes = start->successes;
-    series->history_length = life->series ? life->series->history_length : 0;
+    series->history_length = context->series ? context->series->history_length : 0;
     if (series->feed->label[0])
-        series->label = child_label(life->arena, &life->name, series, start->values);
+        series->label = child_label(context->arena, &context->name, series, start->values);
 
-    life->series = series;
-    life->calendar = timing.calendar;
-    step_advance(life, start->after_ms);
+    context->series = series;
+    context->calendar = timing.calendar;
+    step_advance(context, start->after_ms);
     return true;
 }
 
-bool series_submit(struct life *life, const SavedFeed *feed, const Event *event,
+bool series_submit(struct series_context *context, const SavedFeed *feed, const Event *event,
                    int64_t published_ms, int64_t grace_ms, GError **error)
 {
     const Entry *entry = event->entry_submitted;
@@ -123,27 +123,29 @@ bool series_submit(struct life *life, const SavedFeed *feed, const Event *event,
         .after_ms = MAX(event->time, published_ms - grace_ms - 1),
         .anchor = "",
     };
-    if (life->series || !feed->active ||
+    if (context->series || !feed->active ||
         !condition_holds(feed->feed->start_condition, start.values))
         return true;
-    if (!series_start(life, feed, &start, error))
+    if (!series_start(context, feed, &start, error))
         return false;
-    step_note(life, CAUSE_SUBMITTED)->event = event->id;
-    if (series_has_ended(life->series))
-        step_note(life, life->series->cause);
+    step_note(context, CAUSE_SUBMITTED)->event = event->id;
+    if (series_has_ended(context->series))
+        step_note(context, context->series->cause);
     return true;
 }
 
-static int64_t applied_anchor_s(const struct life *life, struct timing old, struct timing new)
+static int64_t applied_anchor_s(const struct series_context *context, struct timing old,
+                                struct timing new)
 {
-    const Series *series = life->series;
+    const Series *series = context->series;
     int64_t local_s = calendar_to_local_s(old.calendar, series->anchor_s);
     if (!new.schedule->at[0] && !old.schedule->at[0])
         return calendar_is_elapsed(old.calendar) && calendar_is_elapsed(new.calendar)
                    ? series->anchor_s
                    : calendar_from_local_s(new.calendar, local_s);
-    int64_t submitted_ms = life->parent && life->parent->submitted_ms ? life->parent->submitted_ms
-                                                                      : series->started_ms;
+    int64_t submitted_ms = context->parent && context->parent->submitted_ms
+                               ? context->parent->submitted_ms
+                               : series->started_ms;
     int64_t time_s =
         calendar_to_local_s(new.calendar, calendar_anchor_s(new.calendar, submitted_ms)) % DAY_S;
     return calendar_from_local_s(new.calendar, local_s / DAY_S * DAY_S + time_s);
@@ -162,37 +164,37 @@ static Slot *applied_used(Arena *arena, const Slot *used, struct timing old, str
     return slot;
 }
 
-bool series_apply(struct life *life, const SavedFeed *feed, GError **error)
+bool series_apply(struct series_context *context, const SavedFeed *feed, GError **error)
 {
-    Series *series = life->series;
+    Series *series = context->series;
     struct values values = {0};
-    if (life->parent)
-        values = (struct values){life->parent->values, life->parent->n_values};
-    struct timing old = {series->feed->schedule, life->calendar};
+    if (context->parent)
+        values = (struct values){context->parent->values, context->parent->n_values};
+    struct timing old = {series->feed->schedule, context->calendar};
     struct timing new;
-    if (!own_timing(life, feed->feed, values, old.schedule, &new, error))
+    if (!own_timing(context, feed->feed, values, old.schedule, &new, error))
         return false;
 
-    bool overdue = series->target && series->target->target_ms <= life->now_ms;
+    bool overdue = series->target && series->target->target_ms <= context->now_ms;
     if (overdue) {
         /* Pinned, it keeps its id and its instant whatever the new clock makes of its slot. */
         if (!series->pending)
-            series->pending = step_occurrence(life, series->target, TRIGGER_SCHEDULE);
-        step_use(life, series->target);
+            series->pending = step_occurrence(context, series->target, TRIGGER_SCHEDULE);
+        step_use(context, series->target);
         /* Behind another occurrence nothing has been sent for it, so it moves to the new clock. */
         if (!step_is_current(series, series->pending))
             series->target->clock_s = calendar_clock_s(new.calendar, series->target->target_ms);
     }
-    series->anchor_s = applied_anchor_s(life, old, new);
+    series->anchor_s = applied_anchor_s(context, old, new);
     if (series->used)
-        series->used = applied_used(life->arena, series->used, old, new);
+        series->used = applied_used(context->arena, series->used, old, new);
     series->feed->schedule = (Schedule *)new.schedule;
-    life->calendar = new.calendar;
+    context->calendar = new.calendar;
 
     if (overdue && !series_is_at_limit(series) &&
         !calendar_ended(new.calendar, series->target->target_ms))
         return true;
-    step_advance(life, life->now_ms);
+    step_advance(context, context->now_ms);
     if (series->status != STATUS_ACTIVE)
         series->target = NULL;
     return true;

@@ -13,16 +13,16 @@ struct start {
     unsigned successes;
 };
 
-/* Replaces life->series with a new one. It adds no entry: the caller knows why it started. */
-bool series_start(struct life *life, const SavedFeed *feed, const struct start *start,
+/* Replaces context->series with a new one. It adds no entry: the caller knows why it started. */
+bool series_start(struct series_context *context, const SavedFeed *feed, const struct start *start,
                   GError **error);
 
 /* Starts it for a submitted entry whose event was published at `published_ms`. */
-bool series_submit(struct life *life, const SavedFeed *feed, const Event *event,
+bool series_submit(struct series_context *context, const SavedFeed *feed, const Event *event,
                    int64_t published_ms, int64_t grace_ms, GError **error);
 
 /* Gives it the feed's saved schedule. Anchor date and counts stay, and an overdue target too. */
-bool series_apply(struct life *life, const SavedFeed *feed, GError **error);
+bool series_apply(struct series_context *context, const SavedFeed *feed, GError **error);
 
 /* Whether an entry that was submitted then is the child of the attempt that left this mark. */
 bool child_mark_fits(const ChildMark *mark, int64_t submitted_ms);

@@ -39,7 +39,7 @@ static void trim(Txn *txn, const char *key, int64_t first, int64_t last)
     bulk_add_number(&txn->lists, bulk, last);
 }
 
-static void add_history(Txn *txn, const struct life *life, HistoryEntry entry)
+static void add_history(Txn *txn, const struct series_context *context, HistoryEntry entry)
 {
     unsigned kept = txn->store->settings->history;
     Attempt attempt;
@@ -56,26 +56,26 @@ static void add_history(Txn *txn, const struct life *life, HistoryEntry entry)
         change.series = change.site = "";
         entry.change = &change;
     }
-    const char *key = arena_join(txn->arena, "history/", life->name.text);
+    const char *key = arena_join(txn->arena, "history/", context->name.text);
     push(txn, "RPUSH", key, &entry);
-    if (life->series->history_length >= kept)
+    if (context->series->history_length >= kept)
         trim(txn, key, -(int64_t)kept, -1);
     else
-        life->series->history_length++;
+        context->series->history_length++;
 }
 
-void txn_tell(Txn *txn, const struct life *life, HistoryEntry *entry)
+void txn_tell(Txn *txn, const struct series_context *context, HistoryEntry *entry)
 {
     bool is_attempt = entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT;
     const void *message = is_attempt ? (void *)entry->attempt : (void *)entry->change;
-    g_ptr_array_add(txn->told,
-                    outgoing_new(txn->arena, is_attempt ? CHANNEL_ATTEMPTS : CHANNEL_SERIES,
-                                 text_bytes(life->name.text), codec_encode(txn->arena, message)));
+    g_ptr_array_add(
+        txn->told, outgoing_new(txn->arena, is_attempt ? CHANNEL_ATTEMPTS : CHANNEL_SERIES,
+                                text_bytes(context->name.text), codec_encode(txn->arena, message)));
     g_ptr_array_add(txn->entries, entry);
     /* The record tells of its own start, and so a new series needs no list. */
     bool is_start = !is_attempt && entry->change->cause == CAUSE_SUBMITTED;
     if (!is_start && txn->store->settings->history)
-        add_history(txn, life, *entry);
+        add_history(txn, context, *entry);
 }
 
 void txn_reject(Txn *txn, ProtobufCBinaryData key, const Rejection *rejection)

@@ -23,7 +23,7 @@
 #pragma once
 
 #include "proto/state.pb-c.h"
-#include "scheduler/store/redis.h"
+#include "scheduler/redis/redis.h"
 
 /* In the order in which a commit publishes them, so that any first part of one is safe to keep. */
 enum kind {

@@ -2,7 +2,7 @@
 
 #include "proto/codec.h"
 #include "runtime/text.h"
-#include "scheduler/store/redis_replies.h"
+#include "scheduler/redis/replies.h"
 
 #include <stdlib.h>
 

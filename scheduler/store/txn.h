@@ -79,7 +79,7 @@ void txn_release(Txn *txn, struct row *series);
 void txn_defer(Txn *txn, struct row *series, int64_t due_ms);
 
 /* Publishes an attempt or a change, and adds it to the series' history. */
-void txn_tell(Txn *txn, const struct life *life, HistoryEntry *entry);
+void txn_tell(Txn *txn, const struct series_context *context, HistoryEntry *entry);
 
 void txn_reject(Txn *txn, ProtobufCBinaryData key, const Rejection *rejection);
 

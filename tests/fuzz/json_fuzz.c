@@ -2,9 +2,9 @@
  * the intake lets through, and our parser agrees with jansson on what is JSON. */
 #include "tests/fuzz/fuzz.h"
 
+#include "control/intake.h"
 #include "proto/json_tree.h"
 #include "proto/validate.h"
-#include "scheduler/control/intake.h"
 
 #include <jansson.h>
 

@@ -10,9 +10,11 @@ from harness.paths import ROOT
 LAYERS = [
     ["cli"],
     ["admin", "consumer"],
-    ["scheduler"],
+    ["control"],
+    ["scheduler/jobs", "scheduler/worker"],
+    ["scheduler/apply", "scheduler/recovery"],
     ["scheduler/store"],
-    ["sinks", "scheduler/series"],
+    ["sinks", "scheduler/redis", "scheduler/series"],
     ["scheduler/calendar"],
     ["proto"],
     ["runtime"],
@@ -39,7 +41,6 @@ def test_includes_point_one_way():
     includes = [
         (str(path.relative_to(ROOT)), header)
         for folder in DEPTH
-        if "/" not in folder
         for path in (ROOT / folder).rglob("*.[ch]")
         for header in re.findall(r'^\s*#\s*include\s*["<](.+?)[">]', path.read_text(), re.MULTILINE)
     ]
@@ -53,7 +54,7 @@ def test_includes_point_one_way():
         ("runtime/log.c", "proto/codec.h"),
         ("admin/api.c", "consumer/consumer.h"),
         ("sinks/webhook.c", "scheduler/calendar/zone.h"),
-        ("scheduler/series/start.c", "scheduler/store/redis.h"),
+        ("scheduler/series/start.c", "scheduler/redis/redis.h"),
         ("scheduler/calendar/zone.c", "hiredis/hiredis.h"),
         ("proto/codec.c", "../cli/settings.h"),
     ],

@@ -1,6 +1,7 @@
 #include "tests/unit/scheduler/shard_fixture.h"
 
-#include "scheduler/jobs.h"
+#include "scheduler/jobs/jobs.h"
+#include "scheduler/store/job_queue.h"
 
 static void add_job(struct fixture *f, const char *site)
 {

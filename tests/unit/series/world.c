@@ -65,29 +65,29 @@ World *daily_series(const char *schedule)
     return series_with(all, "");
 }
 
-static struct life life_read(World *w)
+static struct series_context context_read(World *w)
 {
-    struct life life = {
+    struct series_context context = {
         .arena = w->arena,
         .name = w->name,
         .series = w->series ? codec_copy(w->arena, w->series) : NULL,
         .site = w->site,
         .form = w->form,
         .parent = w->parent,
-        .in_flight = w->claim_ms != 0,
+        .is_claimed = w->claim_ms != 0,
         .now_ms = w->now_ms,
     };
-    assert_true(life_open(&life, NULL));
-    return life;
+    assert_true(context_open(&context, NULL));
+    return context;
 }
 
-static void life_write(World *w, const struct life *life)
+static void context_write(World *w, const struct series_context *context)
 {
-    if (!life->changed)
+    if (!context->changed)
         return;
-    w->series = codec_copy(w->arena, life->series);
-    for (size_t i = 0; i < life->n_entries; i++) {
-        const HistoryEntry *entry = life->entries[i];
+    w->series = codec_copy(w->arena, context->series);
+    for (size_t i = 0; i < context->n_entries; i++) {
+        const HistoryEntry *entry = context->entries[i];
         if (entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT)
             g_ptr_array_add(w->attempts, entry->attempt);
         else
@@ -104,18 +104,18 @@ void fan_out(World *w)
 {
     if (!w->series)
         return;
-    struct life life = life_read(w);
-    series_follow(&life);
-    series_correct(&life);
-    life_write(w, &life);
+    struct series_context context = context_read(w);
+    series_follow(&context);
+    series_correct(&context);
+    context_write(w, &context);
 }
 
 void sweep(World *w)
 {
     fan_out(w);
-    struct life life = life_read(w);
-    series_sweep(&life, GRACE_MS);
-    life_write(w, &life);
+    struct series_context context = context_read(w);
+    series_sweep(&context, GRACE_MS);
+    context_write(w, &context);
 }
 
 void save_feed(World *w, const char *schedule, const char *feed)
@@ -144,9 +144,9 @@ void edit_entry(World *w, const char *values)
     int64_t submitted_ms = w->parent->submitted_ms;
     w->parent = quoted_read(w->arena, &parent__descriptor, "{'values':{%s}}", values);
     w->parent->submitted_ms = submitted_ms;
-    struct life life = life_read(w);
-    series_relabel(&life);
-    life_write(w, &life);
+    struct series_context context = context_read(w);
+    series_relabel(&context);
+    context_write(w, &context);
 }
 
 void delete_entry(World *w)
@@ -187,10 +187,10 @@ const char *submit_as_of(World *w, const char *values, int64_t submitted_ms, int
                                ++w->events, values);
     event->time = submitted_ms;
     GError *error = NULL;
-    struct life life = life_read(w);
-    if (!series_submit(&life, form_feed(w->form, "3"), event, published_ms, GRACE_MS, &error))
+    struct series_context context = context_read(w);
+    if (!series_submit(&context, form_feed(w->form, "3"), event, published_ms, GRACE_MS, &error))
         return refusal_of(w, error);
-    life_write(w, &life);
+    context_write(w, &context);
     if (w->series)
         keep_values(w, event->entry_submitted->values, event->entry_submitted->n_values,
                     submitted_ms);
@@ -208,16 +208,16 @@ const char *ask(World *w, const char *kind, const char *action)
         quoted_read(w->arena, &event__descriptor, "{'id':'e%u','action':{'kind':'%s'%s}}",
                     ++w->events, kind, and_more(w, action));
     GError *error = NULL;
-    struct life life = life_read(w);
-    if (life.series)
-        series_follow(&life);
-    if (life.changed) {
-        life_write(w, &life);
-        life = life_read(w);
+    struct series_context context = context_read(w);
+    if (context.series)
+        series_follow(&context);
+    if (context.changed) {
+        context_write(w, &context);
+        context = context_read(w);
     }
-    if (!series_act(&life, event, &error))
+    if (!series_act(&context, event, &error))
         return refusal_of(w, error);
-    life_write(w, &life);
+    context_write(w, &context);
     keep_values(w, event->action->values, event->action->n_values, w->now_ms);
     return "";
 }
@@ -258,32 +258,32 @@ void crash(World *w)
 static enum request land(World *w, bool with_effort)
 {
     w->claim_ms = 0;
-    struct life life = life_read(w);
+    struct series_context context = context_read(w);
     if (with_effort) {
-        site_hear(w->site, &life, &w->effort);
-        series_settle(&life, &w->effort);
+        site_hear(w->site, &context, &w->effort);
+        series_settle(&context, &w->effort);
     } else {
         if (w->circumstances.lost_claim_ms)
-            series_doubt(&life);
-        series_follow(&life);
-        series_correct(&life);
+            series_doubt(&context);
+        series_follow(&context);
+        series_correct(&context);
     }
-    life_write(w, &life);
+    context_write(w, &context);
     return w->request = REQUEST_NONE;
 }
 
 static enum request admit(World *w)
 {
     struct effort *effort = &w->effort;
-    const struct life *life = &w->flight;
+    const struct series_context *context = &w->flight;
     if (effort->resolution == RESOLUTION_OPEN)
-        effort_admit(effort, life);
+        effort_admit(effort, context);
     if (effort->resolution != RESOLUTION_OPEN)
         return land(w, true);
     effort->step = STEP_PREPARED;
-    struct values values = {life->parent->values, life->parent->n_values};
+    struct values values = {context->parent->values, context->parent->n_values};
     if (effort_is_conditional(effort) &&
-        !condition_holds(life->series->feed->run_condition, values)) {
+        !condition_holds(context->series->feed->run_condition, values)) {
         effort_condition_failed(effort);
         return land(w, true);
     }
@@ -294,14 +294,15 @@ static enum request admit(World *w)
 
 enum request depart(World *w)
 {
-    struct life *life = &w->flight;
-    *life = life_read(w);
-    life->site = codec_copy(w->arena, w->site);
-    life->in_flight = false;
-    series_follow(life);
-    series_correct(life);
+    struct series_context *context = &w->flight;
+    *context = context_read(w);
+    context->site = codec_copy(w->arena, w->site);
+    context->is_claimed = false;
+    series_follow(context);
+    series_correct(context);
     w->circumstances.is_probe = site_is_down(w->site);
-    if (life->changed || w->site->held_ms || !effort_begin(&w->effort, life, w->circumstances))
+    if (context->changed || w->site->held_ms ||
+        !effort_begin(&w->effort, context, w->circumstances))
         return land(w, false);
     return effort_must_look_up(&w->effort) ? (w->request = REQUEST_LOOK_UP) : admit(w);
 }

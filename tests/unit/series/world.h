@@ -46,7 +46,7 @@ typedef struct world {
 
     int64_t claim_ms; /* 0 unless the series is claimed, by a live worker or a dead one */
     enum request request;
-    struct life flight;
+    struct series_context flight;
     struct effort effort;
 
     unsigned events, sends;

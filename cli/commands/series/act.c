@@ -1,0 +1,283 @@
+/* The nine actions of rondo series. */
+#include "cli/commands/series/series.h"
+#include "cli/output.h"
+#include "cli/table.h"
+#include "control/steering.h"
+#include "proto/json.h"
+#include "proto/json_tree.h"
+#include "runtime/text.h"
+
+enum { PREVIEW_ROWS = 50 };
+
+static char *when, *values, *occurrence;
+static int successes;
+static gboolean dry_run, all, yes, reanchor, only_new;
+
+static bool read_values(Arena *arena, ActionRequest *request, GError **error)
+{
+    const char *text =
+        values[strspn(values, " \t\r\n")] == '{' ? values : operator_read(arena, values, error);
+    /* Alone first, so that an error's position is the user's, and nothing can follow the object. */
+    const ActionRequest *read = NULL;
+    if (text && json_tree_parse(arena, text, strlen(text), error)) {
+        text = arena_printf(arena, "{\"values\":%s}", text + strcspn(text, "{["));
+        read = json_read(arena, &action_request__descriptor, text, strlen(text), error);
+    }
+    if (!read) {
+        g_prefix_error(error, "--values: ");
+        return false;
+    }
+    request->values = read->values;
+    request->n_values = read->n_values;
+    return true;
+}
+
+static bool read_request(const struct call *call, ActionRequest *request, GError **error)
+{
+    request->kind = call->command->variant;
+    request->series = call->arguments;
+    request->n_series = call->argument_count;
+    if (when && !*when)
+        return fail(error, ERROR_USAGE, "the time is empty");
+    request->when =
+        request->kind == ACTION_KIND_MOVE ? call->arguments[--request->n_series] : or_empty(when);
+    request->successes = successes;
+    request->only_new = only_new;
+    request->occurrence = or_empty(occurrence);
+    request->reanchor = reanchor;
+    if (!selection_read(call->arena, &request->filter, error))
+        return false;
+    if (all && !request->filter)
+        request->filter = ARENA_NEW(call->arena, Selection, SELECTION__INIT);
+    if (request->filter)
+        request->filter->all = all;
+    else if (!request->n_series)
+        return fail(error, ERROR_USAGE,
+                    "name the series, give a filter such as --site, or say --all");
+    return !values || read_values(call->arena, request, error);
+}
+
+static const char *target_text(const struct call *call, const Effect *effect, int64_t target_ms)
+{
+    return target_ms ? operator_time(call, effect->timezone, target_ms) : "-";
+}
+
+/* Prints up to `most` of the effects that were not refused. Returns how many. */
+static size_t print_effects(const struct call *call, const Report *report, size_t most)
+{
+    g_autoptr(Table) table = table_new("SERIES", "STATUS", "OLD TARGET", "TARGET", NULL);
+    size_t count = 0;
+    for (size_t i = 0; i < report->n_effects && count < most; i++) {
+        const Effect *effect = report->effects[i];
+        if (*effect->refusal)
+            continue;
+        table_add(table, effect->series,
+                  operator_word(call, &status__descriptor, (int)effect->status),
+                  target_text(call, effect, effect->old_target),
+                  target_text(call, effect, effect->target), NULL);
+        count++;
+    }
+    if (count)
+        table_print(table);
+    return count;
+}
+
+static size_t print_refusals(const Report *report)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < report->n_effects; i++) {
+        const Effect *effect = report->effects[i];
+        if (*effect->refusal)
+            output_remark("%s: refused: %s", effect->series, effect->refusal);
+        count += *effect->refusal != '\0';
+    }
+    return count;
+}
+
+/* Goes through all pages of the dry run, and adds them up. As the preview of `apply` it prints
+ * only the first rows, and leaves the refusals for the action itself. */
+static bool rehearse(const struct call *call, const struct caller *caller, ActionRequest request,
+                     Report *sum, GError **error)
+{
+    size_t room = dry_run ? SIZE_MAX : PREVIEW_ROWS;
+    request.dry_run = true;
+    do {
+        g_autoptr(Arena) arena = arena_new();
+        struct caller page_caller = *caller;
+        struct call page_call = *call;
+        page_caller.arena = page_call.arena = arena;
+        const Report *page = steering_act(&page_caller, &request, error);
+        if (!page)
+            return false;
+        if (call->json && dry_run)
+            output_json(page);
+        if (!call->json)
+            room -= print_effects(&page_call, page, room);
+        if (!call->json && dry_run)
+            print_refusals(page);
+        sum->done += page->done;
+        sum->refused += page->refused;
+        sum->feeds_as_of = MAX(sum->feeds_as_of, page->feeds_as_of);
+        output_progress("looked at %u series", sum->done + sum->refused);
+        request.cursor = arena_strdup(call->arena, page->cursor);
+    } while (*request.cursor && !(dry_run && output_closed()));
+    return true;
+}
+
+static bool confirm_apply(const struct call *call, const struct caller *caller,
+                          ActionRequest *request, GError **error)
+{
+    Report sum = REPORT__INIT;
+    if (!rehearse(call, caller, *request, &sum, error))
+        return false;
+    if (sum.done > PREVIEW_ROWS && !call->json)
+        output_line("and %u more, which --dry-run lists", sum.done - PREVIEW_ROWS);
+    /* A preview that saw no feed allows none. */
+    request->feeds_as_of = MAX(sum.feeds_as_of, 1);
+    return yes || !(sum.done + sum.refused) ||
+           output_confirm(arena_printf(call->arena, "Apply to %u series (%u would be refused)?",
+                                       sum.done, sum.refused),
+                          error);
+}
+
+/* Returns whether every attempt that resolved was a success. */
+static bool print_attempts(const struct call *call, const Report *report)
+{
+    bool succeeded = true;
+    for (size_t i = 0; i < report->n_attempts; i++) {
+        const Attempt *attempt = report->attempts[i];
+        succeeded &= attempt->outcome == OUTCOME_SUCCESS;
+        if (!call->json)
+            output_line("%s: %s: %s", attempt->series,
+                        operator_word(call, &outcome__descriptor, (int)attempt->outcome),
+                        attempt_summary(call, attempt));
+    }
+    return succeeded;
+}
+
+static void print_outcome(const struct call *call, const ActionRequest *request,
+                          const Report *report)
+{
+    bool submits = request->kind == ACTION_KIND_RUN || request->kind == ACTION_KIND_RETRY;
+    if (request->kind != ACTION_KIND_APPLY && !submits && report->done <= PREVIEW_ROWS)
+        print_effects(call, report, PREVIEW_ROWS);
+    size_t listed = print_refusals(report);
+    if (report->stage != STAGE_FINISHED)
+        return;
+    if (listed < report->refused)
+        output_remark("and %zu more refusals, which --dry-run lists", report->refused - listed);
+    output_line("%s: %u done, %u refused", call->command->name, report->done, report->refused);
+    if (submits && report->n_attempts < report->done)
+        output_remark("`rondo series history` will show the outcomes that are not yet known");
+}
+
+static bool act(const struct call *call, const struct caller *caller, GError **error)
+{
+    ActionRequest request = ACTION_REQUEST__INIT;
+    if (!read_request(call, &request, error))
+        return false;
+    if (dry_run) {
+        Report sum = REPORT__INIT;
+        if (!rehearse(call, caller, request, &sum, error))
+            return false;
+        if (!call->json)
+            output_line("dry run: %u would be done, %u refused", sum.done, sum.refused);
+        return sum.refused == 0;
+    }
+    if (request.kind == ACTION_KIND_APPLY && !confirm_apply(call, caller, &request, error))
+        return false;
+    const Report *report = steering_act(caller, &request, error);
+    if (!report)
+        return false;
+    bool succeeded = print_attempts(call, report);
+    if (!call->json)
+        print_outcome(call, &request, report);
+    return operator_report(call, report) && succeeded;
+}
+
+#define OPTIONS(...)                                                                               \
+    ((const GOptionEntry[]){__VA_ARGS__ OPTION_FLAG("dry-run", &dry_run,                           \
+                                                    "Change nothing, and list what would happen"), \
+                            OPTION_WAIT,                                                           \
+                            {0}})
+
+/* An action on named series, or on those that a filter chooses. */
+#define ACTION(kind, ...)                                                                          \
+    {{.max_arguments = ARGUMENTS_ANY,                                                              \
+      .options = selection_options,                                                                \
+      .run = operation_run,                                                                        \
+      .variant = ACTION_KIND_##kind,                                                               \
+      __VA_ARGS__},                                                                                \
+     act}
+#define OPTION_ALL OPTION_FLAG("all", &all, "Every series, if there is no other filter")
+
+const struct operation start_operation = {
+    {
+        .name = "start",
+        .arguments = "NAME...",
+        .min_arguments = 1,
+        .max_arguments = ARGUMENTS_ANY,
+        .summary = "Start a series for an existing entry, as if it were submitted now",
+        .example = "rondo series start acme/7/3/102 --values '{\"1.3\":\"Ada\"}' --anchor "
+                   "2026-01-31 --successes 4",
+        .options = OPTIONS(
+            OPTION_TEXT("values", &values, "JSON", "The entry's values, or a file that holds them"),
+            OPTION_TEXT("anchor", &when, "TIME", "Count the slots from then"),
+            OPTION_NUMBER("successes", &successes, "Those that another system has already had"),
+            OPTION_FLAG("only-new", &only_new, "Refuse to start an ended series afresh"), ),
+        .run = operation_run,
+        .variant = ACTION_KIND_START,
+    },
+    act,
+};
+
+const struct operation run_operation = ACTION(
+    RUN, .name = "run", .arguments = "[NAME...]", .summary = "Submit now, using up the next slot",
+    .details = "The status is 1 if an attempt that it waited for failed.",
+    .example = "rondo series run acme/7/3/101",
+    .shared_options =
+        OPTIONS(OPTION_ALL, OPTION_FLAG("reanchor", &reanchor, "Restart the rhythm from now"), ));
+
+const struct operation retry_operation = ACTION(
+    RETRY, .name = "retry", .arguments = "[NAME...]", .summary = "Submit a failed occurrence again",
+    .details = "The status is 1 if an attempt that it waited for failed.",
+    .example = "rondo series retry --site acme --open-issue",
+    .shared_options =
+        OPTIONS(OPTION_ALL,
+                OPTION_TEXT("occurrence", &occurrence, "ID", "This one, and not the latest"), ));
+
+const struct operation move_operation =
+    ACTION(MOVE, .name = "move", .arguments = "[NAME...] TIME", .min_arguments = 1,
+           .summary = "Move the target, which becomes the anchor",
+           .details = "A TIME without an offset is read in each series' zone.",
+           .example = "rondo series move acme/7/3/101 \"2030-03-01 09:00\"",
+           .shared_options = OPTIONS(OPTION_ALL, ));
+
+const struct operation skip_operation =
+    ACTION(SKIP, .name = "skip", .arguments = "[NAME...]",
+           .summary = "Use up the next slot without submitting",
+           .example = "rondo series skip acme/7/3/101", .shared_options = OPTIONS(OPTION_ALL, ));
+
+const struct operation pause_operation = ACTION(
+    PAUSE, .name = "pause", .arguments = "[NAME...]", .summary = "Take the target away",
+    .example = "rondo series pause --site acme --form 7 --status active --until 2030-01-01",
+    .shared_options = OPTIONS(
+        OPTION_ALL, OPTION_TEXT("until", &when, "TIME", "Resume then, in each series' zone"), ));
+
+const struct operation resume_operation =
+    ACTION(RESUME, .name = "resume", .arguments = "[NAME...]",
+           .summary = "End a pause or a stop, and go on with the next slot",
+           .example = "rondo series resume --site acme --status stopped",
+           .shared_options = OPTIONS(OPTION_ALL, ));
+
+const struct operation cancel_operation =
+    ACTION(CANCEL, .name = "cancel", .arguments = "[NAME...]",
+           .summary = "End a series; its children stay",
+           .example = "rondo series cancel acme/7/3/101 acme/7/3/102",
+           .shared_options = OPTIONS(OPTION_ALL, ));
+
+const struct operation apply_operation =
+    ACTION(APPLY, .name = "apply", .arguments = "[NAME...]",
+           .summary = "Give series their feed's saved schedule, after a preview",
+           .example = "rondo series apply --site acme --form 7 --feed 3 --status active",
+           .shared_options = OPTIONS(OPTION_ALL, OPTION_FLAG("yes", &yes, "Do not ask"), ));

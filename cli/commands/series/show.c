@@ -1,0 +1,211 @@
+/* rondo series show and history. */
+#include "cli/commands/series/series.h"
+#include "cli/duration.h"
+#include "cli/output.h"
+#include "cli/table.h"
+#include "control/details.h"
+#include "control/history.h"
+#include "scheduler/series/condition.h"
+
+static int count = 5;
+static gboolean with_values, all;
+
+static void add_status(const struct call *call, Table *table, const SeriesView *view)
+{
+    const char *status = operator_word(call, &status__descriptor, (int)view->status);
+    if (view->status != STATUS_ACTIVE && view->cause != CAUSE_ACTION)
+        status = arena_printf(call->arena, "%s: %s", status,
+                              operator_word(call, &cause__descriptor, (int)view->cause));
+    table_add(table, "Status", status, NULL);
+    if (view->waiting->reason != WAIT_NONE && view->waiting->reason != WAIT_TARGET)
+        table_add(table, "Waiting", view->waiting->text, NULL);
+}
+
+static void add_targets(const struct call *call, Table *table, const Preview *next)
+{
+    for (size_t i = 0; i < next->n_targets; i++) {
+        const PreviewTarget *target = next->targets[i];
+        const char *const headings[] = {"Target", "Then", ""};
+        bool is_last = next->ends && i + 1 == next->n_targets;
+        table_add(table, headings[MIN(i, 2)],
+                  arena_printf(call->arena, "%s%s%s%s", target->local, *target->remark ? "  " : "",
+                               target->remark, is_last ? "  (the last)" : ""),
+                  NULL);
+    }
+    for (size_t i = 0; i < next->n_warnings; i++)
+        table_add(table, "Warning", next->warnings[i], NULL);
+}
+
+static void add_failures(const struct call *call, Table *table, const SeriesView *view)
+{
+    const Issue *issue = view->issue;
+    const Failures *failures = view->failures;
+    if (issue)
+        table_add(table, "Issue",
+                  arena_printf(call->arena, "%s since %s%s%s", issue->reason,
+                               operator_time(call, view->timezone, issue->opened),
+                               *issue->detail ? ": " : "", issue->detail),
+                  NULL);
+    if (failures->consecutive && failures->threshold)
+        table_add(table, "Failures",
+                  arena_printf(call->arena, "%u in a row; it stops at %u", failures->consecutive,
+                               failures->threshold),
+                  NULL);
+    for (size_t i = 0; i < failures->n_occurrences; i++) {
+        const FailedOccurrence *failed = failures->occurrences[i];
+        table_add(table, i ? "" : "To retry",
+                  arena_printf(call->arena, "%s  %s  %s", failed->occurrence,
+                               operator_time(call, view->timezone, failed->target), failed->reason),
+                  NULL);
+    }
+}
+
+static void add_parent(const struct call *call, Table *table, const SeriesView *view)
+{
+    const ParentView *parent = view->parent;
+    table_add(table, "Parent",
+              arena_printf(call->arena, "entry %s%s; total_resubmissions %u", parent->entry,
+                           parent->deleted ? " (deleted)" : "", parent->total_resubmissions),
+              NULL);
+    for (size_t i = 0; i < parent->n_values; i++) {
+        struct texts texts = field_texts(parent->values[i]);
+        g_autoptr(GString) line = g_string_new(parent->values[i]->name);
+        for (size_t k = 0; k < texts.count; k++)
+            g_string_append_printf(line, "%s%s", k ? ", " : ": ", texts.items[k]);
+        table_add(table, i ? "" : "Values", line->str, NULL);
+    }
+}
+
+static bool show(const struct call *call, const struct caller *caller, GError **error)
+{
+    SeriesView *view = details_read(caller, call->arguments[0], MAX(count, 1), error);
+    if (!view)
+        return false;
+    if (!view->parent)
+        return fail(error, ERROR_FAILED, "%s: %s", view->series, view->schedule);
+    if (!with_values)
+        view->parent->n_values = 0;
+    if (call->json) {
+        output_json(view);
+        return true;
+    }
+    g_autoptr(Table) table = table_new(NULL, NULL);
+    table_add(table, "Series", view->series, NULL);
+    table_add(table, "Label", view->label, NULL);
+    add_status(call, table, view);
+    table_add(table, "Schedule", view->schedule, NULL);
+    table_add(table, "Successes", view->progress, NULL);
+    if (view->next)
+        add_targets(call, table, view->next);
+    add_failures(call, table, view);
+    table_add(table, "Started", operator_time(call, view->timezone, view->started), NULL);
+    add_parent(call, table, view);
+    table_print(table);
+    return true;
+}
+
+const char *attempt_summary(const struct call *call, const Attempt *attempt)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (*attempt->child_entry)
+        g_string_append_printf(text, "child %s; ", attempt->child_entry);
+    if (attempt->outcome == OUTCOME_FAILURE)
+        g_string_append_printf(text, "%s, as far as %s; ", attempt->reason,
+                               operator_word(call, &step__descriptor, (int)attempt->step));
+    if (attempt->tries > 1)
+        g_string_append_printf(text, "%u tries; ", attempt->tries);
+    if (attempt->trigger == TRIGGER_SCHEDULE)
+        g_string_append_printf(text, "%s late", duration_format(call->arena, attempt->lateness_ms));
+    else
+        g_string_append_printf(text, "by %s",
+                               operator_word(call, &trigger__descriptor, (int)attempt->trigger));
+    return arena_strdup(call->arena, text->str);
+}
+
+static void add_attempt(const struct call *call, Table *table, const char *zone,
+                        const Attempt *attempt)
+{
+    table_add(table, operator_time(call, zone, attempt->started_ms),
+              operator_word(call, &outcome__descriptor, (int)attempt->outcome),
+              arena_printf(call->arena, "for %s; %s", operator_time(call, zone, attempt->target_ms),
+                           attempt_summary(call, attempt)),
+              NULL);
+}
+
+static void add_change(const struct call *call, Table *table, const char *zone,
+                       const Change *change)
+{
+    const char *what = operator_word(call, &cause__descriptor, (int)change->cause);
+    if (change->cause == CAUSE_SUBMITTED)
+        what = "started";
+    if (change->cause == CAUSE_ACTION)
+        what = operator_word(call, &action_kind__descriptor, (int)change->action);
+    g_autoptr(GString) text = g_string_new(NULL);
+    if (*change->by)
+        g_string_append_printf(text, "by %s; ", change->by);
+    g_string_append(text, operator_word(call, &status__descriptor, (int)change->status));
+    if (change->target)
+        g_string_append_printf(text, ", next %s", operator_time(call, zone, change->target));
+    table_add(table, operator_time(call, zone, change->time), what, text->str, NULL);
+}
+
+static bool tell(const struct call *call, const struct caller *caller, GError **error)
+{
+    const History *history = history_read(caller, call->arguments[0], all, error);
+    if (!history)
+        return false;
+    g_autoptr(Table) table = table_new("TIME", "WHAT", "DETAILS", NULL);
+    for (size_t i = 0; i < history->n_entries; i++) {
+        const HistoryEntry *entry = history->entries[i];
+        if (call->json)
+            output_json(entry);
+        else if (entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT)
+            add_attempt(call, table, history->timezone, entry->attempt);
+        else
+            add_change(call, table, history->timezone, entry->change);
+    }
+    if (!call->json)
+        table_print(table);
+    if (history->truncated)
+        output_remark("Redis keeps only the latest entries; --all reads the rest from Kafka.");
+    return true;
+}
+
+static const GOptionEntry show_options[] = {
+    OPTION_NUMBER("count", &count, "How many targets to list (default 5)"),
+    OPTION_FLAG("values", &with_values, "Show the parent's values too"),
+    {0},
+};
+
+const struct operation show_operation = {
+    {
+        .name = "show",
+        .arguments = "NAME",
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .summary = "Show a series' schedule, progress and issue, and why it waits",
+        .example = "rondo series show acme/7/3/101",
+        .options = show_options,
+        .run = operation_run,
+    },
+    show,
+};
+
+static const GOptionEntry history_options[] = {
+    OPTION_FLAG("all", &all, "Also read what Kafka keeps"),
+    {0},
+};
+
+const struct operation history_operation = {
+    {
+        .name = "history",
+        .arguments = "NAME",
+        .min_arguments = 1,
+        .max_arguments = 1,
+        .summary = "Tell a series' story",
+        .example = "rondo series history acme/7/3/101 --all",
+        .options = history_options,
+        .run = operation_run,
+    },
+    tell,
+};

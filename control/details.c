@@ -1,0 +1,172 @@
+#include "control/details.h"
+
+#include "control/view.h"
+#include "scheduler/calendar/preview.h"
+#include "scheduler/series/health.h"
+#include "scheduler/store/context.h"
+
+struct situation {
+    Arena *arena;
+    const struct settings *settings;
+    const Series *series;
+    const Site *site;
+    struct shard shard;
+    int64_t lease_ms, now_ms;
+};
+
+G_GNUC_PRINTF(4, 5)
+static Waiting *waiting(const struct situation *it, Wait reason, int64_t until_ms,
+                        const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    Waiting *result = ARENA_NEW(it->arena, Waiting, WAITING__INIT);
+    result->reason = reason;
+    result->until = until_ms;
+    result->text = arena_strdup(it->arena, text);
+    return result;
+}
+
+static const char *local(const struct situation *it, int64_t instant_ms)
+{
+    return view_time(it->arena, it->series->feed->schedule->timezone, instant_ms);
+}
+
+static Waiting *waiting_by_status(const struct situation *it)
+{
+    const Series *series = it->series;
+    if (series->status == STATUS_STOPPED)
+        return waiting(it, WAIT_STOPPED, 0,
+                       "it stopped after %u failure%s in a row, and goes on once it is resumed",
+                       series->consecutive_failures, series->consecutive_failures == 1 ? "" : "s");
+    if (series->status != STATUS_PAUSED)
+        return waiting(it, WAIT_NONE, 0, "it has ended");
+    if (series->cause == CAUSE_FEED_OFF)
+        return waiting(it, WAIT_FEED_OFF, 0, "its feed is switched off");
+    if (series->resume_ms)
+        return waiting(it, WAIT_PAUSED, series->resume_ms, "it is paused until %s",
+                       local(it, series->resume_ms));
+    return waiting(it, WAIT_PAUSED, 0, "it is paused until it is resumed");
+}
+
+/* What keeps the whole site from being served, or NULL. */
+static Waiting *waiting_for_service(const struct situation *it)
+{
+    const struct shard *shard = &it->shard;
+    if (!shard->open || shard->awaited)
+        return waiting(it, WAIT_REBUILDING, 0, "Redis is being checked against Kafka");
+    if (it->site->held_ms)
+        return waiting(it, WAIT_SITE_HELD, 0, "the operator has held its site since %s",
+                       local(it, it->site->held_ms));
+    const Health *health = site_is_down(it->site) ? it->site->health : NULL;
+    if (health)
+        return waiting(it, WAIT_SITE_DOWN, health->probe_ms, "its site has been down since %s (%s)",
+                       local(it, health->down_ms), health->reason);
+    if (!shard->heartbeat_ms)
+        return waiting(it, WAIT_NO_WORKER, 0, "no worker has run yet");
+    if (it->now_ms - shard->heartbeat_ms > 2 * it->settings->worker_interval_ms)
+        return waiting(it, WAIT_NO_WORKER, 0, "no worker has run since %s",
+                       local(it, shard->heartbeat_ms));
+    if (shard->outbox_since_ms && it->now_ms - shard->outbox_since_ms > OUTBOX_STALL_MS)
+        return waiting(it, WAIT_OUTBOX, 0, "Kafka has taken no record since %s",
+                       local(it, shard->outbox_since_ms));
+    return NULL;
+}
+
+static Waiting *waiting_of(const struct situation *it)
+{
+    const Occurrence *pending = it->series->pending;
+    int64_t due_ms = series_due_ms(it->series);
+    if (it->lease_ms > it->now_ms)
+        return waiting(it, WAIT_IN_FLIGHT, 0, "a request is in flight");
+    if (it->series->status != STATUS_ACTIVE && !pending)
+        return waiting_by_status(it);
+    Waiting *service = waiting_for_service(it);
+    if (service)
+        return service;
+    if (due_ms <= it->now_ms)
+        return waiting(it, WAIT_IN_LINE, 0, "it is due, and waits for a worker to take it");
+    if (pending && pending->absent_ms)
+        return waiting(it, WAIT_SETTLING, due_ms,
+                       "a request may have made the child; the site is asked again at %s",
+                       local(it, due_ms));
+    if (pending && pending->tries)
+        return waiting(it, WAIT_BACKOFF, due_ms, "try %u went wrong (%s); the next is at %s",
+                       pending->tries, pending->reason, local(it, due_ms));
+    return waiting(it, WAIT_TARGET, due_ms, "its target lies ahead");
+}
+
+static Failures *failures_of(Arena *arena, const Series *series)
+{
+    Failures *failures = ARENA_NEW(arena, Failures, FAILURES__INIT);
+    failures->consecutive = series->consecutive_failures;
+    failures->threshold = series_failure_threshold(series);
+    for (size_t i = 0; i < series->n_failed; i++) {
+        const Occurrence *occurrence = series->failed[i];
+        FailedOccurrence *failed = ARENA_NEW(arena, FailedOccurrence, FAILED_OCCURRENCE__INIT);
+        failed->occurrence = occurrence->id;
+        failed->target = occurrence->slot ? occurrence->slot->target_ms : 0;
+        failed->reason = occurrence->reason;
+        ARENA_APPEND(arena, failures, occurrences, failed);
+    }
+    return failures;
+}
+
+static ParentView *parent_of(Arena *arena, const struct name *name, const SeriesView *view,
+                             const Parent *parent, const Parent *source)
+{
+    ParentView *result = ARENA_NEW(arena, ParentView, PARENT_VIEW__INIT);
+    result->entry = name->entry;
+    result->is_parent_submission = true;
+    result->total_resubmissions = view->successes;
+    result->feed_label = view->label;
+    result->submitted = parent ? parent->submitted_ms : 0;
+    result->deleted = !parent || parent->deleted_ms;
+    if (source && !result->deleted) {
+        result->values = source->values;
+        result->n_values = source->n_values;
+    }
+    return result;
+}
+
+SeriesView *details_read(const struct caller *caller, const char *series, unsigned targets,
+                         GError **error)
+{
+    Arena *arena = caller->arena;
+    struct name name;
+    if (!caller_name(caller, series, &name, error))
+        return NULL;
+    unsigned shard = shard_of(name.site);
+    struct shard shards[SHARD_COUNT] = {0};
+    shards_read(caller_store(caller), arena, shards, NULL);
+
+    g_autoptr(Txn) txn = txn_new(caller_store(caller), shard, TXN_PLAIN);
+    struct row *row = series_row(txn, &name);
+    struct row *snapshot = snapshot_row(txn, &name);
+    struct row *entry = parent_row(txn, &name);
+    struct row *site_row = txn_row(txn, KIND_SITE, name.site);
+    if (!txn_fetch(txn, error))
+        return NULL;
+    Series *record = txn_take(txn, row, arena);
+    if (!txn_get(txn, row) && !txn_is_damaged(txn, row))
+        return caller_miss(caller, shard, "series", name.text, error);
+    const Site *site = txn_take(txn, site_row, arena);
+    SeriesView *view = view_series(arena, &name, record, site);
+    if (!view_is_whole(record))
+        return view;
+
+    struct situation situation = {
+        arena,         caller_settings(caller), record,         site ? site : &(Site)SITE__INIT,
+        shards[shard], txn_lease_ms(txn, row),  txn_now_ms(txn)};
+    const Parent *parent = txn_take(txn, entry, arena);
+    view->waiting = waiting_of(&situation);
+    view->next = preview_series(arena, record, site, situation.now_ms, targets, NULL);
+    view->failures = failures_of(arena, record);
+    view->parent = parent_of(arena, &name, view, parent,
+                             record->feed->snapshot ? txn_take(txn, snapshot, arena) : parent);
+    view->feed = record->feed;
+    view->feed->feed = name.feed; /* the record leaves out what its key says */
+    return view;
+}

@@ -1,0 +1,309 @@
+/* The list goes through the statuses in order. For each it reads places from the sites' sets, and
+ * then the records of those whose names fit. A cursor is the status and the last place looked at.
+ */
+#include "control/listing.h"
+
+#include "control/lanes.h"
+#include "control/paging.h"
+#include "control/reading.h"
+#include "control/view.h"
+#include "proto/instant.h"
+#include "proto/validate.h"
+#include "runtime/text.h"
+#include "scheduler/store/context.h"
+
+#include <inttypes.h>
+
+enum {
+    RECORDS_AT_ONCE = 500,
+    PLACES_AT_ONCE = 5000,
+    /* A page's budget, in places passed over. Reading a record costs several. */
+    PAGE_EFFORT = 20000,
+    RECORD_EFFORT = 5,
+};
+
+struct listing {
+    const struct caller *caller;
+    const SeriesQuery *query;
+    Arena *scratch;
+    Store *store;
+    const char *prefix;         /* of the members, if the form is given */
+    const char *label, *search; /* folded */
+    struct names sites;
+    GArray *lanes;
+    struct stretch stretch;
+
+    SeriesPage *page;
+    size_t limit;
+    size_t wasted;
+    bool full; /* one more match than the limit was seen */
+};
+
+static bool check_ids(const SeriesQuery *query, GError **error)
+{
+    return (!*query->form || validate_id("form", query->form, error)) &&
+           (!*query->feed || validate_id("feed", query->feed, error)) &&
+           (!*query->parent || validate_id("parent", query->parent, error));
+}
+
+static bool take_number(char **rest, int64_t least, int64_t most, int64_t *number)
+{
+    const char *text = strsep(rest, "/");
+    return *rest && g_ascii_string_to_signed(text, 10, least, most, number, NULL);
+}
+
+static bool read_cursor(struct listing *listing, GError **error)
+{
+    const SeriesQuery *query = listing->query;
+    struct place *after = &listing->stretch.after;
+    char *rest = cursor_unwrap(listing->scratch, query->cursor, error);
+    if (!rest || !*rest)
+        return rest != NULL;
+    int64_t status = 0;
+    if (!take_number(&rest, STATUS_ACTIVE, STATUS_CANCELED, &status) ||
+        !take_number(&rest, 0, INSTANT_END_MS, &after->score) ||
+        !take_number(&rest, 0, INT64_MAX, &after->batch_end) || !strchr(rest, '/') ||
+        (query->status && query->status != status))
+        return cursor_refuse(error);
+    listing->stretch.status = status;
+    after->site = strsep(&rest, "/");
+    after->member = rest;
+    return true;
+}
+
+/* An empty site is before all others. */
+static char *write_cursor(const struct listing *listing)
+{
+    const struct place *after = &listing->stretch.after;
+    const char *text =
+        arena_printf(listing->scratch, "%d/%" PRId64 "/%" PRId64 "/%s/%s", listing->stretch.status,
+                     after->score, after->batch_end, after->site ?: "", after->member ?: "");
+    return cursor_wrap(listing->caller->arena, text);
+}
+
+static bool fits(const char *wanted, const char *id)
+{
+    return !*wanted || strcmp(wanted, id) == 0;
+}
+
+/* Whether the place's name fits the query. */
+static bool read_name(const struct listing *listing, const struct place *place, struct name *name)
+{
+    const SeriesQuery *query = listing->query;
+    if (!g_str_has_prefix(place->member, listing->prefix))
+        return false;
+    const char *text = arena_printf(listing->scratch, "%s/%s", place->site, place->member);
+    return name_parse(listing->scratch, text, name, NULL) && fits(query->feed, name->feed) &&
+           fits(query->parent, name->entry);
+}
+
+static bool record_fits(const struct listing *listing, const struct name *name,
+                        const Series *series)
+{
+    const SeriesQuery *query = listing->query;
+    /* A series of another status is due too while it has a retry, or a pause that ends. */
+    if (series->status != listing->stretch.status || series->successes < query->min_successes ||
+        (query->most_case && series->successes > query->max_successes) ||
+        (query->open_issue && !series_has_open_issue(series)))
+        return false;
+    if (!*listing->label && !*listing->search)
+        return true;
+    const char *label = view_label(listing->scratch, name, series);
+    return text_holds(label, listing->label) &&
+           (text_holds(label, listing->search) || text_holds(name->text, listing->search));
+}
+
+static void consider(struct listing *listing, Txn *txn, const struct name *name)
+{
+    SeriesPage *page = listing->page;
+    struct row *row = series_row(txn, name);
+    const Series *series = txn_get(txn, row);
+    bool matches = view_is_whole(series) ? record_fits(listing, name, series)
+                                         : series || txn_is_damaged(txn, row);
+    if (!matches)
+        listing->wasted += RECORD_EFFORT;
+    else if (page->n_series == listing->limit)
+        listing->full = true;
+    else
+        page->series[page->n_series++] =
+            view_series(listing->caller->arena, name, series,
+                        txn_get(txn, txn_row(txn, KIND_SITE, name->site)));
+}
+
+static bool must_stop(const struct listing *listing)
+{
+    return listing->full || listing->wasted >= PAGE_EFFORT;
+}
+
+/* Moves the stretch past each place that it has dealt with. */
+static bool examine(struct listing *listing, const struct place *places, size_t count,
+                    GError **error)
+{
+    g_auto(Reading) reading = {listing->store};
+    g_autofree struct name *names = g_new0(struct name, count);
+    for (size_t i = 0; i < count; i++) {
+        struct name name;
+        if (!read_name(listing, &places[i], &name))
+            continue;
+        names[i] = name;
+        series_row(reading_txn(&reading, name.site), &name);
+        txn_row(reading_txn(&reading, name.site), KIND_SITE, name.site);
+    }
+    if (!reading_fetch(&reading, error))
+        return false;
+    for (size_t i = 0; i < count && !must_stop(listing); i++) {
+        if (names[i].text)
+            consider(listing, reading_txn(&reading, names[i].site), &names[i]);
+        else
+            listing->wasted++;
+        if (!listing->full)
+            listing->stretch.after = places[i];
+    }
+    return true;
+}
+
+/* A claimed series keeps the place that its record gives it, so a claim moves nothing. */
+static bool add_claimed(struct listing *listing, GArray *places, GError **error)
+{
+    g_autoptr(GArray) claimed =
+        queue_claimed(listing->store, listing->scratch, listing->sites, error);
+    if (!claimed)
+        return false;
+    g_auto(Reading) reading = {listing->store};
+    g_autofree struct row **rows = g_new0(struct row *, claimed->len);
+    struct place *all = (struct place *)claimed->data;
+    for (size_t i = 0; i < claimed->len; i++) {
+        struct name name;
+        if (read_name(listing, &all[i], &name))
+            rows[i] = series_row(reading_txn(&reading, name.site), &name);
+    }
+    if (!reading_fetch(&reading, error))
+        return false;
+    for (size_t i = 0; i < claimed->len; i++) {
+        const Series *series =
+            rows[i] ? txn_get(reading_txn(&reading, all[i].site), rows[i]) : NULL;
+        all[i].score = series ? series_due_ms(series) : 0;
+        if (all[i].score && stretch_holds(&listing->stretch, &all[i]))
+            g_array_append_val(places, all[i]);
+    }
+    return true;
+}
+
+/* One that was claimed between the two reads is there twice. */
+static void sort_without_repeats(GArray *places, size_t most)
+{
+    g_array_sort(places, place_compare);
+    struct place *all = (struct place *)places->data;
+    size_t kept = 0;
+    for (size_t i = 0; i < places->len && kept < most; i++)
+        if (kept == 0 || place_compare(&all[kept - 1], &all[i]) != 0)
+            all[kept++] = all[i];
+    g_array_set_size(places, kept);
+}
+
+static GArray *read_places(struct listing *listing, GError **error)
+{
+    const struct stretch *stretch = &listing->stretch;
+    if (stretch->status != STATUS_ACTIVE)
+        return queue_read_idle(listing->store, listing->scratch, listing->lanes, stretch, error);
+    g_autoptr(GArray) places =
+        queue_read_due(listing->store, listing->scratch, listing->lanes, stretch, error);
+    if (!places || !add_claimed(listing, places, error))
+        return NULL;
+    sort_without_repeats(places, stretch->count);
+    return g_steal_pointer(&places);
+}
+
+/* Reads one batch of places, and goes on to the next status after the last. */
+static bool advance(struct listing *listing, GError **error)
+{
+    struct stretch *stretch = &listing->stretch;
+    g_autoptr(GArray) places = read_places(listing, error);
+    if (!places)
+        return false;
+    for (size_t first = 0; first < places->len && !must_stop(listing); first += RECORDS_AT_ONCE)
+        if (!examine(listing, &g_array_index(places, struct place, first),
+                     MIN(places->len - first, RECORDS_AT_ONCE), error))
+            return false;
+    if (must_stop(listing))
+        return true;
+    if (places->len < stretch->count) {
+        stretch->status++;
+        stretch->after = (struct place){0};
+    } else {
+        stretch->count = MAX(stretch->count, PLACES_AT_ONCE);
+    }
+    return true;
+}
+
+static bool fill(struct listing *listing, GError **error)
+{
+    const SeriesQuery *query = listing->query;
+    struct stretch *stretch = &listing->stretch;
+    Counts counts = COUNTS__INIT;
+    if (listing->lanes->len > 1 && !survey_totals(listing->store, &counts, 0, NULL, 0, error))
+        return false;
+    Status last = query->status ? query->status : STATUS_CANCELED;
+    if (query->due_from || query->due_before)
+        last = STATUS_ACTIVE;
+    while (stretch->status <= last && !must_stop(listing)) {
+        if (listing->lanes->len > 1 && !counts_of(&counts, stretch->status)) {
+            stretch->status++;
+            stretch->after = (struct place){0};
+        } else if (!advance(listing, error)) {
+            return false;
+        }
+    }
+    if (stretch->status <= last)
+        listing->page->cursor = write_cursor(listing);
+    return true;
+}
+
+static const char *prefix_of(Arena *arena, const SeriesQuery *query)
+{
+    if (!*query->form)
+        return "";
+    return arena_printf(arena, "%s/%s%s", query->form, query->feed, *query->feed ? "/" : "");
+}
+
+SeriesPage *listing_read(const struct caller *caller, const SeriesQuery *query, GError **error)
+{
+    const char *scope = caller_scope(caller, query->site, error);
+    unsigned limit = scope ? page_limit(query->limit, LISTING_MAX_LIMIT, error) : 0;
+    if (!limit || !check_ids(query, error))
+        return NULL;
+    g_autoptr(Arena) scratch = arena_new();
+    struct listing listing = {
+        .caller = caller,
+        .query = query,
+        .scratch = scratch,
+        .store = caller_store(caller),
+        .label = text_fold(scratch, query->label),
+        .search = text_fold(scratch, query->search),
+        .prefix = prefix_of(scratch, query),
+        .stretch = {.status = query->status ? query->status : STATUS_ACTIVE,
+                    .from_ms = query->due_from,
+                    .before_ms = query->due_before ? query->due_before : INT64_MAX,
+                    .count = limit + 1},
+        .page = ARENA_NEW(caller->arena, SeriesPage, SERIES_PAGE__INIT),
+        .limit = limit,
+    };
+    listing.page->series = ARENA_ARRAY(caller->arena, SeriesView *, limit);
+    if (!read_cursor(&listing, error) ||
+        !caller_sites(caller, scope, scratch, &listing.sites, error))
+        return NULL;
+    g_autoptr(GArray) lanes = lanes_choose(listing.store, scratch, listing.sites, query, error);
+    listing.lanes = lanes;
+    return lanes && fill(&listing, error) ? listing.page : NULL;
+}
+
+SeriesQuery listing_query(const Selection *selection)
+{
+    SeriesQuery query = SERIES_QUERY__INIT;
+    query.site = selection->site;
+    query.form = selection->form;
+    query.feed = selection->feed;
+    query.status = selection->status;
+    query.open_issue = selection->open_issue;
+    return query;
+}

@@ -1,0 +1,200 @@
+#include "control/steering.h"
+
+#include "control/access.h"
+#include "control/intake.h"
+#include "control/rehearsal.h"
+#include "control/report.h"
+#include "proto/codec.h"
+#include "proto/validate.h"
+#include "runtime/stop.h"
+#include "runtime/text.h"
+
+enum {
+    MAX_NAMES = 100000,
+    AWAITED_MAX = 20, /* attempts worth waiting for */
+    ATTEMPT_POLL_MS = 20,
+};
+
+static Event *event_new(const struct caller *caller, const ActionRequest *request, char *site,
+                        char *form, char *feed)
+{
+    Action *action = ARENA_NEW(caller->arena, Action, ACTION__INIT);
+    action->kind = request->kind;
+    action->feed = feed;
+    action->by = caller->by ? (char *)caller->by : "";
+    action->when = request->when;
+    action->values = request->values;
+    action->n_values = request->n_values;
+    action->successes = request->successes;
+    action->only_new = request->only_new;
+    action->occurrence = request->occurrence;
+    action->reanchor = request->reanchor;
+    action->feeds_as_of = request->feeds_as_of;
+    Event *event = ARENA_NEW(caller->arena, Event, EVENT__INIT);
+    event->site = site;
+    event->form = form;
+    event->body_case = EVENT__BODY_ACTION;
+    event->action = action;
+    return event;
+}
+
+static Event *event_for_filter(const struct caller *caller, const ActionRequest *request,
+                               char *site)
+{
+    const Selection *selection = request->filter;
+    Event *event = event_new(caller, request, site, selection->form, selection->feed);
+    event->action->filter = ARENA_NEW(caller->arena, Filter, FILTER__INIT);
+    event->action->filter->status = selection->status;
+    event->action->filter->open_issue = selection->open_issue;
+    return event;
+}
+
+static bool has_room_for(const Event *event, const struct name *name)
+{
+    return event->action->n_entries < ACTION_MAX_ENTRIES && strcmp(event->site, name->site) == 0 &&
+           strcmp(event->form, name->form) == 0 && strcmp(event->action->feed, name->feed) == 0;
+}
+
+/* One event for each feed, or more for a long list. A name that is given twice counts once. */
+static bool events_for_names(const struct caller *caller, const ActionRequest *request,
+                             GPtrArray *events, GError **error)
+{
+    size_t count = request->n_series;
+    char **texts = arena_memdup(caller->arena, request->series, count * sizeof *texts);
+    char **entries = ARENA_ARRAY(caller->arena, char *, count);
+    texts_sort(texts, count);
+    Event *event = NULL;
+    for (size_t i = 0; i < count; i++) {
+        struct name name;
+        if (i > 0 && strcmp(texts[i - 1], texts[i]) == 0)
+            continue;
+        if (!caller_name(caller, texts[i], &name, error))
+            return false;
+        if (!event || !has_room_for(event, &name)) {
+            event = event_new(caller, request, name.site, name.form, name.feed);
+            event->action->entries = entries + i;
+            g_ptr_array_add(events, event);
+        }
+        event->action->entries[event->action->n_entries++] = name.entry;
+    }
+    return true;
+}
+
+static bool may_hold_a_match(const Counts *counts, const Selection *selection)
+{
+    return counts_of(counts, selection->status) && (!selection->open_issue || counts->open_issues);
+}
+
+static bool events_for_filter(const struct caller *caller, const ActionRequest *request,
+                              const char *scope, GPtrArray *events, GError **error)
+{
+    if (*scope) {
+        g_ptr_array_add(events, event_for_filter(caller, request, (char *)scope));
+        return true;
+    }
+    struct names sites;
+    const Counts *counts = caller_sites(caller, scope, caller->arena, &sites, error)
+                               ? survey_counts(caller_store(caller), caller->arena, sites, error)
+                               : NULL;
+    for (size_t i = 0; counts && i < sites.count; i++)
+        if (may_hold_a_match(&counts[i], request->filter))
+            g_ptr_array_add(events, event_for_filter(caller, request, sites.items[i]));
+    return counts != NULL;
+}
+
+static bool check_request(const ActionRequest *request, GError **error)
+{
+    const Selection *filter = request->filter;
+    if (!filter == !request->n_series)
+        return fail(error, ERROR_INVALID, "name the series or give a filter%s",
+                    filter ? ", not both" : "");
+    if (request->n_series > MAX_NAMES)
+        return fail(error, ERROR_TOO_LARGE, "name at most %d series, or give a filter", MAX_NAMES);
+    if (request->n_series > 1 && (request->n_values || *request->occurrence))
+        return fail(error, ERROR_INVALID, "%s for one series only",
+                    request->n_values ? "values are" : "an occurrence is");
+    if (filter && !filter->all && !*filter->site && !*filter->form && !*filter->feed &&
+        !filter->status && !filter->open_issue)
+        return fail(error, ERROR_INVALID, "the filter is empty; to mean every series, say `all`");
+    return !*request->cursor || (request->dry_run && filter) ||
+           fail(error, ERROR_INVALID, "a cursor is for the dry run of a filter");
+}
+
+static bool is_ours(const Report *report, const Change *change)
+{
+    for (size_t i = 0; i < report->n_receipts; i++)
+        if (strcmp(report->receipts[i]->event, change->event) == 0)
+            return true;
+    return false;
+}
+
+/* An earlier attempt at the same occurrence is not ours, so it must follow our action. */
+static Attempt *find_attempt(const struct caller *caller, const Report *report,
+                             const Effect *effect)
+{
+    g_autoptr(Arena) arena = arena_new();
+    History history = HISTORY__INIT;
+    history.series = effect->series;
+    const char *site = arena_strndup(arena, effect->series, strcspn(effect->series, "/"));
+    survey_history(caller_store(caller), arena, site, &history, NULL);
+    bool asked = false;
+    for (size_t i = 0; i < history.n_entries; i++) {
+        const HistoryEntry *entry = history.entries[i];
+        if (entry->entry_case == HISTORY_ENTRY__ENTRY_CHANGE)
+            asked |= is_ours(report, entry->change);
+        else if (asked && strcmp(entry->attempt->occurrence, effect->occurrence) == 0)
+            return codec_copy(caller->arena, entry->attempt);
+    }
+    return NULL;
+}
+
+static void await_attempts(const struct caller *caller, Report *report)
+{
+    int64_t deadline_us = g_get_monotonic_time() + caller->patience_ms * 1000;
+    for (size_t i = 0; i < report->n_effects; i++) {
+        const Effect *effect = report->effects[i];
+        if (*effect->refusal || !*effect->occurrence)
+            continue;
+        Attempt *attempt = NULL;
+        while (!(attempt = find_attempt(caller, report, effect)) &&
+               g_get_monotonic_time() < deadline_us && stop_sleep(ATTEMPT_POLL_MS))
+            ;
+        if (attempt)
+            ARENA_APPEND(caller->arena, report, attempts, attempt);
+    }
+}
+
+static Report *act_on_filter(const struct caller *caller, const ActionRequest *request,
+                             GPtrArray *events, GError **error)
+{
+    /* The arguments are checked even if no site turns out to have a match. */
+    Event *model = event_for_filter(caller, request, "any");
+    const char *scope = caller_scope(caller, request->filter->site, error);
+    if (!scope || !intake_prepare(caller->arena, model, &(ProtobufCBinaryData){0}, error))
+        return NULL;
+    if (*scope && !caller_refuse_unknown(caller, scope, error))
+        return NULL;
+    if (request->dry_run)
+        return rehearsal_of_filter(caller, request, model, error);
+    if (!events_for_filter(caller, request, scope, events, error))
+        return NULL;
+    return report_submit(caller, (Event **)events->pdata, events->len, error);
+}
+
+Report *steering_act(const struct caller *caller, const ActionRequest *request, GError **error)
+{
+    if (!check_request(request, error))
+        return NULL;
+    g_autoptr(GPtrArray) events = g_ptr_array_new();
+    if (request->filter)
+        return act_on_filter(caller, request, events, error);
+    if (!events_for_names(caller, request, events, error))
+        return NULL;
+    if (request->dry_run)
+        return rehearsal_of_names(caller, events, error);
+    Report *report = report_submit(caller, (Event **)events->pdata, events->len, error);
+    if (report && request->n_series <= AWAITED_MAX &&
+        (request->kind == ACTION_KIND_RUN || request->kind == ACTION_KIND_RETRY))
+        await_attempts(caller, report);
+    return report;
+}

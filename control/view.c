@@ -1,0 +1,102 @@
+#include "control/view.h"
+
+#include "proto/codec.h"
+#include "proto/instant.h"
+#include "scheduler/calendar/words.h"
+#include "scheduler/series/child.h"
+#include "scheduler/series/health.h"
+#include "sinks/destination.h"
+
+bool view_is_whole(const Series *series)
+{
+    return series && series->feed && series->feed->schedule;
+}
+
+char *view_label(Arena *arena, const struct name *name, const Series *series)
+{
+    return *series->label ? arena_strdup(arena, series->label)
+                          : child_label(arena, name, series, (struct values){0});
+}
+
+char *view_time(Arena *arena, const char *timezone, int64_t instant_ms)
+{
+    const struct zone *zone = *timezone ? zone_find(timezone, NULL) : NULL;
+    if (!zone)
+        return instant_format(instant_ms - instant_ms % 1000,
+                              arena_alloc(arena, INSTANT_TEXT_SIZE));
+    g_autofree char *text = zone_format(zone, instant_ms);
+    return arena_strdup(arena, text);
+}
+
+static char *schedule_in_words(Arena *arena, const Series *series, const Site *site)
+{
+    g_autoptr(GError) error = NULL;
+    const Schedule *schedule = series->feed->schedule;
+    const struct calendar *calendar = calendar_new(arena, schedule, site, &error);
+    if (!calendar)
+        return arena_printf(arena, "cannot be used: %s", error->message);
+    return words_schedule(arena, schedule, calendar,
+                          &(struct anchor){series->anchor_s, series->anchor_is_slot});
+}
+
+SeriesView *view_series(Arena *arena, const struct name *name, const Series *series,
+                        const Site *site)
+{
+    SeriesView *view = ARENA_NEW(arena, SeriesView, SERIES_VIEW__INIT);
+    view->series = arena_strdup(arena, name->text);
+    if (!view_is_whole(series)) {
+        view->schedule = "its record is damaged; `rondo restore` reads it from Kafka again";
+        return view;
+    }
+    view->label = view_label(arena, name, series);
+    view->status = series->status;
+    view->cause = series->cause;
+    view->timezone = arena_strdup(arena, series->feed->schedule->timezone);
+    if (series->target) {
+        view->target = series->target->target_ms;
+        view->target_local = view_time(arena, view->timezone, view->target);
+    }
+    view->due = series_due_ms(series);
+    view->successes = series->successes;
+    view->progress = child_progress(arena, series->feed->schedule, series->successes);
+    view->schedule = schedule_in_words(arena, series, site);
+    view->started = series->started_ms;
+    if (series_has_open_issue(series))
+        view->issue = codec_copy(arena, series->issue);
+    return view;
+}
+
+SiteView *view_site(const struct caller *caller, const char *name, const Site *site)
+{
+    const Destination *destination = site->destination;
+    SiteView *view = ARENA_NEW(caller->arena, SiteView, SITE_VIEW__INIT);
+    view->site = arena_strdup(caller->arena, name);
+    view->timezone = site->timezone;
+    view->kind = destination ? destination->kind : DESTINATION_KIND_DEFAULT;
+    /* The default webhook is the operator's, and its path may be a secret. */
+    view->destination =
+        caller->site && view->kind == DESTINATION_KIND_DEFAULT
+            ? "the default"
+            : destination_describe(caller->arena, caller_settings(caller), destination);
+    view->has_secret = destination && destination->secret.len > 0;
+    view->concurrency = site->concurrency;
+    view->rate = site->rate;
+    view->closed_lists = site->closed_lists;
+    view->n_closed_lists = site->n_closed_lists;
+    view->held = site->held_ms;
+    view->purging = site->purging;
+    if (site_is_down(site)) {
+        view->down = site->health->down_ms;
+        view->down_reason = site->health->reason;
+        view->next_probe = site->health->probe_ms;
+    }
+    return view;
+}
+
+Refusal *view_refusal(Arena *arena, const char *site, const char *cause)
+{
+    Refusal *refusal = ARENA_NEW(arena, Refusal, REFUSAL__INIT);
+    refusal->site = arena_strdup(arena, site);
+    refusal->cause = arena_strdup(arena, cause);
+    return refusal;
+}

@@ -1,0 +1,24 @@
+/* Stored records as people see them. */
+#pragma once
+
+#include "control/access.h"
+
+/* Workers claim nothing while the outbox is further behind than this. */
+enum { OUTBOX_STALL_MS = 10000 };
+
+/* Whether a record has the parts that every series has. */
+bool view_is_whole(const Series *series);
+
+char *view_label(Arena *arena, const struct name *name, const Series *series);
+
+/* What a list shows, all copied. `series` is NULL for a damaged record, and `site` may be NULL. */
+SeriesView *view_series(Arena *arena, const struct name *name, const Series *series,
+                        const Site *site);
+
+/* Without counts. It points into `site`. */
+SiteView *view_site(const struct caller *caller, const char *name, const Site *site);
+
+/* "Sun 2027-02-28 09:00 EST"; in UTC if there is no such zone. */
+char *view_time(Arena *arena, const char *timezone, int64_t instant_ms);
+
+Refusal *view_refusal(Arena *arena, const char *site, const char *cause);

@@ -1,0 +1,88 @@
+#include "scheduler/apply/actions.h"
+
+#include "scheduler/apply/entries.h"
+#include "scheduler/series/action.h"
+#include "scheduler/store/context.h"
+
+enum { REFUSALS_LISTED = 1000, SUCCESSES_LISTED = 100, VERDICT_MAX_BYTES = 512 * 1024 };
+
+static enum surroundings surroundings_for(const Action *action)
+{
+    bool reads_values = action->kind == ACTION_KIND_START || action->kind == ACTION_KIND_APPLY;
+    return reads_values ? WITH_ALL : WITH_FORM;
+}
+
+void action_want(Txn *txn, const Event *event, const struct name *name)
+{
+    context_want(txn, name, surroundings_for(event->action));
+}
+
+/* Before the new series is put, so that an edit sets only the entry's other series apart. */
+static void take_values(Txn *txn, const Event *event, const struct series_context *context)
+{
+    const Action *action = event->action;
+    if (!context->parent || !context->parent->submitted_ms) {
+        Parent *parent = ARENA_NEW(txn_arena(txn), Parent, PARENT__INIT);
+        parent->submitted_ms = context->now_ms;
+        parent->values = action->values;
+        parent->n_values = action->n_values;
+        txn_put(txn, parent_row(txn, &context->name), parent);
+    } else if (action->n_values) {
+        entry_edit(txn, &context->name, (struct values){action->values, action->n_values},
+                   MAX(event->time, context->parent->edited_ms));
+    }
+    txn_delete(txn, snapshot_row(txn, &context->name));
+}
+
+static void act(Txn *txn, const Event *event, struct series_context *context, Effect *effect)
+{
+    g_autoptr(GError) error = NULL;
+    effect->old_target = series_target_ms(context->series);
+    if (!series_act(context, event, &error))
+        effect->refusal = arena_strdup(context->arena, error->message);
+    else if (event->action->kind == ACTION_KIND_START && context->changed)
+        take_values(txn, event, context);
+    context_write(txn, context);
+
+    const Series *series = context->series;
+    if (!series)
+        return;
+    effect->timezone = series->feed->schedule->timezone;
+    effect->target = series_target_ms(series);
+    effect->status = series->status;
+    bool submits =
+        event->action->kind == ACTION_KIND_RUN || event->action->kind == ACTION_KIND_RETRY;
+    if (!error && submits && series->pending)
+        effect->occurrence = series->pending->id;
+}
+
+Effect *action_do(Txn *txn, const Event *event, const struct name *name)
+{
+    const Filter *filter = event->action->filter;
+    Effect *effect = ARENA_NEW(txn_arena(txn), Effect, EFFECT__INIT);
+    effect->series = name->text;
+
+    g_autoptr(GError) error = NULL;
+    struct series_context context;
+    if (!context_read(txn, name, surroundings_for(event->action), &context, &error)) {
+        effect->refusal = arena_strdup(txn_arena(txn), error->message);
+        return effect;
+    }
+    /* The fan-out may not have come by yet. */
+    if (context.series)
+        series_follow(&context);
+    context_write(txn, &context);
+    if (filter && (!context.series || !series_is_chosen(context.series, event)))
+        return NULL;
+    act(txn, event, &context, effect);
+    return effect;
+}
+
+void verdict_add(Arena *arena, Verdict *verdict, Effect *effect)
+{
+    bool listed = effect->refusal[0] ? verdict->refused++ < REFUSALS_LISTED
+                                     : verdict->done++ < SUCCESSES_LISTED;
+    /* A verdict must fit in a Kafka record, however long the names are. */
+    if (listed && verdict->n_effects * effect__get_packed_size(effect) < VERDICT_MAX_BYTES)
+        ARENA_APPEND(arena, verdict, effects, effect);
+}

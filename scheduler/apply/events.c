@@ -1,0 +1,314 @@
+#include "scheduler/apply/events.h"
+
+#include "proto/codec.h"
+#include "proto/validate.h"
+#include "runtime/kafka.h"
+#include "scheduler/apply/actions.h"
+#include "scheduler/apply/entries.h"
+#include "scheduler/series/feed.h"
+#include "scheduler/series/form.h"
+#include "scheduler/store/context.h"
+#include "scheduler/store/job_queue.h"
+
+enum { KEY_MAX_BYTES = 1024 };
+
+const char *event_entry(const Event *event)
+{
+    switch (event->body_case) {
+    case EVENT__BODY_ENTRY_SUBMITTED:
+        return event->entry_submitted->entry;
+    case EVENT__BODY_ENTRY_UPDATED:
+        return event->entry_updated->entry;
+    case EVENT__BODY_ENTRY_DELETED:
+        return event->entry_deleted->entry;
+    default:
+        return NULL;
+    }
+}
+
+static struct row *verdict_row(Txn *txn, const Event *event)
+{
+    return txn_row(txn, KIND_VERDICT, event->site, event->id);
+}
+
+static struct name action_name(Txn *txn, const Event *event, size_t index)
+{
+    return name_of(txn_arena(txn), event->site, event->form, event->action->feed,
+                   event->action->entries[index]);
+}
+
+void event_want_form(Txn *txn, const Event *event)
+{
+    txn_row(txn, KIND_SITE, event->site);
+    if (event->form[0])
+        txn_row(txn, KIND_FORM, event->site, event->form);
+}
+
+static void want_names(Txn *txn, const Event *event, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        struct name name = action_name(txn, event, i);
+        action_want(txn, event, &name);
+    }
+}
+
+/* Whether an action may be too much for one commit. */
+static bool is_bulk(Txn *txn, const Event *event)
+{
+    return event->action->filter ||
+           event->action->n_entries * series_weight(txn, event->site, event->form) >
+               ACTION_MAX_ENTRIES;
+}
+
+size_t event_want_rest(Txn *txn, const Event *event)
+{
+    struct name entry = entry_name(event->site, event->form, event_entry(event));
+    size_t entries = entry.entry != NULL;
+    if (entry.entry)
+        entry_want(txn, &entry);
+    else
+        verdict_row(txn, event);
+    if (event->body_case == EVENT__BODY_ACTION && !is_bulk(txn, event)) {
+        entries = event->action->n_entries;
+        want_names(txn, event, 0, entries);
+    }
+    return entries ? entries * txn_size(txn, txn_row(txn, KIND_FORM, event->site, event->form)) : 0;
+}
+
+static char *id_if_valid(char *id)
+{
+    return validate_id("id", id, NULL) ? id : "";
+}
+
+static void report(Txn *txn, const struct arrival *arrival, const char *code, const char *cause)
+{
+    g_autofree char *topic = kafka_topic_name(txn_store(txn)->settings, TOPIC_EVENTS);
+    Rejection rejection = REJECTION__INIT;
+    rejection.time = txn_now_ms(txn);
+    rejection.code = (char *)code;
+    rejection.cause = (char *)cause;
+    rejection.topic = topic;
+    rejection.partition = arrival->partition;
+    rejection.offset = arrival->offset;
+    if (arrival->event) {
+        rejection.event = id_if_valid(arrival->event->id);
+        rejection.site = id_if_valid(arrival->event->site);
+        rejection.form = id_if_valid(arrival->event->form);
+    }
+    rejection.payload = arrival->payload;
+    rejection.payload.len = MIN(rejection.payload.len, EVENT_MAX_BYTES);
+    ProtobufCBinaryData key = {MIN(arrival->key.len, KEY_MAX_BYTES), arrival->key.data};
+    txn_reject(txn, key, &rejection);
+}
+
+static Verdict *verdict_begin(Txn *txn, const Event *event)
+{
+    Verdict *verdict = ARENA_NEW(txn_arena(txn), Verdict, VERDICT__INIT);
+    verdict->time = txn_now_ms(txn);
+    txn_put(txn, verdict_row(txn, event), verdict);
+    return verdict;
+}
+
+void event_reject(Txn *txn, const struct arrival *arrival, const char *code, const char *cause)
+{
+    Event *event = arrival->event;
+    report(txn, arrival, code, cause);
+    if (!event || event_entry(event) || !id_if_valid(event->site)[0] ||
+        !id_if_valid(event->id)[0] || shard_of(event->site) != txn_shard(txn))
+        return;
+    Verdict *verdict = verdict_begin(txn, event);
+    verdict->finished = true;
+    verdict->refusal = arena_strdup(txn_arena(txn), cause);
+}
+
+bool event_finish(Txn *txn, const struct arrival *arrival, Verdict *verdict)
+{
+    verdict->finished = true;
+    for (size_t i = 0; i < verdict->n_effects; i++) {
+        const Effect *first = verdict->effects[i];
+        if (!first->refusal[0])
+            continue;
+        g_autofree char *cause =
+            verdict->refused == 1
+                ? g_strdup_printf("%s: %s", first->series, first->refusal)
+                : g_strdup_printf("%u series were refused, among them %s: %s", verdict->refused,
+                                  first->series, first->refusal);
+        report(txn, arrival, "refused", cause);
+        return false;
+    }
+    return true;
+}
+
+void event_act_on_names(Txn *txn, const Event *event, size_t first, size_t end, Verdict *verdict)
+{
+    want_names(txn, event, first, end);
+    for (size_t i = first; i < end; i++) {
+        struct name name = action_name(txn, event, i);
+        verdict_add(txn_arena(txn), verdict, action_do(txn, event, &name));
+    }
+}
+
+static struct times times_of(Txn *txn, const Event *event)
+{
+    return (struct times){event->time, txn_now_ms(txn)};
+}
+
+static void put_form(Txn *txn, const Event *event, Form *form, const char *feed, bool fan_out)
+{
+    txn_put(txn, txn_row(txn, KIND_FORM, event->site, event->form), form);
+    if (fan_out)
+        job_add(txn, JOB_KIND_FOLLOW, event->site, event->form, feed);
+}
+
+static bool save_feed(Txn *txn, const Event *event, GError **error)
+{
+    const Feed *feed = event->feed_saved;
+    const Site *site = site_read(txn, event->site);
+    if (!feed_validate(feed, site, error))
+        return false;
+    const struct calendar *calendar = calendar_new(txn_arena(txn), feed->schedule, site, error);
+    if (!calendar || !calendar_can_land_after(calendar, txn_now_ms(txn), error))
+        return false;
+    Form *form = form_establish(txn, event->site, event->form);
+    if (form->deleted_ms)
+        return fail(error, ERROR_REFUSED, "form %s was deleted", event->form);
+    if (!form_has_room(form, feed, error))
+        return false;
+    put_form(txn, event, form, feed->feed,
+             form_save_feed(txn_arena(txn), form, feed, times_of(txn, event)));
+    return true;
+}
+
+static bool change_feed(Txn *txn, const Event *event, const char *id, GError **error)
+{
+    Form *form = txn_get(txn, txn_row(txn, KIND_FORM, event->site, event->form));
+    SavedFeed *saved = form_feed(form, id);
+    if (!saved)
+        return fail(error, ERROR_NOT_FOUND, "form %s has no feed %s", event->form, id);
+    struct times times = times_of(txn, event);
+    put_form(txn, event, form, id,
+             event->body_case == EVENT__BODY_FEED_SWITCHED
+                 ? form_switch_feed(saved, event->feed_switched->active, times)
+                 : form_delete_feed(txn_arena(txn), saved, times));
+    return true;
+}
+
+static void delete_form(Txn *txn, const Event *event)
+{
+    Form *form = form_establish(txn, event->site, event->form);
+    if (form->deleted_ms)
+        return;
+    form_delete(txn_arena(txn), form, times_of(txn, event));
+    put_form(txn, event, form, "", true);
+}
+
+static bool apply_change(Txn *txn, const struct arrival *arrival, GError **error)
+{
+    const Event *event = arrival->event;
+    struct name entry = entry_name(event->site, event->form, event_entry(event));
+    switch (event->body_case) {
+    case EVENT__BODY_FEED_SAVED:
+        return save_feed(txn, event, error);
+    case EVENT__BODY_FEED_SWITCHED:
+        return change_feed(txn, event, event->feed_switched->feed, error);
+    case EVENT__BODY_FEED_DELETED:
+        return change_feed(txn, event, event->feed_deleted->feed, error);
+    case EVENT__BODY_FORM_DELETED:
+        delete_form(txn, event);
+        return true;
+    case EVENT__BODY_ENTRY_SUBMITTED:
+        return entry_submit(txn, event, arrival->published_ms, error);
+    case EVENT__BODY_ENTRY_UPDATED:
+        entry_edit(txn, &entry,
+                   (struct values){event->entry_updated->values, event->entry_updated->n_values},
+                   event->time);
+        return true;
+    case EVENT__BODY_ENTRY_DELETED:
+        entry_delete(txn, &entry);
+        return true;
+    default:
+        return fail(error, ERROR_INVALID, "the event has no body");
+    }
+}
+
+static void hand_to_job(Txn *txn, const struct arrival *arrival, JobKind kind, const char *feed)
+{
+    const Event *event = arrival->event;
+    Job *job = job_add(txn, kind, event->site, event->form, feed);
+    job->event = arrival->event;
+    job->partition = arrival->partition;
+    job->offset = arrival->offset;
+    if (kind == JOB_KIND_ACTION && !event->action->filter)
+        job->visits[0]->place = PLACE_NAMES;
+    else
+        txn_tick(txn); /* a filter must not choose the series that later events start */
+}
+
+static bool apply_action(Txn *txn, const struct arrival *arrival)
+{
+    const Event *event = arrival->event;
+    Verdict *verdict = verdict_begin(txn, event);
+    /* Actions keep their order, so one with names waits behind one with a filter. */
+    if (is_bulk(txn, event) || job_has_event(txn, event->site)) {
+        hand_to_job(txn, arrival, JOB_KIND_ACTION, event->action->feed);
+        return true;
+    }
+    event_act_on_names(txn, event, 0, event->action->n_entries, verdict);
+    return event_finish(txn, arrival, verdict);
+}
+
+static void begin_purge(Txn *txn, const struct arrival *arrival, Site *site)
+{
+    site->purging = true;
+    txn_put(txn, txn_row(txn, KIND_SITE, arrival->event->site), site);
+    verdict_begin(txn, arrival->event);
+    hand_to_job(txn, arrival, JOB_KIND_PURGE, "");
+}
+
+/* An action or a purge is done once. The other events are ordered by their times, and are safe to
+ * apply again; a platform that reuses their ids loses nothing. */
+static bool is_repeat(Txn *txn, const Event *event)
+{
+    if (event->body_case != EVENT__BODY_ACTION && event->body_case != EVENT__BODY_PURGE)
+        return false;
+    const Verdict *verdict = txn_get(txn, verdict_row(txn, event));
+    return verdict && !verdict->refusal[0];
+}
+
+/* A damaged record looks absent, and writing a new one would cancel the form's series or drop the
+ * site's destination. */
+static bool meets_damage(Txn *txn, const Event *event)
+{
+    return txn_is_damaged(txn, txn_row(txn, KIND_SITE, event->site)) ||
+           (event->form[0] &&
+            txn_is_damaged(txn, txn_row(txn, KIND_FORM, event->site, event->form)));
+}
+
+bool event_apply(Txn *txn, const struct arrival *arrival)
+{
+    struct arrival timed = *arrival;
+    Event *event = timed.event = ARENA_COPY(txn_arena(txn), arrival->event);
+    int64_t now_ms = txn_now_ms(txn);
+    timed.published_ms = arrival->published_ms > 0 ? MIN(arrival->published_ms, now_ms) : now_ms;
+    if (!event->time)
+        event->time = timed.published_ms;
+
+    g_autoptr(GError) error = NULL;
+    Site *site = site_read(txn, event->site);
+    if (is_repeat(txn, event))
+        return true;
+    if (site->purging)
+        fail(&error, ERROR_REFUSED, "the site is being purged");
+    else if (meets_damage(txn, event))
+        fail(&error, ERROR_FAILED,
+             "the stored site or form is damaged: run \"rondo restore\", and send the event again");
+    else if (event->body_case == EVENT__BODY_ACTION)
+        return apply_action(txn, &timed);
+    else if (event->body_case == EVENT__BODY_PURGE)
+        begin_purge(txn, &timed, site);
+    else if (apply_change(txn, &timed, &error) && !event_entry(event))
+        verdict_begin(txn, event)->finished = true;
+    if (error)
+        event_reject(txn, &timed, error_word(error), error->message);
+    return !error;
+}

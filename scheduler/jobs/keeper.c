@@ -1,0 +1,235 @@
+#include "scheduler/jobs/keeper.h"
+
+#include "runtime/log.h"
+#include "runtime/metrics.h"
+#include "runtime/stop.h"
+#include "scheduler/calendar/days.h"
+#include "scheduler/jobs/jobs.h"
+#include "scheduler/recovery/recovery.h"
+#include "scheduler/store/job_queue.h"
+#include "scheduler/store/shard.h"
+#include "scheduler/store/stats.h"
+
+enum {
+    PAUSE_MS = 100,
+    JOBS_LEASE_MS = 2000,
+    TZ_REFRESH_US = 5 * 1000 * 1000,
+    TZ_SILENCE_MS = 30 * 1000, /* after which the newest tz data is taken to have left */
+    TZ_CORRECTION_US = 60 * 1000 * 1000,
+    STATS_US = 1000 * 1000,
+    FORGET_WORKERS_US = 60 * 1000 * 1000,
+};
+
+struct keeper {
+    Store *store;
+    char *token;
+    bool busy;
+    int64_t refresh_us, stats_us, forget_us;
+    int64_t correct_us[SHARD_COUNT];
+    struct backlog awaited[SHARD_COUNT];
+    struct workshop workshops[SHARD_COUNT];
+};
+
+static void keeper_clear(struct keeper *keeper)
+{
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        backlog_clear(&keeper->workshops[shard].backlog);
+}
+typedef struct keeper Keeper;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeper, keeper_clear)
+
+static bool add_shard_job(Txn *txn, void *kind, G_GNUC_UNUSED GError **error)
+{
+    job_add(txn, (JobKind)GPOINTER_TO_INT(kind), "", "", "");
+    return true;
+}
+
+/* Says which tz data this process has, and whether no live process has newer. Older data marks the
+ * targets as needing a correction, for as long as it is in use. */
+static bool declare_tz(struct keeper *keeper, unsigned index, const struct shard *shard)
+{
+    Store *store = keeper->store;
+    unsigned mine = zone_database_version();
+    int64_t silence_ms = store_now_ms(store, index) - shard->tz_seen_ms;
+    if (mine < shard->tz_newest && silence_ms < TZ_SILENCE_MS) {
+        if (shard->tz_corrected)
+            shard_set_number(store, index, "tz_corrected", 0, NULL);
+        return false;
+    }
+    if (mine != shard->tz_newest || silence_ms > TZ_SILENCE_MS / 6) {
+        shard_set_number(store, index, "tz_newest", mine, NULL);
+        shard_set_number(store, index, "tz_seen_ms", store_now_ms(store, index), NULL);
+    }
+    return true;
+}
+
+static bool needs_correction(const struct keeper *keeper, unsigned index, const struct shard *shard)
+{
+    unsigned mine = zone_database_version();
+    bool is_news = shard->tz_newest != mine || shard->tz_corrected;
+    return shard->tz_corrected != mine &&
+           (is_news || (!shard->jobs && g_get_monotonic_time() >= keeper->correct_us[index]));
+}
+
+static bool start_correction(struct keeper *keeper, unsigned index, GError **error)
+{
+    keeper->correct_us[index] = g_get_monotonic_time() + TZ_CORRECTION_US;
+    return txn_run(keeper->store, index, TXN_PLAIN, add_shard_job, GINT_TO_POINTER(JOB_KIND_FOLLOW),
+                   error) &&
+           shard_set_number(keeper->store, index, "tz_corrected", zone_database_version(), error);
+}
+
+/* The first sweep is one interval from now, or at the next `sweep_at`. */
+static int64_t first_sweep_ms(const struct settings *settings, int64_t now_ms)
+{
+    int at_s = 0;
+    if (!settings->sweep_at || !time_parse(settings->sweep_at, &at_s))
+        return now_ms + settings->sweep_interval_ms;
+
+    g_autoptr(GDateTime) now = g_date_time_new_from_unix_local(now_ms / 1000);
+    g_autoptr(GDateTime) today =
+        g_date_time_new_local(g_date_time_get_year(now), g_date_time_get_month(now),
+                              g_date_time_get_day_of_month(now), at_s / 3600, at_s / 60 % 60, 0);
+    g_autoptr(GDateTime) next = g_date_time_add_days(today, g_date_time_compare(today, now) <= 0);
+    return g_date_time_to_unix(next) * 1000;
+}
+
+static bool needs_sweep(const struct keeper *keeper, unsigned index, const struct shard *shard)
+{
+    int64_t due_ms = shard->sweep_ms + keeper->store->settings->sweep_interval_ms;
+    return !shard->sweep_ms || (!shard->jobs && store_now_ms(keeper->store, index) >= due_ms);
+}
+
+static bool start_sweep(Store *store, unsigned index, const struct shard *shard, GError **error)
+{
+    int64_t interval_ms = store->settings->sweep_interval_ms;
+    int64_t now_ms = store_now_ms(store, index);
+    if (!shard->sweep_ms)
+        return shard_set_number(store, index, "sweep_ms",
+                                first_sweep_ms(store->settings, now_ms) - interval_ms, error);
+    return txn_run(store, index, TXN_PLAIN, add_shard_job, GINT_TO_POINTER(JOB_KIND_SWEEP),
+                   error) &&
+           shard_set_number(store, index, "sweep_ms",
+                            now_ms - (now_ms - shard->sweep_ms) % interval_ms, error);
+}
+
+static bool let_claims_go_on(Store *store, unsigned index, const struct shard *shard,
+                             GError **error)
+{
+    /* A run or retry among the events that were read again may have been sent as well. */
+    return (!shard->doubt_ms ||
+            shard_set_number(store, index, "doubt_ms", store_now_ms(store, index) + 1, error)) &&
+           shard_set(store, index, "awaited", NULL, error);
+}
+
+static bool keep_shard(struct keeper *keeper, unsigned index, const struct shard *shard,
+                       GError **error)
+{
+    Store *store = keeper->store;
+    /* Jobs correct targets, so they are left to those with the newest tz data. */
+    if (!declare_tz(keeper, index, shard))
+        return true;
+    bool corrects = needs_correction(keeper, index, shard);
+    bool sweeps = needs_sweep(keeper, index, shard);
+    if (corrects || sweeps || shard->jobs) {
+        if (!shard_take(store, index, DUTY_JOBS, keeper->token, JOBS_LEASE_MS, NULL, error) ||
+            (corrects && !start_correction(keeper, index, error)) ||
+            (sweeps && !start_sweep(store, index, shard, error)))
+            return false;
+        keeper->busy |= corrects || sweeps;
+    }
+    /* The events first, and then the jobs that they have made, such as a bulk cancel. */
+    bool applied = shard->awaited && backlog_has_reached(&keeper->awaited[index], store, index,
+                                                         shard->awaited, error);
+    if (*error || !(shard->jobs || applied))
+        return !*error;
+    struct workshop *workshop = &keeper->workshops[index];
+    if (!jobs_work(store, index, workshop, error))
+        return false;
+    keeper->busy |= workshop->worked;
+    return !applied || workshop->for_sites || let_claims_go_on(store, index, shard, error);
+}
+
+static void do_chores(struct keeper *keeper)
+{
+    int64_t now_us = g_get_monotonic_time();
+    if (now_us >= keeper->refresh_us) {
+        keeper->refresh_us = now_us + TZ_REFRESH_US;
+        if (zone_database_refresh())
+            log_info("the tz database has changed, and targets will be corrected");
+    }
+    if (now_us >= keeper->stats_us) {
+        keeper->stats_us = now_us + STATS_US;
+        stats_flush(keeper->store, NULL);
+    }
+    if (now_us >= keeper->forget_us) {
+        Store *store = keeper->store;
+        keeper->forget_us = now_us + FORGET_WORKERS_US;
+        workers_forget(store, store_now_ms(store, 0) - 4 * store->settings->worker_interval_ms,
+                       NULL);
+    }
+}
+
+static void keep_worst(GError **worst, GError *error)
+{
+    if (error_is(error, ERROR_CONFLICT) || (*worst && error_is_passing(error))) {
+        g_error_free(error);
+        return;
+    }
+    g_clear_error(worst);
+    *worst = error;
+}
+
+/* `*fatal` says that the store itself is unfit, as with a wrong password or a newer format. */
+static bool keep(struct keeper *keeper, bool *fatal, GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    struct shard shards[SHARD_COUNT];
+    bool closed = false, waits = false;
+    *fatal = !shards_read(keeper->store, arena, shards, error) && !error_is_passing(*error);
+    for (unsigned i = 0; i < SHARD_COUNT && !*fatal; i++) {
+        GError *cause = NULL;
+        closed |= shards[i].reachable && !shards[i].open;
+        waits |= shards[i].awaited && store_now_ms(keeper->store, i) - shards[i].opened_ms > 5000;
+        if (shards[i].open && !keep_shard(keeper, i, &shards[i], &cause))
+            keep_worst(error, cause);
+    }
+    GError *cause = NULL;
+    if (closed && recovery_run(keeper->store, &(struct recovery){0}, &cause))
+        keeper->busy = true;
+    else if (cause && error_is(cause, ERROR_REBUILDING))
+        g_clear_error(&cause); /* the process that is at it does the talking */
+    else if (cause)
+        keep_worst(error, cause);
+    if (waits && !*error)
+        fail(error, ERROR_REBUILDING,
+             "nothing is sent until a consumer has applied the events from before Redis started");
+    do_chores(keeper);
+    return !*error;
+}
+
+bool keeper_run(const struct settings *settings, GError **error)
+{
+    g_autoptr(Store) store = store_new(settings, error);
+    g_autofree char *token = g_uuid_string_random();
+    g_auto(Keeper) keeper = {store, token};
+    struct trouble trouble = {.subject = "keeper"};
+    if (!store)
+        return false;
+    do {
+        g_autoptr(GError) cause = NULL;
+        bool fatal = false;
+        keeper.busy = false;
+        if (keep(&keeper, &fatal, &cause)) {
+            metrics_beat(ROLE_KEEPER);
+            log_trouble_over(&trouble);
+        } else if (fatal) {
+            g_propagate_error(error, g_steal_pointer(&cause));
+            return false;
+        } else {
+            log_trouble(&trouble, cause);
+            keeper.busy &= error_is(cause, ERROR_REBUILDING);
+        }
+    } while (stop_sleep(keeper.busy ? 0 : PAUSE_MS));
+    return true;
+}

@@ -1,0 +1,286 @@
+#include "scheduler/recovery/relay.h"
+
+#include "proto/codec.h"
+#include "runtime/log.h"
+#include "runtime/metrics.h"
+#include "runtime/stop.h"
+#include "scheduler/store/job_queue.h"
+#include "scheduler/store/outbox.h"
+#include "sinks/publisher.h"
+
+#include <string.h>
+
+enum {
+    /* A dead relay's turn ends before claims stop, and a live one's records expire before that. */
+    TURN_MS = 7000,
+    PUBLISH_MS = 3000,
+    DRAIN_US = 8 * 1000 * 1000,
+    PAUSE_MS = 100, /* a round costs Kafka a request for each partition, however little it holds */
+    ROUND_BYTES = 3 * 1024 * 1024,
+    REPAIR_PAGE = 200,
+};
+
+struct relay {
+    const struct settings *settings;
+    Store *store;
+    Publisher *publisher;
+    char *token;
+    unsigned next_shard;
+    GPtrArray *doubtful[SHARD_COUNT]; /* paths whose last record on the topic may be an old one */
+};
+
+/* One shard's part of a round. */
+struct load {
+    unsigned shard;
+    struct outbox_id last;
+    GPtrArray *records;
+};
+
+struct round {
+    Arena *arena;
+    struct load loads[SHARD_COUNT];
+    size_t count;
+    bool more;
+};
+
+static void round_clear(struct round *round)
+{
+    for (size_t i = 0; i < round->count; i++)
+        g_ptr_array_unref(round->loads[i].records);
+    arena_free(round->arena);
+}
+typedef struct round Round;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Round, round_clear)
+
+static void relay_clear(struct relay *relay)
+{
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        g_clear_pointer(&relay->doubtful[shard], g_ptr_array_unref);
+    g_clear_pointer(&relay->publisher, publisher_free);
+    g_clear_pointer(&relay->store, store_free);
+    g_free(relay->token);
+}
+typedef struct relay Relay;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Relay, relay_clear)
+
+static bool relay_open(struct relay *relay, const struct settings *settings, GError **error)
+{
+    relay->settings = settings;
+    relay->token = g_uuid_string_random();
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        relay->doubtful[shard] = g_ptr_array_new_with_free_func(g_free);
+    relay->store = store_new(settings, error);
+    relay->publisher = relay->store ? publisher_new(settings, PUBLISH_MS, error) : NULL;
+    return relay->publisher != NULL;
+}
+
+/* A shard in trouble must not keep the others from being relayed, so its error is only noted.
+ * Another's turn and a closed shard are no trouble. */
+static void note_trouble(GError **first, GError *error)
+{
+    if (error_is(error, ERROR_CONFLICT) || error_is(error, ERROR_REBUILDING))
+        g_error_free(error);
+    else
+        error_keep_first(first, error);
+}
+
+static void load_shard(struct relay *relay, struct round *round, unsigned shard, GError **first)
+{
+    GError *error = NULL;
+    if (shard_take(relay->store, shard, DUTY_RELAY, relay->token, TURN_MS, NULL, &error)) {
+        struct load *load = &round->loads[round->count++];
+        *load = (struct load){shard, .records = g_ptr_array_new()};
+        bool more = true;
+        while (more && arena_used(round->arena) < ROUND_BYTES &&
+               outbox_read(relay->store, shard, round->arena, &load->last, load->records, &more,
+                           &error)) {
+        }
+    }
+    note_trouble(first, error);
+}
+
+static void publish_checkpoint(struct relay *relay, Arena *arena, const struct load *load)
+{
+    Checkpoint checkpoint = CHECKPOINT__INIT;
+    checkpoint.format = STORE_FORMAT;
+    checkpoint.outbox_ms = load->last.ms;
+    checkpoint.outbox_sequence = load->last.sequence;
+    ProtobufCBinaryData bytes = codec_encode(arena, &checkpoint);
+    const char *key = arena_join(arena, relay->store->state_starts[load->shard], CHECKPOINT_PATH);
+    publisher_add(relay->publisher, &(struct publication){TOPIC_STATE, (int)load->shard, key,
+                                                          strlen(key), bytes.data, bytes.len});
+}
+
+static enum topic topic_of(Channel channel)
+{
+    static const enum topic topics[] = {
+        [CHANNEL_STATE] = TOPIC_STATE,
+        [CHANNEL_ATTEMPTS] = TOPIC_ATTEMPTS,
+        [CHANNEL_SERIES] = TOPIC_SERIES,
+        [CHANNEL_REJECTED] = TOPIC_REJECTED,
+    };
+    return (size_t)channel < G_N_ELEMENTS(topics) ? topics[channel] : TOPIC_REJECTED;
+}
+
+static bool publish(struct relay *relay, const struct round *round, bool state, GError **error)
+{
+    for (const struct load *load = round->loads; load < round->loads + round->count; load++) {
+        if (state && load->last.ms)
+            publish_checkpoint(relay, round->arena, load);
+        for (unsigned i = 0; i < load->records->len; i++) {
+            const Outgoing *record = load->records->pdata[i];
+            if ((record->channel == CHANNEL_STATE) != state)
+                continue;
+            publisher_add(relay->publisher,
+                          &(struct publication){topic_of(record->channel),
+                                                state ? (int)load->shard : PARTITION_BY_KEY,
+                                                record->key.data, record->key.len,
+                                                record->value.len ? record->value.data : NULL,
+                                                record->value.len});
+        }
+    }
+    return publisher_flush(relay->publisher, error);
+}
+
+static void doubt_load(struct relay *relay, const struct load *load)
+{
+    size_t start = strlen(relay->store->state_starts[load->shard]);
+    for (unsigned i = 0; i < load->records->len; i++) {
+        const Outgoing *record = load->records->pdata[i];
+        if (record->channel == CHANNEL_STATE && record->key.len > start)
+            g_ptr_array_add(relay->doubtful[load->shard],
+                            g_strndup((char *)record->key.data + start, record->key.len - start));
+    }
+}
+
+static bool mirror_doubtful(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
+{
+    const GPtrArray *paths = context;
+    for (int mirror = 0; mirror <= 1; mirror++)
+        for (unsigned i = paths->len - MIN(paths->len, REPAIR_PAGE); i < paths->len; i++) {
+            struct row *row = txn_row_at(txn, paths->pdata[i]);
+            if (row && mirror)
+                txn_mirror(txn, row);
+        }
+    return true;
+}
+
+/* A relay that lost its turn may have published after its successor. It then has the records that
+ * it touched published once more, as they are now. */
+static void repair(struct relay *relay, unsigned shard, GError **first)
+{
+    GPtrArray *paths = relay->doubtful[shard];
+    GError *error = NULL;
+    while (paths->len && txn_run(relay->store, shard, TXN_URGENT, mirror_doubtful, paths, &error))
+        g_ptr_array_set_size(paths, (int)(paths->len - MIN(paths->len, REPAIR_PAGE)));
+    note_trouble(first, error);
+}
+
+static bool add_mirror_job(Txn *txn, G_GNUC_UNUSED void *context, G_GNUC_UNUSED GError **error)
+{
+    job_add(txn, JOB_KIND_SWEEP, "", "", "")->mirror = true;
+    return true;
+}
+
+static void end_turn(struct relay *relay, const struct load *load, bool touched, bool published,
+                     GError **first)
+{
+    GError *error = NULL;
+    bool is_new_topic = false;
+    int64_t offset = publisher_state_offset(relay->publisher, (int)load->shard);
+    const struct outbox_id *last = published && load->last.ms ? &load->last : NULL;
+    if (!outbox_trim(relay->store, load->shard, relay->token, last, offset, &is_new_topic,
+                     &error)) {
+        if (touched)
+            doubt_load(relay, load);
+    } else if (is_new_topic) {
+        log_warning("the state topic has begun anew; shard %u is published again", load->shard);
+        txn_run(relay->store, load->shard, TXN_URGENT, add_mirror_job, NULL, &error);
+    }
+    note_trouble(first, error);
+}
+
+/* `*waiting` has a bit for each shard that had something; `*more`, that the round was full. */
+static bool relay_round(struct relay *relay, unsigned *waiting, bool *more, GError **error)
+{
+    g_auto(Round) round = {arena_new()};
+    GError *first = NULL;
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        repair(relay, shard, &first);
+    outboxes_find(relay->store, waiting, first ? NULL : &first);
+    for (unsigned i = 0; i < SHARD_COUNT && arena_used(round.arena) < ROUND_BYTES; i++) {
+        unsigned shard = relay->next_shard++ % SHARD_COUNT;
+        if (*waiting >> shard & 1)
+            load_shard(relay, &round, shard, &first);
+    }
+    *more = arena_used(round.arena) >= ROUND_BYTES;
+
+    /* Attempts first: a rebuild must never restore a count whose attempt is missing. */
+    GError *refusal = NULL;
+    bool touched = round.count && publish(relay, &round, false, &refusal);
+    bool published = touched && publish(relay, &round, true, &refusal);
+    for (size_t i = 0; i < round.count; i++)
+        end_turn(relay, &round.loads[i], touched, published, &first);
+    if (refusal) {
+        note_trouble(&first, refusal);
+        kafka_ensure_topics(relay->settings, NULL);
+    }
+    if (first)
+        g_propagate_error(error, first);
+    return !first;
+}
+
+bool relay_run(const struct settings *settings, GError **error)
+{
+    g_auto(Relay) relay = {0};
+    struct trouble trouble = {.subject = "relay"};
+    if (!relay_open(&relay, settings, error))
+        return false;
+    bool more = false;
+    do {
+        g_autoptr(GError) cause = NULL;
+        unsigned waiting = 0;
+        if (relay_round(&relay, &waiting, &more, &cause)) {
+            metrics_beat(ROLE_RELAY);
+            log_trouble_over(&trouble);
+        } else {
+            log_trouble(&trouble, cause);
+            more = false;
+        }
+    } while (stop_sleep(more ? 0 : PAUSE_MS));
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        g_autoptr(GError) ignored = NULL;
+        repair(&relay, shard, &ignored);
+    }
+    return true;
+}
+
+/* Whether all that was in the outboxes at `since_ms` has left them. */
+static bool is_drained(Store *store, const int64_t since_ms[SHARD_COUNT])
+{
+    g_autoptr(Arena) arena = arena_new();
+    struct shard shards[SHARD_COUNT];
+    bool drained = shards_read(store, arena, shards, NULL);
+    for (unsigned i = 0; i < SHARD_COUNT; i++)
+        drained &= !shards[i].outbox_since_ms || shards[i].outbox_since_ms > since_ms[i];
+    return drained;
+}
+
+bool relay_drain(const struct settings *settings)
+{
+    g_auto(Relay) relay = {0};
+    int64_t since_ms[SHARD_COUNT];
+    int64_t until_us = g_get_monotonic_time() + DRAIN_US;
+    unsigned waiting = 0;
+    bool more = false;
+    if (!relay_open(&relay, settings, NULL) || !relay_round(&relay, &waiting, &more, NULL))
+        return false;
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        since_ms[shard] = store_now_ms(relay.store, shard);
+    while (!is_drained(relay.store, since_ms)) {
+        g_usleep(more ? 0 : 5000);
+        if (g_get_monotonic_time() > until_us || !relay_round(&relay, &waiting, &more, NULL))
+            return false;
+    }
+    return true;
+}
