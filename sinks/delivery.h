@@ -1,18 +1,18 @@
-/* An errand while a sink works on it. */
+/* A request while a sink works on it. */
 #pragma once
 
 #include "sinks/answer.h"
 #include "sinks/endpoint.h"
 
-/* It lives in the errand's arena. */
+/* It lives in the request's arena. */
 struct delivery {
-    struct errand *errand;
+    struct sink_request *request;
     Endpoint *endpoint;
     GQueue *finished;
     GList link;
 };
 
-/* Each delivery ends in one call of either. The errand's `done` follows from sinks_wait. */
+/* Each delivery ends in one call of either. The request's `done` follows from sinks_wait. */
 void delivery_answer(struct delivery *delivery, struct answer answer);
 void delivery_end(struct delivery *delivery, enum answer_class class, const char *reason,
                   const char *detail);

@@ -61,12 +61,12 @@ static DestinationKind kind_of(const Site *site)
     return site && site->destination ? site->destination->kind : DESTINATION_KIND_DEFAULT;
 }
 
-static Endpoint *endpoint_for(Sinks *sinks, const struct errand *errand, GError **error)
+static Endpoint *endpoint_for(Sinks *sinks, const struct sink_request *request, GError **error)
 {
-    if (kind_of(errand->site) == DESTINATION_KIND_DEFAULT)
+    if (kind_of(request->site) == DESTINATION_KIND_DEFAULT)
         return sinks->default_endpoint;
-    const char *name = errand->submission->site;
-    const Destination *destination = errand->site->destination;
+    const char *name = request->submission->site;
+    const Destination *destination = request->site->destination;
     const struct known_site *known = g_hash_table_lookup(sinks->known_sites, name);
     if (known && known_site_matches(known, destination))
         return known->endpoint;
@@ -114,17 +114,17 @@ void sinks_free(Sinks *sinks)
     g_free(sinks);
 }
 
-bool sinks_can(const Site *site, enum errand_kind kind)
+bool sinks_can(const Site *site, enum sink_request_kind kind)
 {
-    return kind == ERRAND_SEND || kind_of(site) == DESTINATION_KIND_GRAVITY_FORMS;
+    return kind == SINK_SEND || kind_of(site) == DESTINATION_KIND_GRAVITY_FORMS;
 }
 
-void sinks_start(Sinks *sinks, struct errand *errand)
+void sinks_start(Sinks *sinks, struct sink_request *request)
 {
-    struct delivery *delivery =
-        ARENA_NEW(errand->arena, struct delivery, {.errand = errand, .finished = &sinks->finished});
+    struct delivery *delivery = ARENA_NEW(request->arena, struct delivery,
+                                          {.request = request, .finished = &sinks->finished});
     g_autoptr(GError) error = NULL;
-    Endpoint *endpoint = endpoint_for(sinks, errand, &error);
+    Endpoint *endpoint = endpoint_for(sinks, request, &error);
     if (error) {
         delivery_end(delivery, ANSWER_SITE_DOWN, "bad_destination", error->message);
         return;
@@ -132,7 +132,7 @@ void sinks_start(Sinks *sinks, struct errand *errand)
     delivery->endpoint = endpoint_ref(endpoint);
     if (endpoint->kind == DESTINATION_KIND_GRAVITY_FORMS)
         gravity_forms_start(sinks->gravity_forms, delivery);
-    else if (errand->kind != ERRAND_SEND)
+    else if (request->kind != SINK_SEND)
         delivery_end(delivery, ANSWER_REFUSAL, "unsupported",
                      "the destination only takes children");
     else if (endpoint->kind == DESTINATION_KIND_WEBHOOK)
@@ -150,10 +150,10 @@ void sinks_wait(Sinks *sinks, int64_t timeout_us)
         timeout_us = until_us - g_get_monotonic_time();
     } while (sinks->finished.length == 0 && timeout_us > 0);
 
-    /* An errand that `done` starts again, and that fails at once, waits for the next call. */
+    /* A request that `done` starts again, and that fails at once, waits for the next call. */
     for (guint left = sinks->finished.length; left > 0; left--) {
         struct delivery *delivery = g_queue_pop_head_link(&sinks->finished)->data;
         g_clear_pointer(&delivery->endpoint, endpoint_unref);
-        delivery->errand->done(delivery->errand);
+        delivery->request->done(delivery->request);
     }
 }

@@ -1,4 +1,4 @@
-/* Every destination behind one interface. A sink gets a self-contained errand and never sees the
+/* Every destination behind one interface. A sink gets a self-contained request and never sees the
  * store. One thread owns a `Sinks`, with its connections. */
 #pragma once
 
@@ -10,11 +10,11 @@
 
 typedef struct sinks Sinks;
 
-enum errand_kind {
-    ERRAND_SEND,        /* makes the child */
-    ERRAND_FIND_CHILD,  /* asks whether the occurrence has made one */
-    ERRAND_READ_PARENT, /* gets the parent's current values */
-    ERRAND_NOTE,        /* notes the attempt on the parent, and on the child if there is one */
+enum sink_request_kind {
+    SINK_SEND,        /* makes the child */
+    SINK_FIND_CHILD,  /* asks whether the occurrence has made one */
+    SINK_READ_PARENT, /* gets the parent's current values */
+    SINK_NOTE,        /* notes the attempt on the parent, and on the child if there is one */
 };
 
 enum answer_class {
@@ -25,7 +25,7 @@ enum answer_class {
     ANSWER_ERROR,     /* worth another try */
 };
 
-/* Its parts live in the errand's arena. No text is NULL. */
+/* Its parts live in the request's arena. No text is NULL. */
 struct answer {
     enum answer_class class;
     bool possibly_sent;      /* a send that failed, but may have made the child */
@@ -38,8 +38,8 @@ struct answer {
 };
 
 /* The caller keeps it, and all that it points to, until `done`. */
-struct errand {
-    enum errand_kind kind;
+struct sink_request {
+    enum sink_request_kind kind;
     Arena *arena;
     const Site *site;
     const Submission *submission; /* with values only for a send */
@@ -48,8 +48,8 @@ struct errand {
     const char *detail;           /* for a note: the failure in words */
 
     struct answer answer;
-    /* Called exactly once, from sinks_wait. It may start the errand again as another kind. */
-    void (*done)(struct errand *errand);
+    /* Called exactly once, from sinks_wait. It may start the request again as another kind. */
+    void (*done)(struct sink_request *request);
     void *owner;
 };
 
@@ -59,16 +59,16 @@ bool sinks_check_settings(const struct settings *settings, GError **error);
 
 Sinks *sinks_new(const struct settings *settings, GError **error);
 
-/* No errand may be running. */
+/* No request may be running. */
 void sinks_free(Sinks *sinks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sinks, sinks_free)
 
 /* Every destination can send. One that cannot find a child drops repeats by their id instead. */
-bool sinks_can(const Site *site, enum errand_kind kind);
+bool sinks_can(const Site *site, enum sink_request_kind kind);
 
 /* Never fails, and never blocks: any trouble comes back as the answer, within a bounded time. */
-void sinks_start(Sinks *sinks, struct errand *errand);
+void sinks_start(Sinks *sinks, struct sink_request *request);
 
-/* Drives the running errands. Returns once some have finished, or after `timeout_us`, to the
+/* Drives the running requests. Returns once some have finished, or after `timeout_us`, to the
  * microsecond. With none running it just sleeps. */
 void sinks_wait(Sinks *sinks, int64_t timeout_us);

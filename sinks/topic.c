@@ -50,7 +50,7 @@ void topic_sink_free(TopicSink *sink)
 
 static void finish(struct delivery *delivery, rd_kafka_resp_err_t result, bool possibly_sent)
 {
-    Arena *arena = delivery->errand->arena;
+    Arena *arena = delivery->request->arena;
     struct answer answer = answer_new(arena, ANSWER_SUCCESS, "", "");
     if (result == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
         answer = answer_new(arena, ANSWER_REFUSAL, "too_large", rd_kafka_err2str(result));
@@ -102,10 +102,10 @@ void topic_sink_send(TopicSink *sink, struct delivery *delivery)
         delivery_end(delivery, ANSWER_SITE_DOWN, "kafka_unavailable", error->message);
         return;
     }
-    const struct errand *errand = delivery->errand;
-    const Submission *submission = errand->submission;
-    char *key = arena_printf(errand->arena, "%s/%s", submission->site, submission->form);
-    ProtobufCBinaryData value = codec_encode(errand->arena, submission);
+    const struct sink_request *request = delivery->request;
+    const Submission *submission = request->submission;
+    char *key = arena_printf(request->arena, "%s/%s", submission->site, submission->form);
+    ProtobufCBinaryData value = codec_encode(request->arena, submission);
     rd_kafka_resp_err_t result = rd_kafka_producev(
         sink->producer, RD_KAFKA_V_TOPIC(sink->topic), RD_KAFKA_V_KEY(key, strlen(key)),
         RD_KAFKA_V_VALUE(value.data, value.len), RD_KAFKA_V_OPAQUE(delivery), RD_KAFKA_V_END);

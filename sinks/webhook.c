@@ -7,8 +7,8 @@
 static void on_response(void *owner, const struct http_response *response)
 {
     struct delivery *delivery = owner;
-    Arena *arena = delivery->errand->arena;
-    struct answer answer = answer_of_response(arena, response, delivery->errand->now_ms);
+    Arena *arena = delivery->request->arena;
+    struct answer answer = answer_of_response(arena, response, delivery->request->now_ms);
     /* The status says that the child was made, whatever became of the body. */
     if (answer.class == ANSWER_SUCCESS)
         answer.child_entry = entry_id_find(arena, response->body, response->size);
@@ -36,16 +36,16 @@ static size_t write_header(GString *out, const char *name, const char *value)
 
 void webhook_send(Http *http, GString *scratch, struct delivery *delivery)
 {
-    const struct errand *errand = delivery->errand;
+    const struct sink_request *request = delivery->request;
     const Endpoint *endpoint = delivery->endpoint;
-    const char *id = errand->submission->occurrence;
+    const char *id = request->submission->occurrence;
     char timestamp[24];
-    g_snprintf(timestamp, sizeof timestamp, "%" G_GINT64_FORMAT, errand->now_ms / 1000);
+    g_snprintf(timestamp, sizeof timestamp, "%" G_GINT64_FORMAT, request->now_ms / 1000);
 
     /* One buffer holds what is signed, which ends in the body, and then the header lines. */
     g_string_append_c(g_string_assign(scratch, id), '.');
     size_t body = g_string_append_c(g_string_append(scratch, timestamp), '.')->len;
-    write_body(scratch, errand->submission);
+    write_body(scratch, request->submission);
     size_t signed_size = scratch->len;
     size_t lines[3];
     size_t line_count = 0;
@@ -56,10 +56,11 @@ void webhook_send(Http *http, GString *scratch, struct delivery *delivery)
         signer_sign(endpoint->signer, scratch, signed_size);
     }
 
-    const char *text = arena_memdup(errand->arena, scratch->str, scratch->len + 1);
-    struct curl_slist *headers = http_header(errand->arena, "Content-Type: application/json", NULL);
+    const char *text = arena_memdup(request->arena, scratch->str, scratch->len + 1);
+    struct curl_slist *headers =
+        http_header(request->arena, "Content-Type: application/json", NULL);
     for (size_t i = 0; i < line_count; i++)
-        headers = http_header(errand->arena, text + lines[i], headers);
+        headers = http_header(request->arena, text + lines[i], headers);
     http_start(http, &(struct http_request){.url = endpoint->url,
                                             .server = &endpoint->server,
                                             .headers = headers,

@@ -69,7 +69,7 @@ static struct circumstances circumstances_of(const struct flight *flight, const 
         .missed_before_ms = claim->missed_before_ms,
         .doubt_ms = claim->doubt_ms,
         .lost_claim_ms = flight->lease.lost_claim_ms,
-        .can_look_up = sinks_can(flight->context.site, ERRAND_FIND_CHILD),
+        .can_look_up = sinks_can(flight->context.site, SINK_FIND_CHILD),
         .is_probe = site_is_down(flight->context.site),
     };
 }

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static void errand_done(struct errand *errand);
+static void request_done(struct sink_request *request);
 
 static void land(struct flight *flight)
 {
@@ -18,7 +18,7 @@ static void read_clock(struct flight *flight)
     flight->context.now_ms = MAX(flight->context.now_ms, now_ms);
 }
 
-/* For errands that need to know whose child it is, but not its values. */
+/* For requests that need to know whose child it is, but not its values. */
 static const Submission *bare_submission(struct flight *flight)
 {
     const struct series_context *context = &flight->context;
@@ -31,9 +31,9 @@ static const Submission *bare_submission(struct flight *flight)
                          NULL);
 }
 
-static void run_errand(struct flight *flight, enum errand_kind kind)
+static void run_request(struct flight *flight, enum sink_request_kind kind)
 {
-    struct errand *errand = &flight->errand;
+    struct sink_request *request = &flight->request;
     read_clock(flight);
     /* Another worker may have the series by now. */
     if (flight->lease.end_ms <= flight->context.now_ms) {
@@ -42,23 +42,23 @@ static void run_errand(struct flight *flight, enum errand_kind kind)
         land(flight);
         return;
     }
-    errand->kind = kind;
-    errand->arena = flight->arena;
-    errand->site = flight->context.site;
-    errand->now_ms = flight->context.now_ms;
-    errand->done = errand_done;
-    errand->owner = flight;
-    if (!errand->submission)
-        errand->submission = bare_submission(flight);
-    flight->errand_started_us = g_get_monotonic_time();
-    sinks_start(flight->airfield->sinks, errand);
+    request->kind = kind;
+    request->arena = flight->arena;
+    request->site = flight->context.site;
+    request->now_ms = flight->context.now_ms;
+    request->done = request_done;
+    request->owner = flight;
+    if (!request->submission)
+        request->submission = bare_submission(flight);
+    flight->request_started_us = g_get_monotonic_time();
+    sinks_start(flight->airfield->sinks, request);
 }
 
 /* The effort is resolved. Notes go out under the lease, so that they count toward the limits. */
 static void conclude(struct flight *flight)
 {
     const struct effort *effort = &flight->effort;
-    if (effort->resolution != RESOLUTION_OUTCOME || !sinks_can(flight->context.site, ERRAND_NOTE)) {
+    if (effort->resolution != RESOLUTION_OUTCOME || !sinks_can(flight->context.site, SINK_NOTE)) {
         land(flight);
         return;
     }
@@ -67,9 +67,9 @@ static void conclude(struct flight *flight)
     attempt->trigger = effort->occurrence->trigger;
     attempt->reason = effort->occurrence->reason;
     attempt->child_entry = (char *)effort->child_entry;
-    flight->errand.attempt = attempt;
-    flight->errand.detail = effort->outcome == OUTCOME_FAILURE ? effort->occurrence->detail : "";
-    run_errand(flight, ERRAND_NOTE);
+    flight->request.attempt = attempt;
+    flight->request.detail = effort->outcome == OUTCOME_FAILURE ? effort->occurrence->detail : "";
+    run_request(flight, SINK_NOTE);
 }
 
 static void send_child(struct flight *flight, struct values values)
@@ -84,7 +84,7 @@ static void send_child(struct flight *flight, struct values values)
         conclude(flight);
         return;
     }
-    flight->errand.submission = child;
+    flight->request.submission = child;
     effort->step = STEP_PREPARED;
     if (effort_is_conditional(effort) &&
         !condition_holds(context->series->feed->run_condition,
@@ -94,7 +94,7 @@ static void send_child(struct flight *flight, struct values values)
         return;
     }
     effort->step = STEP_CHECKED;
-    run_errand(flight, ERRAND_SEND);
+    run_request(flight, SINK_SEND);
 }
 
 static void send_stored_values(struct flight *flight)
@@ -114,8 +114,8 @@ static void admit(struct flight *flight)
         effort_admit(&flight->effort, &flight->context);
     if (flight->effort.resolution != RESOLUTION_OPEN)
         conclude(flight);
-    else if (sinks_can(flight->context.site, ERRAND_READ_PARENT))
-        run_errand(flight, ERRAND_READ_PARENT);
+    else if (sinks_can(flight->context.site, SINK_READ_PARENT))
+        run_request(flight, SINK_READ_PARENT);
     else
         send_stored_values(flight);
 }
@@ -168,7 +168,7 @@ static void after_parent(struct flight *flight, const struct answer *answer)
 
 static void after_send(struct flight *flight, const struct answer *answer)
 {
-    metrics_observe(HISTOGRAM_REQUEST, g_get_monotonic_time() - flight->errand_started_us);
+    metrics_observe(HISTOGRAM_REQUEST, g_get_monotonic_time() - flight->request_started_us);
     if (answer->class == ANSWER_SUCCESS)
         effort_succeeded(&flight->effort, answer->child_entry);
     else
@@ -176,16 +176,16 @@ static void after_send(struct flight *flight, const struct answer *answer)
     conclude(flight);
 }
 
-static void errand_done(struct errand *errand)
+static void request_done(struct sink_request *request)
 {
-    struct flight *flight = errand->owner;
-    struct answer answer = errand->answer;
+    struct flight *flight = request->owner;
+    struct answer answer = request->answer;
     read_clock(flight);
-    if (errand->kind == ERRAND_FIND_CHILD)
+    if (request->kind == SINK_FIND_CHILD)
         after_look_up(flight, &answer);
-    else if (errand->kind == ERRAND_READ_PARENT)
+    else if (request->kind == SINK_READ_PARENT)
         after_parent(flight, &answer);
-    else if (errand->kind == ERRAND_SEND)
+    else if (request->kind == SINK_SEND)
         after_send(flight, &answer);
     else
         land(flight);
@@ -196,7 +196,7 @@ void flight_start(struct flight *flight)
     if (flight->cargo != CARGO_EFFORT)
         land(flight);
     else if (effort_must_look_up(&flight->effort))
-        run_errand(flight, ERRAND_FIND_CHILD);
+        run_request(flight, SINK_FIND_CHILD);
     else
         admit(flight);
 }

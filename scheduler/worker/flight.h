@@ -37,8 +37,8 @@ struct flight {
     struct shared_site *site;
     struct series_context context;
     struct effort effort;
-    struct errand errand;
-    int64_t errand_started_us;
+    struct sink_request request;
+    int64_t request_started_us;
     enum cargo cargo;
 };
 

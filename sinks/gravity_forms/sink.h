@@ -9,5 +9,5 @@ typedef struct gravity_forms GravityForms;
 GravityForms *gravity_forms_new(Http *http);
 void gravity_forms_free(GravityForms *sink);
 
-/* Takes every kind of errand. */
+/* Takes every kind of request. */
 void gravity_forms_start(GravityForms *sink, struct delivery *delivery);

@@ -45,7 +45,7 @@ static struct answer refusal(const struct submit *submit, const char *reason, co
 
 static const char *form_route(const struct submit *submit, const char *rest)
 {
-    const char *form = submit->delivery->errand->submission->form;
+    const char *form = submit->delivery->request->submission->form;
     return arena_printf(submit->scratch, "forms/%s%s", api_escape(submit->scratch, form), rest);
 }
 
@@ -60,23 +60,23 @@ static void note_left_out(struct submit *submit)
     const GString *left_out = submit->inputs.left_out;
     if (left_out->len > 0)
         log_warning("a child of %s was made without %s",
-                    submit->delivery->errand->submission->series, left_out->str);
+                    submit->delivery->request->submission->series, left_out->str);
     if (left_out->len == 0 || !*submit->success.child_entry) {
         finish(submit, submit->success);
         return;
     }
-    struct api_request request = submit->blank;
+    struct api_request call = submit->blank;
     api_prepare_note(
-        &request, submit->success.child_entry,
+        &call, submit->success.child_entry,
         arena_printf(submit->scratch, "Not copied from the parent: %s.", left_out->str));
-    request.done = on_noted;
-    api_start(&request);
+    call.done = on_noted;
+    api_start(&call);
 }
 
 static void on_child_found(void *owner, const struct reply *reply)
 {
     struct submit *submit = owner;
-    submit->success.child_entry = search_judge(submit->delivery->errand, reply).child_entry;
+    submit->success.child_entry = search_judge(submit->delivery->request, reply).child_entry;
     note_left_out(submit);
 }
 
@@ -95,22 +95,22 @@ static void on_submitted(void *owner, const struct reply *reply)
     }
     /* The plugin tells the id only to users who were given its rights one by one, and so not to a
      * plain administrator. */
-    struct api_request request = submit->blank;
-    request.route = search_route(submit->delivery->errand);
-    request.done = on_child_found;
-    api_start(&request);
+    struct api_request call = submit->blank;
+    call.route = search_route(submit->delivery->request);
+    call.done = on_child_found;
+    api_start(&call);
 }
 
 static void post(struct submit *submit)
 {
-    struct api_request request = submit->blank;
-    request.route = form_route(submit, "/submissions");
-    request.content_type = body_finish(&submit->body, submit->scratch);
-    request.body = submit->body.bytes->str;
-    request.size = submit->body.bytes->len;
-    request.occurrence = submit->delivery->errand->submission->occurrence;
-    request.done = on_submitted;
-    api_start(&request);
+    struct api_request call = submit->blank;
+    call.route = form_route(submit, "/submissions");
+    call.content_type = body_finish(&submit->body, submit->scratch);
+    call.body = submit->body.bytes->str;
+    call.size = submit->body.bytes->len;
+    call.occurrence = submit->delivery->request->submission->occurrence;
+    call.done = on_submitted;
+    api_start(&call);
 }
 
 static const struct input *input_at(const struct submit *submit, guint index)
@@ -209,7 +209,7 @@ static void use_form(struct submit *submit, GBytes *text)
     g_autoptr(GError) error = NULL;
     submit->form = json_tree_parse(submit->scratch, g_bytes_get_data(text, NULL),
                                    g_bytes_get_size(text), NULL);
-    if (!inputs_build(submit->scratch, submit->form, submit->delivery->errand->submission,
+    if (!inputs_build(submit->scratch, submit->form, submit->delivery->request->submission,
                       &submit->inputs, &error)) {
         finish(submit, refusal(submit, "cannot_replay", error->message));
         return;
@@ -237,15 +237,15 @@ static void on_form(void *owner, const struct reply *reply)
 }
 
 void submit_start(struct submitter *submitter, struct delivery *delivery,
-                  const struct api_request *request)
+                  const struct api_request *call)
 {
-    const struct errand *errand = delivery->errand;
+    const struct sink_request *request = delivery->request;
     struct submit *submit = ARENA_NEW(
-        errand->arena, struct submit,
-        {.submitter = submitter, .delivery = delivery, .blank = *request, .scratch = arena_new()});
+        request->arena, struct submit,
+        {.submitter = submitter, .delivery = delivery, .blank = *call, .scratch = arena_new()});
     submit->blank.owner = submit;
-    submit->form_key = arena_printf(submit->scratch, "%s/%s/%s", errand->submission->site,
-                                    errand->submission->form, errand->site->destination->url);
+    submit->form_key = arena_printf(submit->scratch, "%s/%s/%s", request->submission->site,
+                                    request->submission->form, request->site->destination->url);
     g_autoptr(GBytes) text = forms_find(&submitter->forms, submit->form_key);
     if (text) {
         use_form(submit, text);

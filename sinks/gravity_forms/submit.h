@@ -11,6 +11,6 @@ struct submitter {
     size_t file_bytes; /* held by running submissions */
 };
 
-/* `request` is the errand's blank request, which each step copies. */
+/* `call` is the request's blank request, which each step copies. */
 void submit_start(struct submitter *submitter, struct delivery *delivery,
-                  const struct api_request *request);
+                  const struct api_request *call);

@@ -49,28 +49,28 @@ static int tear_down(void **state)
     return 0;
 }
 
-static void on_done(struct errand *errand)
+static void on_done(struct sink_request *request)
 {
-    ((struct world *)errand->owner)->running--;
+    ((struct world *)request->owner)->running--;
 }
 
-static struct errand *send_many(struct world *w, unsigned count)
+static struct sink_request *send_many(struct world *w, unsigned count)
 {
     if (!w->sinks)
         w->sinks = sinks_new(&w->settings, NULL);
-    struct errand *errands = ARENA_ARRAY(w->arena, struct errand, count);
+    struct sink_request *requests = ARENA_ARRAY(w->arena, struct sink_request, count);
     for (w->running = 0; w->running < count; w->running++) {
-        errands[w->running] = (struct errand){.arena = w->arena,
-                                              .site = &w->site,
-                                              .submission = &w->submission,
-                                              .now_ms = NOW_MS,
-                                              .done = on_done,
-                                              .owner = w};
-        sinks_start(w->sinks, &errands[w->running]);
+        requests[w->running] = (struct sink_request){.arena = w->arena,
+                                                     .site = &w->site,
+                                                     .submission = &w->submission,
+                                                     .now_ms = NOW_MS,
+                                                     .done = on_done,
+                                                     .owner = w};
+        sinks_start(w->sinks, &requests[w->running]);
     }
     while (w->running > 0)
         sinks_wait(w->sinks, G_USEC_PER_SEC);
-    return errands;
+    return requests;
 }
 
 static struct answer send_one(struct world *w)
@@ -201,9 +201,9 @@ static void a_2xx_is_a_success_whatever_its_body_does(void **state)
     assert_answer(send_one(w), ANSWER_SUCCESS, "", false);
     origin_answer(w->origin, "HTTP/1.1 200 OK\r\n\r\n{\"entry_id\":5,", SIZE_MAX, true);
     assert_string_equal(send_one(w).child_entry, "5");
-    const struct errand *errands = send_many(w, 40);
+    const struct sink_request *requests = send_many(w, 40);
     for (int i = 0; i < 40; i++)
-        assert_answer(errands[i].answer, ANSWER_SUCCESS, "", false);
+        assert_answer(requests[i].answer, ANSWER_SUCCESS, "", false);
 }
 
 static void a_dropped_connection_is_possibly_sent(void **state)
@@ -234,9 +234,9 @@ static void connections_that_the_server_closed_are_replaced(void **state)
     struct world *w = *state;
     origin_answer(w->origin, "HTTP/1.1 204 OK\r\n\r\n", 0, true);
     for (int round = 0; round < 20; round++) {
-        const struct errand *errands = send_many(w, 4);
+        const struct sink_request *requests = send_many(w, 4);
         for (int i = 0; i < 4; i++)
-            assert_answer(errands[i].answer, ANSWER_SUCCESS, "", false);
+            assert_answer(requests[i].answer, ANSWER_SUCCESS, "", false);
         sinks_wait(w->sinks, 1500);
     }
 }
@@ -247,9 +247,9 @@ static void many_in_flight_keep_their_connections(void **state)
     const unsigned count = w->settings.max_in_flight;
     origin_answer(w->origin, "HTTP/1.1 204 OK\r\n\r\n", 0, false);
     for (int round = 0; round < 3; round++) {
-        const struct errand *errands = send_many(w, count);
+        const struct sink_request *requests = send_many(w, count);
         for (unsigned i = 0; i < count; i++)
-            assert_answer(errands[i].answer, ANSWER_SUCCESS, "", false);
+            assert_answer(requests[i].answer, ANSWER_SUCCESS, "", false);
     }
     assert_in_range(origin_connections(w->origin), 1, count);
 }
