@@ -1,6 +1,6 @@
 #include "control/inspection.h"
 
-#include "scheduler/store/scan.h"
+#include "scheduler/store/txn.h"
 
 struct walk {
     const struct caller *caller;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "control/access.h"
-#include "scheduler/store/audit.h"
+#include "scheduler/store/survey.h"
 
 struct inspection {
     size_t series;

@@ -53,7 +53,7 @@ static bool list_modest_groups(Store *store, Arena *arena, GArray *groups, GArra
     for (size_t first = 0, count, size; first < groups->len; first += count) {
         count = site_run(groups, first, &size);
         if (size > room) {
-            g_array_append_vals(lanes, &(struct lane){all[first].site}, 1);
+            g_array_append_vals(lanes, &(struct queue_source){all[first].site}, 1);
         } else if (size > 0) {
             memmove(all + kept, all + first, count * sizeof *all);
             kept += count;
@@ -83,7 +83,7 @@ static void add_narrow_lanes(Arena *arena, const GArray *groups, GArray *lanes)
     const struct group *all = (const struct group *)groups->data;
     for (size_t first = 0, count, size; first < groups->len; first += count) {
         count = site_run(groups, first, &size);
-        struct lane lane = {all[first].site, true, {ARENA_ARRAY(arena, char *, size)}};
+        struct queue_source lane = {all[first].site, true, {ARENA_ARRAY(arena, char *, size)}};
         for (size_t i = first; i < first + count; i++)
             for (size_t k = 0; k < all[i].members.count; k++)
                 lane.members.items[lane.members.count++] = all[i].members.items[k];
@@ -94,10 +94,10 @@ static void add_narrow_lanes(Arena *arena, const GArray *groups, GArray *lanes)
 GArray *lanes_choose(Store *store, Arena *arena, struct names sites, const SeriesQuery *query,
                      GError **error)
 {
-    g_autoptr(GArray) lanes = g_array_new(false, false, sizeof(struct lane));
+    g_autoptr(GArray) lanes = g_array_new(false, false, sizeof(struct queue_source));
     if (!*query->parent && !query->open_issue && !*query->form && !*query->feed) {
         for (size_t i = 0; i < sites.count; i++)
-            g_array_append_vals(lanes, &(struct lane){sites.items[i]}, 1);
+            g_array_append_vals(lanes, &(struct queue_source){sites.items[i]}, 1);
         return g_steal_pointer(&lanes);
     }
     g_autoptr(GArray) groups = query->open_issue && !*query->parent

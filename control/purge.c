@@ -3,7 +3,6 @@
 #include "control/access.h"
 #include "control/report.h"
 #include "control/tokens.h"
-#include "scheduler/store/scan.h"
 
 static bool forget_site(Txn *txn, void *context, GError **error)
 {

@@ -7,7 +7,6 @@
 #include "scheduler/series/health.h"
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
-#include "scheduler/store/scan.h"
 #include "sinks/seal.h"
 
 enum { SITES_MAX_LIMIT = 1000, RESEAL_PAGE = 200 };

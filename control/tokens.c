@@ -2,7 +2,6 @@
 
 #include "control/access.h"
 #include "proto/validate.h"
-#include "scheduler/store/scan.h"
 
 #include <openssl/crypto.h>
 #include <openssl/rand.h>

@@ -3,9 +3,6 @@
 
 #include "control/access.h"
 
-/* Workers claim nothing while the outbox is further behind than this. */
-enum { OUTBOX_STALL_MS = 10000 };
-
 /* Whether a record has the parts that every series has. */
 bool view_is_whole(const Series *series);
 

@@ -5,7 +5,6 @@
 #include "scheduler/jobs/visits.h"
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
-#include "scheduler/store/scan.h"
 
 #include <string.h>
 

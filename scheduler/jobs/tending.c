@@ -4,7 +4,6 @@
 #include "scheduler/apply/actions.h"
 #include "scheduler/apply/entries.h"
 #include "scheduler/store/context.h"
-#include "scheduler/store/scan.h"
 
 /* Kafka's default retention: the longest that an event, or its repeat, may take to come. */
 static const int64_t EVENT_DELAY_MS = INT64_C(7) * 24 * 60 * 60 * 1000;

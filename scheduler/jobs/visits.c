@@ -4,7 +4,6 @@
 #include "scheduler/jobs/tending.h"
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
-#include "scheduler/store/scan.h"
 
 #include <string.h>
 

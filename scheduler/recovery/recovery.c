@@ -5,7 +5,7 @@
 #include "scheduler/recovery/backlog.h"
 #include "scheduler/recovery/replay.h"
 #include "scheduler/series/health.h"
-#include "scheduler/store/scan.h"
+#include "scheduler/store/txn.h"
 
 /* The state topic forgets deletions after a while: a day, if Rondo did not create it. A Redis from
  * before that would keep what has been deleted since, so it is emptied first. */

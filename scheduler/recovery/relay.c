@@ -5,7 +5,7 @@
 #include "runtime/metrics.h"
 #include "runtime/stop.h"
 #include "scheduler/store/job_queue.h"
-#include "scheduler/store/outbox.h"
+#include "scheduler/store/shard.h"
 #include "sinks/publisher.h"
 
 #include <string.h>

@@ -1,7 +1,5 @@
 #include "scheduler/redis/link.h"
 
-#include "scheduler/redis/replies.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

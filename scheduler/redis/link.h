@@ -1,11 +1,64 @@
-/* The connection to one Redis server or Sentinel, made again whenever it is needed.
+/* The inside of the Redis client, each part in the file that its comment names. */
+#pragma once
+
+#include "scheduler/redis/redis.h"
+
+/* url.c: the `redis` setting, taken apart. No error quotes it, since it may hold a password. */
+
+struct redis_address {
+    const char *host; /* or a socket's path */
+    int port;         /* 0 for a socket */
+};
+
+/* What a connection says first. A text that was not given is NULL. */
+struct redis_login {
+    const char *user;
+    const char *password;
+    unsigned database;
+};
+
+struct redis_url {
+    struct redis_address *addresses; /* the server, a Cluster's seeds, or the Sentinels */
+    size_t address_count;
+    bool tls;
+    struct redis_login login;
+    const char *master; /* its name among the Sentinels; NULL without them */
+    struct redis_login sentinel_login;
+};
+
+/* The result lives in `arena`. */
+bool redis_url_parse(struct redis_url *url, const char *text, Arena *arena, GError **error);
+
+/* tls.c: TLS to Redis, where hiredis has it. The certificate and its host name are always verified.
+ */
+
+typedef struct ssl_ctx_st RedisTls;
+
+/* Trusts the certificates in `ca_file`, or the system's if it is NULL. */
+RedisTls *redis_tls_new(const char *ca_file, GError **error);
+void redis_tls_free(RedisTls *tls);
+
+/* Shakes hands on a blocking connection. On failure `rejection` says why the server's certificate
+ * was rejected, or is NULL if the cause is another, which `context` then holds. */
+bool redis_tls_start(RedisTls *tls, redisContext *context, const char *host,
+                     const char **rejection);
+
+/* replies.c: replies built in an arena instead of by one malloc each, and what an error reply
+ * means. */
+
+/* Blocks for the connection's next reply. NULL if the connection failed. */
+const redisReply *redis_replies_read(redisContext *context, Arena *arena);
+
+/* Whether it is an error that starts with `start`, such as "MOVED". */
+bool redis_replies_is_error(const redisReply *reply, const char *start);
+
+/* False for an error reply, with the code that redis.h lists for it. */
+bool redis_replies_check(const redisReply *reply, const char *server, GError **error);
+
+/* link.c: the connection to one Redis server or Sentinel, made again whenever it is needed.
  *
  * After a failure, calls fail at once with the same error for a moment. A server that let a call
  * time out is then watched without blocking, and is not called again until it answers. */
-#pragma once
-
-#include "scheduler/redis/tls.h"
-#include "scheduler/redis/url.h"
 
 typedef struct link Link;
 
@@ -31,7 +84,7 @@ const struct server_facts *link_facts(const Link *link);
  * old or may evict keys. */
 bool link_check(Link *link, GError **error);
 
-/* Makes the next check read the facts. */
+/* Makes the next link_check read the server's facts again. */
 void link_doubt(Link *link);
 
 /* Hangs up. Calls fail with `cause`, which it takes, until it is time to try again. */
@@ -48,3 +101,18 @@ bool link_note_script(Link *link, const char *source);
 void link_write(Link *link, const char *bytes, size_t size);
 void link_flush(Link *link);
 const redisReply *link_read(Link *link, Arena *arena, GError **error);
+
+/* router.c: finds the master that holds each shard: the one server, the one that the Sentinels
+ * name, or the owner of the shard's Cluster slot. It looks again every second, and sooner after
+ * trouble. */
+
+typedef struct router Router;
+
+Router *router_new(const struct settings *settings, GError **error);
+void router_free(Router *router);
+
+/* The checked link to the shard's master. Links last as long as the router. */
+Link *router_find(Router *router, unsigned shard, GError **error);
+
+/* Notes that the server no longer holds what it did. The next find looks again, asking it first. */
+void router_doubt(Router *router, Link *link);

@@ -2,8 +2,7 @@
  * added when it is sent, since only then is it known whether the server has its script. */
 #include "scheduler/redis/redis.h"
 
-#include "scheduler/redis/replies.h"
-#include "scheduler/redis/router.h"
+#include "scheduler/redis/link.h"
 
 #include <signal.h>
 #include <string.h>
@@ -203,7 +202,8 @@ static const char *digest_of(Redis *redis, const char *source)
     return digest;
 }
 
-/* A script's first use on a connection brings its source, so that a pipeline keeps its order. */
+/* A script's first use on a connection sends its source. A NOSCRIPT error would have it run
+ * again after the commands behind it. */
 static void command_write(Redis *redis, const struct command *command)
 {
     char line[LENGTH_LINE_BYTES];

@@ -4,6 +4,7 @@
  * Nothing is ever sent twice unless Redis said that it did not run. */
 #pragma once
 
+#include "runtime/arena.h"
 #include "runtime/error.h"
 #include "runtime/settings.h"
 
@@ -57,3 +58,6 @@ const char *redis_replication_id(Redis *redis, unsigned shard, GError **error);
 /* The shard's server's clock in microseconds: its last reading (taken with the replication id)
  * plus the time elapsed since. It errs only toward the past: 0 if it was never reached. */
 int64_t redis_now_us(Redis *redis, unsigned shard);
+
+/* The value of one line of a reply to INFO, or "" if it has no such line. */
+char *redis_info_field(const char *info, const char *name, Arena *arena);

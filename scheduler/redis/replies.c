@@ -1,8 +1,8 @@
-#include "scheduler/redis/replies.h"
+#include "scheduler/redis/link.h"
 
 #include <string.h>
 
-/* An array's room is taken on the server's word, before its elements arrive. */
+/* An array is allocated at the size that the server announces, so that size is limited. */
 enum { MOST_ELEMENTS = 1 << 24 };
 
 #if HIREDIS_MAJOR >= 1

@@ -1,4 +1,4 @@
-#include "scheduler/redis/router.h"
+#include "scheduler/redis/link.h"
 
 #include "scheduler/redis/redis.h"
 
@@ -161,7 +161,7 @@ static void put_first(GPtrArray *links, Link *link)
         g_ptr_array_insert(links, 0, g_ptr_array_steal_index(links, index));
 }
 
-/* If nobody can say, the masters stay as they were: they may well be up. */
+/* If no Sentinel or node answers, the known masters are kept, since they may still be up. */
 static void look(Router *router)
 {
     g_autoptr(Arena) arena = arena_new();

@@ -1,4 +1,4 @@
-#include "scheduler/redis/tls.h"
+#include "scheduler/redis/link.h"
 
 #ifdef RONDO_REDIS_TLS
 

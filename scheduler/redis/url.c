@@ -1,4 +1,4 @@
-#include "scheduler/redis/url.h"
+#include "scheduler/redis/link.h"
 
 #include <string.h>
 

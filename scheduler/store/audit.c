@@ -1,4 +1,5 @@
-#include "scheduler/store/audit.h"
+/* Tests the promise that a series has its one place in the queue, and no other. */
+#include "scheduler/store/survey.h"
 
 #include "proto/codec.h"
 #include "scheduler/series/series.h"
@@ -32,8 +33,8 @@ static void ask(Store *store, Arena *arena, const char *site, struct names membe
         redis_text(store->redis, entry_of(members.items[i]));
 }
 
-static enum member_fault judge(Arena *arena, const redisReply *due, const redisReply *claimed,
-                               const redisReply *record)
+static enum member_fault find_fault(Arena *arena, const redisReply *due, const redisReply *claimed,
+                                    const redisReply *record)
 {
     bool is_due = due->type != REDIS_REPLY_NIL;
     int64_t due_ms = 0;
@@ -65,7 +66,8 @@ enum member_fault *audit_members(Store *store, Arena *arena, const char *site, s
     for (size_t i = 0; i < members.count; i++) {
         redisReply *const *lists = redis_reply(store->redis, i / AUDIT_PAGE, NULL)->element;
         size_t k = i % AUDIT_PAGE;
-        faults[i] = judge(arena, lists[0]->element[k], lists[1]->element[k], lists[2]->element[k]);
+        faults[i] =
+            find_fault(arena, lists[0]->element[k], lists[1]->element[k], lists[2]->element[k]);
     }
     return faults;
 }

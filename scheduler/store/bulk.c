@@ -1,4 +1,5 @@
-#include "scheduler/store/bulk.h"
+/* Gathers arguments by verb and key, so that a batch of records costs a few long commands. */
+#include "scheduler/store/row.h"
 
 #include <string.h>
 

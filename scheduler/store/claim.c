@@ -1,7 +1,5 @@
 #include "scheduler/store/claim.h"
 
-#include "scheduler/store/scripts.h"
-
 #include <string.h>
 
 /* The head of claim.lua's reply. */

@@ -7,12 +7,12 @@
 struct lease {
     struct name name;
     int64_t end_ms;        /* also its token */
-    int64_t lost_claim_ms; /* when the last holder, who never reported, had it; or 0 */
+    int64_t lost_claim_ms; /* when it was claimed by a worker that never reported; or 0 */
 };
 
 struct claim {
     unsigned shard;
-    unsigned limit; /* 0 only looks, and beats the heart */
+    unsigned limit; /* 0 claims nothing, but still counts as a heartbeat */
 
     GError *error;   /* the caller's to free; with it, the rest is unset */
     int64_t wait_us; /* until a site's next turn; INT64_MAX if none has one */

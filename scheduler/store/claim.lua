@@ -1,6 +1,6 @@
 -- Leases due members, taking turns among the sites. It is also the workers' heartbeat.
 --
--- ARGV[2]  how many at most; 0 only looks
+-- ARGV[2]  how many at most; 0 claims nothing
 -- ARGV[3]  the lease in ms. Its end is the claim's token: a later claim always ends later.
 -- ARGV[4]  the concurrency of a site without its own
 -- ARGV[5]  the missed-run grace in ms

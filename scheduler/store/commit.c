@@ -2,7 +2,6 @@
 #include "proto/codec.h"
 #include "runtime/metrics.h"
 #include "scheduler/store/row.h"
-#include "scheduler/store/scripts.h"
 
 #include <string.h>
 
@@ -44,7 +43,7 @@ static void add_history(Txn *txn, const struct series_context *context, HistoryE
     unsigned kept = txn->store->settings->history;
     Attempt attempt;
     Change change;
-    /* The key already says whose it is. */
+    /* The list's key names the series, so the entry need not. */
     if (entry.entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT) {
         attempt = *entry.attempt;
         attempt.series = attempt.site = "";
@@ -72,7 +71,7 @@ void txn_tell(Txn *txn, const struct series_context *context, HistoryEntry *entr
         txn->told, outgoing_new(txn->arena, is_attempt ? CHANNEL_ATTEMPTS : CHANNEL_SERIES,
                                 text_bytes(context->name.text), codec_encode(txn->arena, message)));
     g_ptr_array_add(txn->entries, entry);
-    /* The record tells of its own start, and so a new series needs no list. */
+    /* A series' start can be shown from its record, which saves a new series its list. */
     bool is_start = !is_attempt && entry->change->cause == CAUSE_SUBMITTED;
     if (!is_start && txn->store->settings->history)
         add_history(txn, context, *entry);
@@ -109,9 +108,9 @@ static void check_row(struct bulks *checks, struct row *row)
     if (!row->fetched)
         return;
     bulk_add_text(checks, bulks_find(checks, "HMGET", row->table), row->field)->tag = row;
-    /* A claim changes no record. Only a series that exists can be claimed meanwhile. */
+    /* A claim changes no record, so the lease is checked too, if the series exists. */
     if (row->kind == KIND_SERIES && (row->stored.data || row->lease_ms))
-        bulk_add_text(checks, bulks_find(checks, "ZMSCORE", row->tenant->claimed_key), row->member)
+        bulk_add_text(checks, bulks_find(checks, "ZMSCORE", row->site->claimed_key), row->member)
             ->tag = row;
 }
 
@@ -139,7 +138,8 @@ static void write_row(struct commit *commit, struct row *row)
     }
 }
 
-/* A new job goes first: if only a first part reaches Kafka, no record may lack its fan-out. */
+/* A new job goes first. If Kafka gets only part of a commit, a rebuild must not restore a changed
+ * record without the job that passes the change on to its series. */
 static int rank_of(const struct row *row)
 {
     return row->kind == KIND_JOB && !row->stored.data ? -1 : (int)row->kind;
@@ -243,4 +243,22 @@ bool txn_commit(Txn *txn, GError **error)
     for (unsigned i = 0; i < txn->entries->len; i++)
         count_entry(txn->entries->pdata[i]);
     return true;
+}
+
+bool txn_run(Store *store, unsigned shard, enum txn_mode mode, txn_fn *work, void *context,
+             GError **error)
+{
+    enum { MOST_ROUNDS = 100 };
+    for (unsigned round = 1;; round++) {
+        g_autoptr(Txn) txn = txn_new(store, shard, mode);
+        g_autoptr(GError) cause = NULL;
+        if (work(txn, context, &cause) && txn_commit(txn, &cause))
+            return true;
+        /* After a failed read, what the work made of it means nothing. */
+        GError **reason = txn->error ? &txn->error : &cause;
+        if (!error_is(*reason, ERROR_CONFLICT) || round == MOST_ROUNDS) {
+            g_propagate_error(error, g_steal_pointer(reason));
+            return false;
+        }
+    }
 }

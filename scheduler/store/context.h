@@ -11,14 +11,14 @@ enum surroundings {
     WITH_ALL = WITH_FORM | WITH_PARENT,
 };
 
-/* Names the rows ahead of time, so that many lives are read in one exchange. */
+/* Names the rows ahead of time, so that many series are read in one exchange. */
 void context_want(Txn *txn, const struct name *name, enum surroundings with);
 
 /* context->series is NULL if there is no such series. False if its record cannot be used. */
 bool context_read(Txn *txn, const struct name *name, enum surroundings with,
                   struct series_context *context, GError **error);
 
-/* Puts the series if a rule changed it, and tells the entries. */
+/* Puts the series if a rule changed it, and publishes its history entries. */
 void context_write(Txn *txn, struct series_context *context);
 
 /* Removes the series with its snapshot and history. */

@@ -1,7 +1,5 @@
 #include "scheduler/store/job_queue.h"
 
-#include "scheduler/store/scan.h"
-
 #include <string.h>
 
 /* A job's id is STAMP, then + if it does an event's work and : if not, then the site. */

@@ -25,7 +25,8 @@
 #include "proto/state.pb-c.h"
 #include "scheduler/redis/redis.h"
 
-/* In the order in which a commit publishes them, so that any first part of one is safe to keep. */
+/* A commit publishes its records in this order, so that a rebuild is sound even if Kafka got only
+ * the first of them. */
 enum kind {
     KIND_SITE,     /* site/SITE */
     KIND_TOKEN,    /* token/ID, in shard 0 */
@@ -80,3 +81,23 @@ const redisReply *store_call(Store *store, size_t index, GError **error);
 
 /* An integer reply, or a text that holds a number. Nil is 0. */
 int64_t reply_number(const redisReply *reply);
+
+/* Workers and consumers wait while a shard's outbox holds an entry older than this. */
+enum { OUTBOX_STALL_MS = 10000 };
+
+/* Each script is a file in this folder, and runs after prelude.lua. */
+enum script_name {
+    SCRIPT_CLAIM,
+    SCRIPT_RENEW,
+    SCRIPT_COMMIT,
+    SCRIPT_COMMIT_WHEN_FULL,
+    SCRIPT_TAKE,
+    SCRIPT_TRIM,
+    SCRIPT_OPEN,
+    SCRIPT_COUNT,
+};
+
+/* Queues a script with what the prelude expects; its own arguments follow. False if the shard's
+ * server cannot be reached. */
+bool script_queue(Store *store, unsigned shard, enum script_name name, size_t *index,
+                  GError **error);

@@ -11,17 +11,6 @@ struct derivation {
     GHashTable *days; /* a UTC day -> the change in its targets */
 };
 
-struct standing series_standing(const Series *series)
-{
-    if (!series || (unsigned)series->status > STATUS_CANCELED)
-        return (struct standing){0};
-    return (struct standing){
-        .groups = 1U << series->status | (unsigned)series_has_open_issue(series) << GROUP_ISSUE,
-        .due_ms = series_due_ms(series),
-        .target_ms = series_target_ms(series),
-    };
-}
-
 static const char *group_word(unsigned group)
 {
     return group == GROUP_ISSUE ? "issue" : codec_enum_word(&status__descriptor, (int)group);
@@ -33,29 +22,29 @@ static void add_member(struct bulks *bulks, const char *verb, const char *key,
     bulk_add_text(bulks, bulks_find(bulks, verb, key), row->member);
 }
 
-static void wake(Txn *txn, struct tenant *tenant, int64_t due_ms)
+static void wake(Txn *txn, struct site_change *site, int64_t due_ms)
 {
-    /* An old target must not put its site ahead of those that have waited for their turn. */
+    /* A target in the past must not put its site ahead of sites that have waited longer. */
     due_ms = MAX(due_ms, txn_now_ms(txn));
-    tenant->turn_ms = tenant->turn_ms ? MIN(tenant->turn_ms, due_ms) : due_ms;
+    site->turn_ms = site->turn_ms ? MIN(site->turn_ms, due_ms) : due_ms;
 }
 
 static void place_member(const struct derivation *d, const struct row *row, int64_t due_ms)
 {
-    struct tenant *tenant = row->tenant;
+    struct site_change *site = row->site;
     if (row->lease_ms && !row->release)
         return;
     if (row->release) {
-        add_member(d->removals, "ZREM", tenant->claimed_key, row);
-        wake(d->txn, tenant, 0);
+        add_member(d->removals, "ZREM", site->claimed_key, row);
+        wake(d->txn, site, 0);
     }
     if (due_ms) {
-        struct bulk *due = bulks_find(d->additions, "ZADD", tenant->due_key);
+        struct bulk *due = bulks_find(d->additions, "ZADD", site->due_key);
         bulk_add_number(d->additions, due, due_ms);
         bulk_add_text(d->additions, due, row->member);
-        wake(d->txn, tenant, due_ms);
+        wake(d->txn, site, due_ms);
     } else if (!row->release && (row->stored.data || !row->put)) {
-        add_member(d->removals, "ZREM", tenant->due_key, row);
+        add_member(d->removals, "ZREM", site->due_key, row);
     }
 }
 
@@ -66,10 +55,10 @@ static void regroup(const struct derivation *d, const struct row *row, unsigned 
         if (!(changed >> group & 1))
             continue;
         bool joins = groups >> group & 1;
-        row->tenant->counts[group] += joins ? 1 : -1;
+        row->site->counts[group] += joins ? 1 : -1;
         if (group == STATUS_ACTIVE)
             continue; /* the due and claimed sets list those */
-        char *key = arena_join(d->txn->arena, group_word(group), "/", row->tenant->site);
+        char *key = arena_join(d->txn->arena, group_word(group), "/", row->site->name);
         add_member(joins ? d->additions : d->removals, joins ? "SADD" : "SREM", key, row);
     }
 }
@@ -85,7 +74,7 @@ static void count_day(const struct derivation *d, int64_t target_ms, int change)
 
 static void derive_series(const struct derivation *d, const struct row *row)
 {
-    struct standing after = series_standing(row->message);
+    struct indexing after = series_indexing(row->message);
     if (row->damaged && !row->put && !row->defer_ms)
         return;
     place_member(d, row, row->defer_ms ? row->defer_ms : after.due_ms);
@@ -96,14 +85,14 @@ static void derive_series(const struct derivation *d, const struct row *row)
     count_day(d, after.target_ms, 1);
     if (!row->message)
         bulks_begin(d->removals, "UNLINK",
-                    arena_join(d->txn->arena, "history/", row->tenant->site, "/", row->member));
+                    arena_join(d->txn->arena, "history/", row->site->name, "/", row->member));
 }
 
 static void derive_site(const struct derivation *d, const struct row *row)
 {
     const Site *site = row->message;
     const char *key = arena_join(d->txn->arena, "limits/", row->field);
-    wake(d->txn, row->tenant, 0);
+    wake(d->txn, row->site, 0);
     if (!site) {
         bulks_begin(d->removals, "UNLINK", key);
         return;
@@ -133,28 +122,28 @@ static void add_count(const struct derivation *d, const char *key, const char *f
     bulk_add_number(d->additions, bulk, change);
 }
 
-static void derive_tenants(const struct derivation *d)
+static void derive_site_changes(const struct derivation *d)
 {
     int totals[GROUP_COUNT] = {0};
     struct bulk *turns = NULL;
     GHashTableIter iterator;
-    struct tenant *tenant = NULL;
-    g_hash_table_iter_init(&iterator, d->txn->tenants);
-    while (g_hash_table_iter_next(&iterator, NULL, (void **)&tenant)) {
+    struct site_change *site = NULL;
+    g_hash_table_iter_init(&iterator, d->txn->sites);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&site)) {
         for (unsigned group = 0; group < GROUP_COUNT; group++) {
-            totals[group] += tenant->counts[group];
-            if (tenant->counts[group])
-                add_count(d, arena_join(d->txn->arena, "counts/", tenant->site), group_word(group),
-                          tenant->counts[group]);
+            totals[group] += site->counts[group];
+            if (site->counts[group])
+                add_count(d, arena_join(d->txn->arena, "counts/", site->name), group_word(group),
+                          site->counts[group]);
         }
-        if (!tenant->turn_ms)
+        if (!site->turn_ms)
             continue;
         if (!turns || turns->count >= BULK_MAX_ARGUMENTS) {
             turns = bulks_begin(d->additions, "ZADD", "turns");
             bulk_add_text(d->additions, turns, "LT");
         }
-        bulk_add_number(d->additions, turns, tenant->turn_ms);
-        bulk_add_text(d->additions, turns, tenant->site);
+        bulk_add_number(d->additions, turns, site->turn_ms);
+        bulk_add_text(d->additions, turns, site->name);
     }
     for (unsigned group = 0; group < GROUP_COUNT; group++)
         if (totals[group])
@@ -180,6 +169,6 @@ void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
         else if (row->kind == KIND_SITE && row->put)
             derive_site(&derivation, row);
     }
-    derive_tenants(&derivation);
+    derive_site_changes(&derivation);
     g_hash_table_foreach(days, derive_day, &derivation);
 }

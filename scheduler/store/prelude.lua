@@ -1,4 +1,4 @@
--- Precedes every script. keys.h describes the keys.
+-- Precedes every script. keys.h describes the keys, and defines OUTBOX_STALL_MS.
 --
 -- KEYS[1]  the shard's meta
 -- KEYS[2]  a key that never exists. Redis Cluster starts no script that misses a key while its slot
@@ -23,6 +23,6 @@ local function rebuilding()
 end
 
 local function is_behind(outbox_since_ms)
-  return outbox_since_ms and now - outbox_since_ms > 10000
+  return outbox_since_ms and now - outbox_since_ms > OUTBOX_STALL_MS
 end
 

@@ -18,13 +18,14 @@ struct place {
 /* Of two struct place, like strcmp. */
 int place_compare(const void *a, const void *b);
 
-/* One site's part in a reading. */
-struct lane {
+/* A site to read from. */
+struct queue_source {
     const char *site;
     bool narrowed; /* only `members` can be wanted, so the set need not be walked */
     struct names members;
 };
 
+/* The part of the queue that is wanted. */
 struct stretch {
     Status status;
     struct place after; /* without a site: from the start */
@@ -32,11 +33,11 @@ struct stretch {
     size_t count;
 };
 
-/* The stretch's first places in these lanes, in order. Fewer than `count` means that there are no
- * more. One is for active series, the other for those of any other status. */
-GArray *queue_read_due(Store *store, Arena *arena, const GArray *lanes,
+/* The stretch's first places in these sources, in order. Fewer than `count` means that there are no
+ * more. queue_read_due is for active series, and queue_read_idle for any other status. */
+GArray *queue_read_due(Store *store, Arena *arena, const GArray *sources,
                        const struct stretch *stretch, GError **error);
-GArray *queue_read_idle(Store *store, Arena *arena, const GArray *lanes,
+GArray *queue_read_idle(Store *store, Arena *arena, const GArray *sources,
                         const struct stretch *stretch, GError **error);
 
 /* Whether an active series' place lies within the stretch, whatever its count. */
@@ -61,7 +62,7 @@ struct group {
     struct names members;
 };
 
-/* One fills in the sizes, the other the members. */
+/* queue_size_groups fills in `size`, and queue_list_groups `members`. */
 bool queue_size_groups(Store *store, struct group *groups, size_t count, GError **error);
 bool queue_list_groups(Store *store, Arena *arena, struct group *groups, size_t count,
                        GError **error);

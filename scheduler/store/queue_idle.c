@@ -7,7 +7,7 @@
 enum { SORTED_MAX_MEMBERS = 20000, SCAN_COUNT = 100, MEMBERS_AT_ONCE = 1000 };
 
 struct set {
-    const struct lane *lane;
+    const struct queue_source *source;
     size_t size;
     struct place after; /* without a site unless the cursor is in this set */
     size_t reply;
@@ -23,7 +23,7 @@ struct reading {
 static size_t ask(const struct reading *it, const char *verb, const struct set *set)
 {
     const char *name = codec_enum_word(&status__descriptor, (int)it->stretch->status);
-    return store_command(it->store, shard_of(set->lane->site), verb, name, set->lane->site);
+    return store_command(it->store, shard_of(set->source->site), verb, name, set->source->site);
 }
 
 static bool is_full(const struct reading *it)
@@ -43,16 +43,17 @@ static void add_sorted(struct reading *it, struct place place, struct names memb
     }
 }
 
-/* A set that has begun in one way goes on so, unless it has grown beyond all measure. */
+/* Sorting and scanning give different orders, so a listing that began a set by sorting keeps to
+ * that until the set is twice the limit. */
 static bool needs_scan(const struct set *set)
 {
     size_t most = set->after.site ? 2 * SORTED_MAX_MEMBERS : SORTED_MAX_MEMBERS;
-    return set->after.score || (!set->lane->narrowed && set->size > most);
+    return set->after.score || (!set->source->narrowed && set->size > most);
 }
 
 static bool scan(struct reading *it, const struct set *set, GError **error)
 {
-    struct place place = {MAX(set->after.score, 1), set->lane->site};
+    struct place place = {MAX(set->after.score, 1), set->source->site};
     do {
         size_t index = ask(it, "SSCAN", set);
         redis_number(it->store->redis, place.score - 1);
@@ -62,7 +63,8 @@ static bool scan(struct reading *it, const struct set *set, GError **error)
         if (!reply)
             return false;
         place.batch_end = reply_number(reply->element[0]);
-        /* A batch that now ends elsewhere is another one. To repeat is better than to drop. */
+        /* If the batch ends at another cursor than before, the set has changed. The whole batch
+         * is then listed, since a repeated series does less harm than a missing one. */
         bool resumes = place.score == set->after.score && place.batch_end == set->after.batch_end;
         add_sorted(it, place, names_of_reply(it->arena, reply->element[1]),
                    resumes ? set->after.member : "");
@@ -73,8 +75,8 @@ static bool scan(struct reading *it, const struct set *set, GError **error)
 
 static void ask_members(const struct reading *it, struct set *set)
 {
-    struct names wanted = set->lane->members;
-    if (!set->lane->narrowed)
+    struct names wanted = set->source->members;
+    if (!set->source->narrowed)
         set->reply = ask(it, "SMEMBERS", set);
     for (size_t i = 0; i < wanted.count; i++) {
         if (i % MEMBERS_AT_ONCE == 0)
@@ -86,9 +88,9 @@ static void ask_members(const struct reading *it, struct set *set)
 static struct names take_members(const struct reading *it, const struct set *set)
 {
     Redis *redis = it->store->redis;
-    if (!set->lane->narrowed)
+    if (!set->source->narrowed)
         return names_of_reply(it->arena, redis_reply(redis, set->reply, NULL));
-    struct names wanted = set->lane->members;
+    struct names wanted = set->source->members;
     struct names found = {ARENA_ARRAY(it->arena, char *, wanted.count)};
     for (size_t i = 0; i < wanted.count; i++) {
         const redisReply *reply = redis_reply(redis, set->reply + i / MEMBERS_AT_ONCE, NULL);
@@ -104,28 +106,28 @@ static size_t read_whole(struct reading *it, struct set *sets, size_t count, GEr
     size_t taken = 0, expected = it->places->len;
     for (; taken < count && expected < it->stretch->count && !needs_scan(&sets[taken]); taken++) {
         ask_members(it, &sets[taken]);
-        expected += sets[taken].lane->narrowed ? 0 : sets[taken].size;
+        expected += sets[taken].source->narrowed ? 0 : sets[taken].size;
     }
     if (!redis_run(it->store->redis, error))
         return 0;
     for (size_t i = 0; i < taken && !is_full(it); i++)
-        add_sorted(it, (struct place){0, sets[i].lane->site}, take_members(it, &sets[i]),
+        add_sorted(it, (struct place){0, sets[i].source->site}, take_members(it, &sets[i]),
                    sets[i].after.site ? sets[i].after.member : "");
     return taken;
 }
 
 static int compare_sets(const void *a, const void *b)
 {
-    return strcmp(((const struct set *)a)->lane->site, ((const struct set *)b)->lane->site);
+    return strcmp(((const struct set *)a)->source->site, ((const struct set *)b)->source->site);
 }
 
-/* Those from the cursor's on that hold anything, by site. */
-static bool find_sets(const struct reading *it, const GArray *lanes, GArray *sets, GError **error)
+/* Finds the sets that are not empty, from the cursor's site on, sorted by site. */
+static bool find_sets(const struct reading *it, const GArray *sources, GArray *sets, GError **error)
 {
     const struct place *after = &it->stretch->after;
-    for (size_t i = 0; i < lanes->len; i++) {
-        struct set set = {&g_array_index(lanes, struct lane, i)};
-        int side = after->site ? strcmp(set.lane->site, after->site) : 1;
+    for (size_t i = 0; i < sources->len; i++) {
+        struct set set = {&g_array_index(sources, struct queue_source, i)};
+        int side = after->site ? strcmp(set.source->site, after->site) : 1;
         if (side < 0)
             continue;
         if (side == 0)
@@ -144,13 +146,13 @@ static bool find_sets(const struct reading *it, const GArray *lanes, GArray *set
     return true;
 }
 
-GArray *queue_read_idle(Store *store, Arena *arena, const GArray *lanes,
+GArray *queue_read_idle(Store *store, Arena *arena, const GArray *sources,
                         const struct stretch *stretch, GError **error)
 {
     g_autoptr(GArray) places = g_array_new(false, false, sizeof(struct place));
     g_autoptr(GArray) sets = g_array_new(false, false, sizeof(struct set));
     struct reading it = {store, arena, stretch, places};
-    if (!find_sets(&it, lanes, sets, error))
+    if (!find_sets(&it, sources, sets, error))
         return NULL;
     for (size_t first = 0, taken; first < sets->len && !is_full(&it); first += taken) {
         struct set *set = &g_array_index(sets, struct set, first);

@@ -1,26 +1,67 @@
-/* The inside of a transaction, shared by the files that read (txn.c), derive (members.c) and write
- * (commit.c). */
+/* The inside of a transaction. commit.c writes it, with the indexes that members.c derives from the
+ * rows that txn.c has read. All three batch their commands with bulk.c. */
 #pragma once
 
-#include "scheduler/store/bulk.h"
 #include "scheduler/store/txn.h"
 
-/* How every record begins. */
+/* Even, so that no pair is split, and well below what Lua can unpack. */
+enum { BULK_MAX_ARGUMENTS = 1000 };
+
+struct argument {
+    const void *bytes;
+    size_t size;
+    void *tag; /* the caller's */
+};
+
+/* One Redis command with many arguments. */
+struct bulk {
+    const char *verb;
+    const char *key; /* without the shard's start */
+    struct argument *arguments;
+    size_t count, capacity;
+    struct bulk *next;
+};
+
+/* Commands in the order in which they were begun. Start from {.arena = ...}. */
+struct bulks {
+    Arena *arena;
+    struct bulk *first, *last;
+    GHashTable *open;
+};
+
+void bulks_clear(struct bulks *bulks);
+typedef struct bulks Bulks;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Bulks, bulks_clear)
+
+/* A command with room for a pair of arguments. `verb` and `key` must last; likewise below. */
+struct bulk *bulks_find(struct bulks *bulks, const char *verb, const char *key);
+
+/* A command of its own, whatever others there are. */
+struct bulk *bulks_begin(struct bulks *bulks, const char *verb, const char *key);
+
+struct argument *bulk_add(struct bulks *bulks, struct bulk *bulk, const void *bytes, size_t size);
+struct argument *bulk_add_text(struct bulks *bulks, struct bulk *bulk, const char *text);
+void bulk_add_number(struct bulks *bulks, struct bulk *bulk, int64_t number);
+
+/* Adds the key and the arguments to the command being queued. */
+void bulk_queue(const struct bulk *bulk, Store *store, unsigned shard);
+
+/* Every encoded record begins with its revision. */
 enum { REVISION_TAG = 1 << 3 | PROTOBUF_C_WIRE_TYPE_64BIT, REVISION_BYTES = 9 };
 
 /* The sets that a series can be in: one for each status, and one for an open issue. */
 enum { GROUP_ISSUE = STATUS_CANCELED + 1, GROUP_COUNT };
 
-/* What the members and indexes say of a series. */
-struct standing {
+/* Where a series is listed: in which sets, and at which times. */
+struct indexing {
     unsigned groups; /* a bit for each */
     int64_t due_ms;
     int64_t target_ms;
 };
 
 /* What a transaction keeps for each site whose series it touches. */
-struct tenant {
-    const char *site;
+struct site_change {
+    const char *name;
     const char *due_key, *claimed_key;
     int64_t turn_ms; /* the earliest reason for a claim to look at the site again, or 0 */
     int counts[GROUP_COUNT];
@@ -39,9 +80,9 @@ struct row {
     bool mirror;
 
     /* Of a series. */
-    struct tenant *tenant;
+    struct site_change *site;
     const char *member;
-    struct standing before;
+    struct indexing before;
     int64_t lease_ms;
     bool place, release;
     int64_t defer_ms;
@@ -58,7 +99,7 @@ struct txn {
     bool recovery_mirrors;
 
     GHashTable *by_path;
-    GHashTable *tenants;
+    GHashTable *sites;
     GPtrArray *rows;
     unsigned fetched; /* rows from here on have not been */
 
@@ -66,10 +107,10 @@ struct txn {
     GPtrArray *entries; /* HistoryEntry, for the metrics */
 
     struct bulks lists; /* histories and rejections */
-    GPtrArray *told;    /* Outgoing, but for the state topic */
+    GPtrArray *told;    /* Outgoing, for every topic except the state topic */
 };
 
-struct standing series_standing(const Series *series);
+struct indexing series_indexing(const Series *series);
 
 /* The revision of a record's bytes, or 0. */
 uint64_t record_revision(const void *bytes, size_t size);

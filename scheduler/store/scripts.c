@@ -1,4 +1,4 @@
-#include "scheduler/store/scripts.h"
+#include "scheduler/store/keys.h"
 
 static const char prelude_lua[] = {
 #include "scheduler/store/prelude.lua.inc"
@@ -37,8 +37,9 @@ static void *assemble(G_GNUC_UNUSED void *nothing)
 {
     static struct script scripts[SCRIPT_COUNT];
     for (size_t i = 0; i < SCRIPT_COUNT; i++)
-        scripts[i].source = g_strconcat(parts[i].when_full ? "#!lua flags=allow-oom\n" : "#!lua\n",
-                                        prelude_lua, parts[i].body, NULL);
+        scripts[i].source = g_strdup_printf("#!lua%s\nlocal OUTBOX_STALL_MS = %d\n%s%s",
+                                            parts[i].when_full ? " flags=allow-oom" : "",
+                                            OUTBOX_STALL_MS, prelude_lua, parts[i].body);
     return scripts;
 }
 

@@ -1,4 +1,4 @@
-/* A shard's own bookkeeping, in its hash `meta`. */
+/* A shard's own bookkeeping: its hash `meta`, and its outbox. */
 #pragma once
 
 #include "runtime/arena.h"
@@ -46,7 +46,8 @@ bool shard_set_number(Store *store, unsigned shard, const char *field, int64_t v
 enum duty { DUTY_RELAY, DUTY_JOBS, DUTY_RECOVERY };
 
 /* Takes or prolongs a duty. ERROR_CONFLICT while another holds it. Taking the recovery closes the
- * shard; the others need an open one. `had_it`, unless NULL, says that nobody came between. */
+ * shard; the others need an open one. `had_it`, unless NULL, says that no other process held it in
+ * between. */
 bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token, int64_t lease_ms,
                 bool *had_it, GError **error);
 
@@ -62,3 +63,16 @@ bool workers_forget(Store *store, int64_t before_ms, GError **error);
 
 /* Each worker's last pass. A worker that stops cleanly takes itself off the list. */
 bool worker_report(Store *store, const char *worker, bool running, GError **error);
+
+/* A bit for each shard whose outbox holds something. False if any could not be asked. */
+bool outboxes_find(Store *store, unsigned *shards, GError **error);
+
+/* Appends the Outgoing records of the next entries after `*last`, and moves that on. They live in
+ * `arena`. `*more` says whether there may be further ones. */
+bool outbox_read(Store *store, unsigned shard, Arena *arena, struct outbox_id *last,
+                 GPtrArray *records, bool *more, GError **error);
+
+/* Ends the relay's duty, and drops the entries up to `last`, unless that is NULL. ERROR_CONFLICT if
+ * the duty was lost. `*is_new_topic` says that the state topic has begun anew. */
+bool outbox_trim(Store *store, unsigned shard, const char *token, const struct outbox_id *last,
+                 int64_t state_offset, bool *is_new_topic, GError **error);

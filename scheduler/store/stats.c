@@ -86,7 +86,8 @@ bool stats_flush(Store *store, GError **error)
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(scales); i++)
         queue_increments(store, &scales[i], now_s, &flushed, &counted);
-    /* A run that fails may have been applied. Counting too few is the smaller wrong. */
+    /* A call that fails may still have been applied. It is not repeated, so nothing counts twice.
+     */
     flushed = counted;
     return redis_run(store->redis, error);
 }

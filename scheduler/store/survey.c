@@ -2,7 +2,6 @@
 
 #include "proto/codec.h"
 #include "runtime/text.h"
-#include "scheduler/redis/replies.h"
 
 #include <stdlib.h>
 

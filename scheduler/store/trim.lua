@@ -1,4 +1,4 @@
--- Ends a relay's turn, and drops the entries that Kafka has.
+-- Ends a relay's duty, and drops the entries that Kafka has.
 --
 -- ARGV[2]  the relay's token
 -- ARGV[3]  the time part of the last entry's id, or '' to drop nothing
@@ -9,7 +9,7 @@
 
 local state = call('HMGET', meta, 'replication_id', 'relay_token', 'state_offset')
 if state[1] ~= ARGV[1] or state[2] ~= ARGV[2] then
-  return redis.error_reply('CONFLICT the relay has lost its turn')
+  return redis.error_reply('CONFLICT the relay has lost its duty')
 end
 call('HDEL', meta, 'relay_token')
 if ARGV[3] == '' then

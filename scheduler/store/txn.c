@@ -2,6 +2,7 @@
 
 #include "proto/codec.h"
 #include "runtime/log.h"
+#include "runtime/text.h"
 
 #include <string.h>
 
@@ -15,7 +16,7 @@ Txn *txn_new(Store *store, unsigned shard, enum txn_mode mode)
                          .mode = mode,
                          .arena = arena,
                          .by_path = g_hash_table_new(g_str_hash, g_str_equal),
-                         .tenants = g_hash_table_new(g_str_hash, g_str_equal),
+                         .sites = g_hash_table_new(g_str_hash, g_str_equal),
                          .rows = g_ptr_array_new(),
                          .lists.arena = arena,
                          .told = g_ptr_array_new(),
@@ -27,7 +28,7 @@ void txn_free(Txn *txn)
 {
     g_clear_error(&txn->error);
     g_hash_table_unref(txn->by_path);
-    g_hash_table_unref(txn->tenants);
+    g_hash_table_unref(txn->sites);
     g_ptr_array_unref(txn->rows);
     g_ptr_array_unref(txn->told);
     g_ptr_array_unref(txn->entries);
@@ -78,17 +79,17 @@ int64_t txn_stamp_us(Txn *txn)
     return txn->store->stamp_us;
 }
 
-static struct tenant *find_tenant(Txn *txn, const char *site, size_t length)
+static struct site_change *find_site_change(Txn *txn, const char *start, size_t length)
 {
-    char *name = arena_strndup(txn->arena, site, length);
-    struct tenant *tenant = g_hash_table_lookup(txn->tenants, name);
-    if (!tenant) {
-        tenant = ARENA_NEW(txn->arena, struct tenant, {.site = name});
-        tenant->due_key = arena_join(txn->arena, "due/", name);
-        tenant->claimed_key = arena_join(txn->arena, "claimed/", name);
-        g_hash_table_insert(txn->tenants, name, tenant);
+    char *name = arena_strndup(txn->arena, start, length);
+    struct site_change *site = g_hash_table_lookup(txn->sites, name);
+    if (!site) {
+        site = ARENA_NEW(txn->arena, struct site_change, {.name = name});
+        site->due_key = arena_join(txn->arena, "due/", name);
+        site->claimed_key = arena_join(txn->arena, "claimed/", name);
+        g_hash_table_insert(txn->sites, name, site);
     }
-    return tenant;
+    return site;
 }
 
 static struct row *find_row(Txn *txn, enum kind kind, const char *path)
@@ -103,7 +104,7 @@ static struct row *find_row(Txn *txn, enum kind kind, const char *path)
     if (kind == KIND_SERIES || kind == KIND_SITE) {
         const char *site = strchr(row->path, '/') + 1;
         size_t length = strcspn(site, "/");
-        row->tenant = find_tenant(txn, site, length);
+        row->site = find_site_change(txn, site, length);
         row->member = site[length] ? site + length + 1 : "";
     }
     g_hash_table_insert(txn->by_path, (char *)row->path, row);
@@ -169,7 +170,7 @@ bool txn_fetch(Txn *txn, GError **error)
         row->fetched = true;
         bulk_add_text(&reads, bulks_find(&reads, "HMGET", row->table), row->field)->tag = row;
         if (row->kind == KIND_SERIES) {
-            struct bulk *leases = bulks_find(&reads, "ZMSCORE", row->tenant->claimed_key);
+            struct bulk *leases = bulks_find(&reads, "ZMSCORE", row->site->claimed_key);
             bulk_add_text(&reads, leases, row->member)->tag = row;
         }
     }
@@ -203,12 +204,23 @@ void *txn_take(Txn *txn, struct row *row, Arena *arena)
     return message;
 }
 
+struct indexing series_indexing(const Series *series)
+{
+    if (!series || (unsigned)series->status > STATUS_CANCELED)
+        return (struct indexing){0};
+    return (struct indexing){
+        .groups = 1U << series->status | (unsigned)series_has_open_issue(series) << GROUP_ISSUE,
+        .due_ms = series_due_ms(series),
+        .target_ms = series_target_ms(series),
+    };
+}
+
 static void hold_message(struct row *row, void *message)
 {
     row->message = message;
     row->decoded = true;
     if (row->kind == KIND_SERIES)
-        row->before = series_standing(message);
+        row->before = series_indexing(message);
 }
 
 void *txn_get(Txn *txn, struct row *row)
@@ -327,20 +339,70 @@ void txn_restore(Txn *txn, struct row *row, const void *bytes, size_t size)
     row->mirror = txn->recovery_mirrors;
 }
 
-bool txn_run(Store *store, unsigned shard, enum txn_mode mode, txn_fn *work, void *context,
-             GError **error)
+static const redisReply *ask(Txn *txn, size_t index)
 {
-    enum { MOST_ROUNDS = 100 };
-    for (unsigned round = 1;; round++) {
-        g_autoptr(Txn) txn = txn_new(store, shard, mode);
-        g_autoptr(GError) cause = NULL;
-        if (work(txn, context, &cause) && txn_commit(txn, &cause))
-            return true;
-        /* After a failed read, what the work made of it means nothing. */
-        GError **reason = txn->error ? &txn->error : &cause;
-        if (!error_is(*reason, ERROR_CONFLICT) || round == MOST_ROUNDS) {
-            g_propagate_error(error, g_steal_pointer(reason));
-            return false;
-        }
+    GError *error = NULL;
+    const redisReply *reply = store_call(txn_store(txn), index, &error);
+    if (!reply)
+        txn_fail(txn, error);
+    return reply;
+}
+
+static struct page page_of(Arena *arena, const redisReply *list, size_t stride)
+{
+    struct page page = {ARENA_ARRAY(arena, char *, list->elements / stride), 0, 0};
+    for (size_t i = 0; i + stride <= list->elements; i += stride)
+        page.fields[page.count++] = arena_strdup(arena, list->element[i]->str);
+    return page;
+}
+
+struct page txn_scan(Txn *txn, const char *table, uint64_t cursor, unsigned count)
+{
+    Store *store = txn_store(txn);
+    size_t index = store_command(store, txn_shard(txn), "HSCAN", table, NULL);
+    redis_number(store->redis, (int64_t)cursor);
+    redis_text(store->redis, "COUNT");
+    redis_number(store->redis, count);
+    const redisReply *reply = ask(txn, index);
+    if (!reply)
+        return (struct page){0};
+    struct page page = page_of(txn_arena(txn), reply->element[1], 2);
+    page.cursor = (uint64_t)reply_number(reply->element[0]);
+    return page;
+}
+
+const char *txn_server(Txn *txn)
+{
+    GError *error = NULL;
+    const char *id = redis_replication_id(txn_store(txn)->redis, txn_shard(txn), &error);
+    if (!id)
+        txn_fail(txn, error);
+    return id ? id : "";
+}
+
+struct page txn_list(Txn *txn, const char *table)
+{
+    const redisReply *reply =
+        ask(txn, store_command(txn_store(txn), txn_shard(txn), "HKEYS", table, NULL));
+    if (!reply)
+        return (struct page){0};
+    struct page page = page_of(txn_arena(txn), reply, 1);
+    texts_sort(page.fields, page.count);
+    return page;
+}
+
+struct page *txn_jobs(Txn *txn)
+{
+    if (!txn->jobs) {
+        struct page stored = txn_list(txn, kind_word(KIND_JOB));
+        txn->jobs = ARENA_COPY(txn->arena, &stored);
     }
+    return txn->jobs;
+}
+
+bool txn_table_exists(Txn *txn, const char *table)
+{
+    const redisReply *reply =
+        ask(txn, store_command(txn_store(txn), txn_shard(txn), "EXISTS", table, NULL));
+    return reply && reply_number(reply);
 }

@@ -43,7 +43,7 @@ struct row *txn_row_of(Txn *txn, enum kind kind, const char *const *parts);
 /* The same for a whole path, as the state topic has it. NULL if it names no known record. */
 struct row *txn_row_at(Txn *txn, const char *path);
 
-/* Spares a row's read: it is taken to be this message, as it was read earlier, or absent if NULL.
+/* Saves reading a row, by assuming that it is still this message, or absent if NULL.
  * If it is not, the commit conflicts. A row that is already known stays as it is. */
 void txn_assume(Txn *txn, struct row *row, void *message, int64_t lease_ms);
 bool txn_knows(const struct row *row);
@@ -63,6 +63,29 @@ size_t txn_size(Txn *txn, struct row *row);
 
 /* The stored message, decoded anew into an arena that may outlive the transaction; or NULL. */
 void *txn_take(Txn *txn, struct row *row, Arena *arena);
+
+struct page {
+    char **fields;
+    size_t count;
+    uint64_t cursor; /* of the next page; 0 after the last */
+};
+
+/* The table is a record's path without its last part, such as series/acme/7/3. A field that stays
+ * throughout is on at least one page. A failure gives an empty last page, and fails the commit. */
+struct page txn_scan(Txn *txn, const char *table, uint64_t cursor, unsigned count);
+
+/* Each start of Redis orders a table anew, so a cursor holds only while this text stays the same.
+ */
+const char *txn_server(Txn *txn);
+
+/* All fields, sorted. For tables that stay small: sites, forms, jobs and tokens. */
+struct page txn_list(Txn *txn, const char *table);
+
+/* The ids of the shard's jobs, oldest first. Redis is asked once, and the caller may add to them.
+ */
+struct page *txn_jobs(Txn *txn);
+
+bool txn_table_exists(Txn *txn, const char *table);
 
 /* The message is encoded at the commit, so it must last until then. */
 void txn_put(Txn *txn, struct row *row, void *message);

@@ -1,6 +1,6 @@
 /* The client against real servers, which each test starts for itself so that it can break them. */
+#include "scheduler/redis/link.h"
 #include "scheduler/redis/redis.h"
-#include "scheduler/redis/url.h"
 
 #include <glib/gstdio.h>
 #include <netinet/in.h>

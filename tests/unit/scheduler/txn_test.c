@@ -1,7 +1,7 @@
 #include "tests/unit/scheduler/shard_fixture.h"
 
 #include "proto/codec.h"
-#include "scheduler/store/outbox.h"
+#include "scheduler/store/shard.h"
 
 static void assert_commit_fails(Txn *txn, enum error_code code)
 {
