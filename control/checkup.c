@@ -5,7 +5,7 @@
 #include "control/overview.h"
 #include "scheduler/series/health.h"
 #include "sinks/destination.h"
-#include "sinks/gravity_forms/check.h"
+#include "sinks/gravity_forms/client.h"
 #include "sinks/sinks.h"
 
 enum { FINDINGS_PER_SUBJECT = 50, FEED_PAGE = 1000 };

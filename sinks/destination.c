@@ -17,7 +17,7 @@ static char *trimmed(Arena *arena, const char *text)
     return g_strstrip(arena_strdup(arena, text + mark));
 }
 
-static bool is_request_kind(DestinationKind kind)
+static bool has_url(DestinationKind kind)
 {
     return kind == DESTINATION_KIND_WEBHOOK || kind == DESTINATION_KIND_GRAVITY_FORMS;
 }
@@ -76,7 +76,7 @@ Destination *destination_build(Arena *arena, const struct settings *settings, co
         *destination = *old;
     if (change->has_kind)
         destination->kind = change->kind;
-    if (!is_request_kind(destination->kind)) {
+    if (!has_url(destination->kind)) {
         if (!change->url && !change->secret && !change->ca)
             return destination;
         fail(error, ERROR_USAGE, "a secret or a CA needs --webhook or --gravity-forms");

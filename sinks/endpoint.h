@@ -1,5 +1,6 @@
 /* A destination made ready for requests: its URL parsed and its secret in working form. It is
- * counted, so that a running request keeps the one it began with when the site changes. */
+ * reference-counted, so that a running request keeps the one it began with when the site changes.
+ */
 #pragma once
 
 #include "proto/state.pb-c.h"

@@ -57,6 +57,6 @@ struct curl_slist *http_header(Arena *arena, const char *line, struct curl_slist
 
 void http_start(Http *http, const struct http_request *request);
 
-/* One turn: sends what was started, waits for the sockets, and reports what has ended. It may
+/* Sends what was started, waits for the sockets, and reports what has ended. It may
  * return before `timeout_us` with nothing ended. */
 void http_wait(Http *http, int64_t timeout_us);

@@ -19,7 +19,7 @@ struct publisher {
     } topics[TOPIC_COUNT];
     GArray *state_offsets; /* of int64_t, by partition */
     GError *failure;       /* the first since the last flush */
-    bool spoiled;          /* the client has to go */
+    bool broken;           /* the client must be replaced */
 };
 
 static void note_failure(Publisher *publisher, rd_kafka_resp_err_t code, const char *topic)
@@ -29,7 +29,7 @@ static void note_failure(Publisher *publisher, rd_kafka_resp_err_t code, const c
     if (!publisher->failure)
         kafka_fail(&publisher->failure, code, topic);
     if (code != RD_KAFKA_RESP_ERR__MSG_TIMED_OUT)
-        publisher->spoiled = true;
+        publisher->broken = true;
 }
 
 static void on_delivery(G_GNUC_UNUSED rd_kafka_t *client, const rd_kafka_message_t *record,
@@ -81,7 +81,7 @@ static void close_client(Publisher *publisher)
         g_clear_pointer(&publisher->topics[topic].handle, rd_kafka_topic_destroy);
     g_clear_pointer(&publisher->client, kafka_close);
     g_array_set_size(publisher->state_offsets, 0);
-    publisher->spoiled = false;
+    publisher->broken = false;
 }
 
 Publisher *publisher_new(const struct settings *settings, int timeout_ms, GError **error)
@@ -107,7 +107,7 @@ static bool open_topic(Publisher *publisher, enum topic topic, GError **error)
         return true;
     if (!publisher->client && !open_client(publisher, error))
         return false;
-    /* The handle comes first, so that it learns its leaders from the answer to our question. */
+    /* The handle is made first, so that the metadata request below also tells it its leaders. */
     g_autofree char *name = kafka_topic_name(publisher->settings, topic);
     rd_kafka_topic_t *handle = rd_kafka_topic_new(publisher->client, name, NULL);
     if (!handle)
@@ -157,12 +157,12 @@ void publisher_add(Publisher *publisher, const struct publication *record)
 
 bool publisher_flush(Publisher *publisher, GError **error)
 {
-    if (publisher->client && !publisher->spoiled &&
+    if (publisher->client && !publisher->broken &&
         rd_kafka_flush(publisher->client, publisher->timeout_ms + EXPIRY_SLACK_MS) != 0)
         note_failure(publisher, RD_KAFKA_RESP_ERR__TIMED_OUT, "");
     if (!publisher->failure)
         return true;
-    if (publisher->spoiled)
+    if (publisher->broken)
         close_client(publisher);
     g_propagate_error(error, g_steal_pointer(&publisher->failure));
     return false;

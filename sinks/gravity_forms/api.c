@@ -1,6 +1,7 @@
 #include "sinks/gravity_forms/api.h"
 
 #include "proto/json.h"
+#include "proto/validate.h"
 
 struct exchange {
     struct api_request request;
@@ -74,7 +75,7 @@ static void explain(Arena *arena, struct reply *reply)
         reply->answer = answer_new(arena, ANSWER_ERROR, response->failure, response->why);
     else if (!fine && *reply->code)
         explain_error(arena, reply);
-    else if (!reply->body && fine && *response->body == '{') /* one entry's fault, not the site's */
+    else if (!reply->body && fine && *response->body == '{') /* one entry can cause this */
         reply->answer = answer_new(arena, ANSWER_ERROR, "bad_answer",
                                    "the site's JSON is broken, too large, or holds a NUL");
     else if (!reply->body && (fine || response->status == 404))
@@ -100,7 +101,7 @@ static void on_response(void *owner, const struct http_response *response)
     request->done(request->owner, &reply);
 }
 
-/* The plugin takes its keys only under wp-json/, and never with ?rest_route=. */
+/* Gravity Forms accepts its keys only under wp-json/, and never with ?rest_route=. */
 static CURLU *url_of(const struct api_request *request)
 {
     CURLU *url = curl_url_dup(request->endpoint->url);
@@ -161,4 +162,55 @@ void api_prepare_note(struct api_request *request, const char *entry, const char
     request->content_type = "application/json";
     request->body = arena_strdup(request->arena, body->str);
     request->size = body->len;
+}
+
+static const char *child_agent(const struct sink_request *request)
+{
+    return arena_printf(request->arena, CHILD_AGENT_PREFIX "%s", request->submission->occurrence);
+}
+
+static struct answer judge_entries(const struct sink_request *request, const struct node *entries)
+{
+    const char *agent = child_agent(request);
+    const struct node *child = NULL;
+    /* A retry after spam leaves two entries, and the good one counts. */
+    FOR_EACH_CHILD (entry, entries)
+        if (strcmp(node_text(entry, "user_agent"), agent) == 0 &&
+            (!child || strcmp(node_text(entry, "status"), "spam") != 0))
+            child = entry;
+    if (!child && entries && entries->kind == NODE_ARRAY && entries->count == 0)
+        return answer_new(request->arena, ANSWER_ABSENT, "", "");
+    if (!child)
+        return answer_new(request->arena, ANSWER_REFUSAL, "cannot_search",
+                          "the site does not search entries by user agent");
+    bool spam = strcmp(node_text(child, "status"), "spam") == 0;
+    struct answer answer = answer_new(request->arena, ANSWER_SUCCESS, spam ? "spam" : "",
+                                      spam ? "the site saved it as spam; no feed ran" : "");
+    if (validate_id("entry", node_text(child, "id"), NULL))
+        answer.child_entry = arena_strdup(request->arena, node_text(child, "id"));
+    return answer;
+}
+
+/* The search is not limited by date: a site whose clock is wrong would then hide the child. */
+const char *api_search_route(const struct sink_request *request)
+{
+    Arena *arena = request->arena;
+    g_autoptr(GString) search =
+        g_string_new("{\"status\":[\"active\",\"spam\",\"trash\"],"
+                     "\"field_filters\":[{\"key\":\"user_agent\",\"operator\":\"is\",\"value\":");
+    json_write_text(search, child_agent(request));
+    g_string_append(search, "}]}");
+    return arena_printf(arena, "forms/%s/entries?search=%s&_field_ids=id,status,user_agent",
+                        api_escape(arena, request->submission->form),
+                        api_escape(arena, search->str));
+}
+
+struct answer api_search_answer(const struct sink_request *request, const struct reply *reply)
+{
+    if (reply->answer.class == ANSWER_SUCCESS)
+        return judge_entries(request, node_member(reply->body, "entries"));
+    if (reply->response->status == 403 && strcmp(reply->code, "rest_forbidden") == 0)
+        return answer_new(request->arena, ANSWER_REFUSAL, "cannot_search",
+                          "the key may not view entries");
+    return reply->answer;
 }

@@ -5,11 +5,12 @@
 #include "sinks/endpoint.h"
 #include "sinks/gravity_forms/node.h"
 
-/* A child's user agent is this and its occurrence's id. The plugin stores it with the entry. */
+/* A child's user agent is this and its occurrence's id. Gravity Forms stores it. */
 #define CHILD_AGENT_PREFIX "Rondo occurrence/"
 
 struct reply {
-    /* A success is a whole 2xx answer in JSON. Nothing in it is `possibly_sent`. */
+    /* A success is a whole 2xx answer in JSON. Only a submission can be `possibly_sent`, so that is
+     * left false here. */
     struct answer answer;
     /* The rest is valid only during `done`. */
     const struct http_response *response;
@@ -40,5 +41,12 @@ const char *api_escape(Arena *arena, const char *text);
 /* Makes `request` add a note to an entry. */
 void api_prepare_note(struct api_request *request, const char *entry, const char *text);
 
-/* The plugin's messages are HTML. Appends their words alone. */
+/* Appends one of Gravity Forms' messages, which are HTML, as plain text. */
 void api_append_plain(GString *out, const char *html);
+
+/* The route that finds an occurrence's child by its user agent, in every entry status. */
+const char *api_search_route(const struct sink_request *request);
+
+/* A success names the child, with the reason "spam" if that is its status. A refusal means that
+ * the site cannot be searched. */
+struct answer api_search_answer(const struct sink_request *request, const struct reply *reply);

@@ -69,7 +69,7 @@ struct client_reply gravity_forms_ask(GravityFormsClient *client, struct api_req
 bool gravity_forms_fail(const struct client_reply *reply, GError **error)
 {
     const struct answer *answer = &reply->answer;
-    /* A web server's error page would only bury the status. */
+    /* A web server's HTML error page is left out, so that the status stays readable. */
     bool page = !reply->body && reply->status >= 400 && g_str_has_prefix(answer->reason, "http_");
     return fail(error, ERROR_FAILED, "%s (%s)",
                 page ? "the site answers with an error" : answer->detail, answer->reason);
@@ -90,18 +90,18 @@ static struct client_reply ask_for_page(GravityFormsClient *client, Arena *arena
     return gravity_forms_ask(client, (struct api_request){.arena = arena, .route = route});
 }
 
-static struct client_reply ask_patiently(GravityFormsClient *client, Arena *arena,
-                                         struct entry_pages *pages)
+static struct client_reply ask_with_retries(GravityFormsClient *client, Arena *arena,
+                                            struct entry_pages *pages)
 {
     for (unsigned tries = 1;;) {
         struct client_reply reply = ask_for_page(client, arena, pages);
-        /* Past the limit of an answer, or of its parser. */
+        /* The page was over the size limit of an answer, or of the JSON parser. */
         bool too_large = reply.status == 200 && !reply.body;
-        bool passing =
+        bool temporary =
             reply.answer.class == ANSWER_ERROR || reply.status == 429 || reply.status > 500;
         if (too_large && PAGE_SIZE >> pages->halvings > 1)
             pages->halvings++;
-        else if (!passing || tries++ == PAGE_TRIES ||
+        else if (!temporary || tries++ == PAGE_TRIES ||
                  !stop_sleep(MAX(client->settings->backoff_ms, reply.answer.retry_after_ms)))
             return reply;
     }
@@ -126,8 +126,45 @@ static bool advance(struct entry_pages *pages, const struct node *body, GError *
 const struct node *gravity_forms_next_page(GravityFormsClient *client, Arena *arena,
                                            struct entry_pages *pages, GError **error)
 {
-    struct client_reply reply = ask_patiently(client, arena, pages);
+    struct client_reply reply = ask_with_retries(client, arena, pages);
     bool read = reply.answer.class == ANSWER_SUCCESS ? advance(pages, reply.body, error)
                                                      : gravity_forms_fail(&reply, error);
     return read ? node_member(reply.body, "entries") : NULL;
+}
+
+/* Appends `right` to `missing` if the site refuses for lack of it. Other trouble is an error. */
+static bool probe(GravityFormsClient *client, struct api_request request, const char *right,
+                  GString *missing, GError **error)
+{
+    struct client_reply reply = gravity_forms_ask(client, request);
+    const char *code = node_text(reply.body, "code");
+    /* Rights are checked before the entry, so a note on entry 0 tests them and writes nothing. */
+    if (reply.answer.class == ANSWER_SUCCESS || strcmp(code, "invalid_entry") == 0)
+        return true;
+    if (reply.status != 403 || strcmp(code, "rest_forbidden") != 0)
+        return gravity_forms_fail(&reply, error);
+    g_string_append_printf(missing, "%s%s", missing->len ? ", " : "", right);
+    return true;
+}
+
+bool gravity_forms_check(const struct settings *settings, const char *name, const Site *site,
+                         GError **error)
+{
+    g_autoptr(GravityFormsClient) client = gravity_forms_client_new(settings, name, site, error);
+    if (!client)
+        return false;
+    g_autoptr(Arena) arena = arena_new();
+    g_autoptr(GString) missing = g_string_new(NULL);
+    struct api_request forms = {.arena = arena, .route = "forms"};
+    struct api_request entries = {.arena = arena,
+                                  .route = "entries?paging%5Bpage_size%5D=1&_field_ids=id"};
+    struct api_request note = {.arena = arena};
+    api_prepare_note(&note, "0", "A check by Rondo");
+    if (!probe(client, forms, "gravityforms_edit_forms (to read a form's fields)", missing,
+               error) ||
+        !probe(client, entries, "gravityforms_view_entries (to read parents and find children)",
+               missing, error) ||
+        !probe(client, note, "gravityforms_edit_entry_notes (to note attempts)", missing, error))
+        return false;
+    return missing->len == 0 || fail(error, ERROR_FAILED, "the key's user lacks %s", missing->str);
 }

@@ -23,8 +23,8 @@ struct client_reply gravity_forms_ask(GravityFormsClient *client, struct api_req
 /* Sets `error` from a reply that is no success, and returns false. */
 bool gravity_forms_fail(const struct client_reply *reply, GError **error);
 
-/* A place among a form's active entries, which are walked by rising id: entries that come or go
- * meanwhile shift no page. Start from {.form = ID}. */
+/* A place among a form's active entries, which are walked by rising id, so entries that come or go
+ * meanwhile do not shift the pages. Start from {.form = ID}. */
 struct entry_pages {
     const char *form;
     uint64_t last_id;
@@ -35,3 +35,8 @@ struct entry_pages {
 /* The next page as an array in `arena`, which is empty at the end. */
 const struct node *gravity_forms_next_page(GravityFormsClient *client, Arena *arena,
                                            struct entry_pages *pages, GError **error);
+
+/* Tests a site's URL, key and rights, without changing anything there. The error names all that is
+ * missing, and what to do about it. */
+bool gravity_forms_check(const struct settings *settings, const char *name, const Site *site,
+                         GError **error);

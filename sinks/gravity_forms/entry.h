@@ -16,3 +16,13 @@ bool gravity_forms_read_entry(Arena *arena, const char *site, const char *text, 
 /* The same for an entry that is parsed already. */
 bool gravity_forms_entry_event(Arena *arena, const char *site, const struct node *entry,
                                Event **event, GError **error);
+
+/* Copies an entry's answers into `arena` as Rondo's fields, and returns their number. They are the
+ * same whether the REST API has decoded its arrays or the Webhooks add-on has left them as stored:
+ * an array of texts becomes a list, and a List field with columns stays JSON text, so that its
+ * cells keep their columns' names. */
+size_t values_of_entry(Arena *arena, const struct node *entry, Field ***values);
+
+/* Whether the name is one of the few facts about an entry that are kept beside its answers, for
+ * conditions and templates. They are never submitted. */
+bool values_is_meta(const char *name);

@@ -1,7 +1,7 @@
 #include "sinks/gravity_forms/inputs.h"
 
 #include "proto/json.h"
-#include "sinks/gravity_forms/values.h"
+#include "sinks/gravity_forms/entry.h"
 
 struct replay {
     Arena *arena;
@@ -122,7 +122,7 @@ static bool replay_radio(struct replay *replay)
 
 static bool replay_multiselect(struct replay *replay)
 {
-    /* Fields from before the plugin stored JSON separate their choices by commas. */
+    /* Fields from before Gravity Forms stored JSON separate their choices by commas. */
     if (*replay->text != '[' && strcmp(node_text(replay->field, "storageType"), "json") != 0) {
         g_auto(GStrv) choices = g_strsplit(replay->text, ",", -1);
         for (char **choice = choices; *choice; choice++)
@@ -175,8 +175,8 @@ static bool replay_number(struct replay *replay)
     const char *point = strchr(replay->text, '.');
     if (!comma || !point || strchr(replay->text, ','))
         return add(replay, "", replay->text);
-    /* Should the site's currency have changed, "1,234" would be read as a thousand times more,
-     * where "1,2340" is refused. */
+    /* If the site has since changed to a currency with a decimal point, it would read "1,234" as
+     * 1234. With a fourth decimal, "1,2340", it refuses the value instead. */
     return add(replay, "",
                arena_printf(replay->arena, "%.*s,%s%s", (int)(point - replay->text), replay->text,
                             point + 1, money && strlen(point + 1) == 3 ? "0" : ""));
@@ -214,7 +214,7 @@ static void add_file(struct replay *replay, const char *suffix, const char *url)
 static bool replay_files(struct replay *replay)
 {
     bool several = node_flag(replay->field, "multipleFiles");
-    /* Older releases drop such files without a word. A form knows the release that saved it. */
+    /* Older releases silently drop such files. `version` is the release that saved the form. */
     if (several && strverscmp(node_text(replay->form, "version"), "2.9.18") < 0)
         return refuse(replay, "several files can be replayed only once the form has been saved in "
                               "Gravity Forms 2.9.18 or later; or omit it in the feed");

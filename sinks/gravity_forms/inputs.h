@@ -24,5 +24,5 @@ void inputs_clear(struct inputs *inputs);
 /* `field 3 (Email)`. */
 const char *inputs_describe_field(Arena *arena, const struct node *field);
 
-/* Why the plugin is likely to refuse this field in a replay, or NULL. */
+/* Why Gravity Forms is likely to refuse this field in a replay, or NULL. */
 const char *inputs_obstacle(const struct node *field);

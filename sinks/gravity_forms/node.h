@@ -1,5 +1,5 @@
-/* Look-ups in PHP's JSON, where any member may be missing or of another type than last time. Each
- * takes NULL for a node. */
+/* Look-ups in PHP's JSON, where any member may be missing or change its type. Every function
+ * accepts NULL as a node. */
 #pragma once
 
 #include "proto/json_tree.h"

@@ -1,9 +1,8 @@
 #include "sinks/gravity_forms/sink.h"
 
 #include "proto/instant.h"
-#include "sinks/gravity_forms/search.h"
+#include "sinks/gravity_forms/entry.h"
 #include "sinks/gravity_forms/submit.h"
-#include "sinks/gravity_forms/values.h"
 
 struct gravity_forms {
     Http *http;
@@ -26,12 +25,12 @@ void gravity_forms_free(GravityForms *sink)
 static void on_found(void *owner, const struct reply *reply)
 {
     struct delivery *delivery = owner;
-    delivery_answer(delivery, search_judge(delivery->request, reply));
+    delivery_answer(delivery, api_search_answer(delivery->request, reply));
 }
 
 static void find_child(const struct sink_request *request, struct api_request *call)
 {
-    call->route = search_route(request);
+    call->route = api_search_route(request);
     call->done = on_found;
     api_start(call);
 }
@@ -96,7 +95,7 @@ static const char *outcome_words(const struct sink_request *request)
     }
 }
 
-/* The two notes go one after the other, so that a site's concurrency holds. */
+/* The two notes go one after the other, to stay within the site's concurrency. */
 struct noting {
     struct delivery *delivery;
     struct api_request call;

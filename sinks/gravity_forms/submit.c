@@ -1,21 +1,169 @@
 #include "sinks/gravity_forms/submit.h"
 
+#include "proto/validate.h"
 #include "runtime/log.h"
-#include "sinks/gravity_forms/body.h"
 #include "sinks/gravity_forms/inputs.h"
-#include "sinks/gravity_forms/search.h"
-#include "sinks/gravity_forms/verdict.h"
 
 enum {
     CHILD_FILES_MAX = 32,
     CHILD_FILE_BYTES_MAX = 16 * 1024 * 1024,
     THREAD_FILE_BYTES_MAX = 128 * 1024 * 1024,
+    FORMS_KEEP_US = 5 * G_USEC_PER_SEC,
+    FORMS_KEEP_BYTES = 32 * 1024 * 1024,
 };
+
+void forms_forget(struct forms *forms)
+{
+    g_clear_pointer(&forms->texts, g_hash_table_unref);
+    forms->size = 0;
+}
+
+/* The definition's JSON, which the caller unrefs; or NULL. */
+static GBytes *forms_find(struct forms *forms, const char *key)
+{
+    if (g_get_monotonic_time() - forms->since_us > FORMS_KEEP_US)
+        forms_forget(forms);
+    GBytes *text = forms->texts ? g_hash_table_lookup(forms->texts, key) : NULL;
+    return text ? g_bytes_ref(text) : NULL;
+}
+
+static void forms_keep(struct forms *forms, const char *key, GBytes *text)
+{
+    if (forms->size > FORMS_KEEP_BYTES)
+        forms_forget(forms);
+    if (!forms->texts) {
+        forms->texts =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+        forms->since_us = g_get_monotonic_time();
+    }
+    forms->size += g_bytes_get_size(text);
+    g_hash_table_insert(forms->texts, g_strdup(key), g_bytes_ref(text));
+}
+
+/* A submission's body is URL-encoded, or multipart if it has files. It is never JSON, in which
+ * Gravity Forms loses backslashes. */
+struct body {
+    GString *bytes;
+    const char *boundary; /* NULL unless it is multipart */
+};
+
+static struct body body_new(Arena *arena, bool multipart)
+{
+    struct body body = {.bytes = g_string_new(NULL)};
+    if (multipart) {
+        g_autofree char *random = g_uuid_string_random();
+        body.boundary = arena_printf(arena, "rondo-%s", random);
+    }
+    return body;
+}
+
+static void begin_part(struct body *body, const char *name)
+{
+    g_string_append_printf(body->bytes, "--%s\r\nContent-Disposition: form-data; name=\"",
+                           body->boundary);
+    g_string_append_uri_escaped(body->bytes, name, "[]", false);
+    g_string_append_c(body->bytes, '"');
+}
+
+static void body_add_text(struct body *body, const char *name, const char *text)
+{
+    if (body->boundary) {
+        begin_part(body, name);
+        g_string_append_printf(body->bytes, "\r\n\r\n%s\r\n", text);
+        return;
+    }
+    if (body->bytes->len > 0)
+        g_string_append_c(body->bytes, '&');
+    g_string_append_c(g_string_append_uri_escaped(body->bytes, name, NULL, false), '=');
+    g_string_append_uri_escaped(body->bytes, text, NULL, false);
+}
+
+static void body_add_file(struct body *body, const char *name, const char *file_name,
+                          const char *bytes, size_t size)
+{
+    begin_part(body, name);
+    g_string_append(body->bytes, "; filename=\"");
+    g_string_append_uri_escaped(body->bytes, file_name, " ()+,@", true);
+    g_string_append(body->bytes, "\"\r\nContent-Type: application/octet-stream\r\n\r\n");
+    g_string_append(g_string_append_len(body->bytes, bytes, (gssize)size), "\r\n");
+}
+
+/* Returns the content type. */
+static const char *body_finish(struct body *body, Arena *arena)
+{
+    if (!body->boundary)
+        return "application/x-www-form-urlencoded";
+    g_string_append_printf(body->bytes, "--%s--\r\n", body->boundary);
+    return arena_printf(arena, "multipart/form-data; boundary=%s", body->boundary);
+}
+
+static struct answer judge_invalid(Arena *arena, const struct node *form,
+                                   const struct node *messages)
+{
+    if (!messages)
+        return answer_new(arena, ANSWER_REFUSAL, "spam",
+                          "the site's spam filter refused the submission");
+    g_autoptr(GString) words = g_string_new(NULL);
+    FOR_EACH_CHILD (field, node_member(form, "fields")) {
+        const struct node *message = node_member(messages, node_text(field, "id"));
+        if (!message)
+            continue;
+        g_string_append_printf(words, "%s%s: ", words->len ? "; " : "",
+                               inputs_describe_field(arena, field));
+        api_append_plain(words, node_as_text(message));
+        if (inputs_obstacle(field))
+            g_string_append_printf(words, " (%s)", inputs_obstacle(field));
+    }
+    return answer_new(arena, ANSWER_REFUSAL, "validation",
+                      words->len ? words->str : "the site refused it, and named no field");
+}
+
+static struct answer judge_result(Arena *arena, const struct node *form, const struct node *result)
+{
+    if (!node_flag(result, "is_valid"))
+        return judge_invalid(arena, form, node_member(result, "validation_messages"));
+    if (node_flag(result, "page_number"))
+        return answer_new(arena, ANSWER_REFUSAL, "not_saved",
+                          "the form stopped at a page before its last");
+    struct answer answer =
+        node_flag(result, "is_spam")
+            ? answer_new(arena, ANSWER_REFUSAL, "spam", "the site saved it as spam; no feed ran")
+            : answer_new(arena, ANSWER_SUCCESS, "", "");
+    const char *entry = node_text(result, "entry_id");
+    if (answer.class == ANSWER_SUCCESS && validate_id("entry", entry, NULL))
+        answer.child_entry = arena_strdup(arena, entry);
+    return answer;
+}
+
+/* Gravity Forms saves before its feeds run, and a feed can end the request in any way. Only an
+ * answer known to come before the save rules a child out. */
+static bool rules_out_child(const struct reply *reply)
+{
+    static const char *const reasons[] = {"api_off",   "upgrading",      "bad_key",
+                                          "http_429",  "form_closed",    "button_hidden",
+                                          "no_fields", "form_not_found", NULL};
+    return !reply->response->sent || g_strv_contains(reasons, reply->answer.reason);
+}
+
+/* `form` gives the fields' names for validation messages. */
+static struct answer judge_submission(Arena *arena, const struct node *form,
+                                      const struct reply *reply)
+{
+    if (node_member(reply->body, "is_valid"))
+        return judge_result(arena, form, reply->body);
+    struct answer answer = reply->answer;
+    /* The form was just read, so the site is up: only this one answer is bad. */
+    if (reply->response->status / 100 == 2 && !reply->response->failure)
+        answer = answer_new(arena, ANSWER_ERROR, "bad_answer",
+                            "the answer to the submission is not Gravity Forms' JSON");
+    answer.possibly_sent = !rules_out_child(reply);
+    return answer;
+}
 
 struct submit {
     struct submitter *submitter;
     struct delivery *delivery;
-    struct api_request blank;
+    struct api_request base; /* what every call starts from */
     Arena *scratch;
     const char *form_key;
     const struct node *form;
@@ -40,7 +188,7 @@ static void finish(struct submit *submit, struct answer answer)
 
 static struct answer refusal(const struct submit *submit, const char *reason, const char *detail)
 {
-    return answer_new(submit->blank.arena, ANSWER_REFUSAL, reason, detail);
+    return answer_new(submit->base.arena, ANSWER_REFUSAL, reason, detail);
 }
 
 static const char *form_route(const struct submit *submit, const char *rest)
@@ -65,7 +213,7 @@ static void note_left_out(struct submit *submit)
         finish(submit, submit->success);
         return;
     }
-    struct api_request call = submit->blank;
+    struct api_request call = submit->base;
     api_prepare_note(
         &call, submit->success.child_entry,
         arena_printf(submit->scratch, "Not copied from the parent: %s.", left_out->str));
@@ -76,14 +224,14 @@ static void note_left_out(struct submit *submit)
 static void on_child_found(void *owner, const struct reply *reply)
 {
     struct submit *submit = owner;
-    submit->success.child_entry = search_judge(submit->delivery->request, reply).child_entry;
+    submit->success.child_entry = api_search_answer(submit->delivery->request, reply).child_entry;
     note_left_out(submit);
 }
 
 static void on_submitted(void *owner, const struct reply *reply)
 {
     struct submit *submit = owner;
-    struct answer answer = verdict_of(submit->blank.arena, submit->form, reply);
+    struct answer answer = judge_submission(submit->base.arena, submit->form, reply);
     if (answer.class != ANSWER_SUCCESS) {
         finish(submit, answer);
         return;
@@ -93,17 +241,17 @@ static void on_submitted(void *owner, const struct reply *reply)
         note_left_out(submit);
         return;
     }
-    /* The plugin tells the id only to users who were given its rights one by one, and so not to a
-     * plain administrator. */
-    struct api_request call = submit->blank;
-    call.route = search_route(submit->delivery->request);
+    /* Gravity Forms returns the id only to users who hold its capabilities explicitly, which a
+     * plain administrator does not. */
+    struct api_request call = submit->base;
+    call.route = api_search_route(submit->delivery->request);
     call.done = on_child_found;
     api_start(&call);
 }
 
 static void post(struct submit *submit)
 {
-    struct api_request call = submit->blank;
+    struct api_request call = submit->base;
     call.route = form_route(submit, "/submissions");
     call.content_type = body_finish(&submit->body, submit->scratch);
     call.body = submit->body.bytes->str;
@@ -131,7 +279,7 @@ static void on_file(void *owner, const struct http_response *response)
 {
     struct submit *submit = owner;
     g_autoptr(CURLU) url = g_steal_pointer(&submit->file_url);
-    Arena *arena = submit->blank.arena;
+    Arena *arena = submit->base.arena;
     if (g_strcmp0(response->failure, "answer_too_large") == 0 ||
         submit->file_bytes + response->size > CHILD_FILE_BYTES_MAX) {
         refuse_file(submit, "a file is over 4 MiB, or all of them are over 16 MiB");
@@ -153,8 +301,8 @@ static void on_file(void *owner, const struct http_response *response)
     }
 }
 
-/* A value must not send Rondo anywhere. Only its path is used, on the site's own address, without
- * the key, and within the plugin's uploads. */
+/* A visitor's value must not choose what Rondo fetches. So only its path is used, on the site's own
+ * address, without the key, and only within Gravity Forms' uploads. */
 static CURLU *file_url(const Endpoint *endpoint, const char *text)
 {
     g_autofree char *escaped =
@@ -184,13 +332,13 @@ static void fetch_file(struct submit *submit, const struct input *input)
         refuse_file(submit, "its file is not among the site's own Gravity Forms uploads");
         return;
     }
-    http_start(submit->blank.http, &(struct http_request){.url = submit->file_url,
-                                                          .server = &endpoint->server,
-                                                          .done = on_file,
-                                                          .owner = submit});
+    http_start(submit->base.http, &(struct http_request){.url = submit->file_url,
+                                                         .server = &endpoint->server,
+                                                         .done = on_file,
+                                                         .owner = submit});
 }
 
-/* Goes on until it meets a file, after whose arrival it is called again. */
+/* Stops at each file to fetch it; on_file then calls it again. */
 static void write_inputs(struct submit *submit)
 {
     for (; submit->next_input < submit->inputs.list->len; submit->next_input++) {
@@ -227,7 +375,7 @@ static void on_form(void *owner, const struct reply *reply)
     if (reply->answer.class != ANSWER_SUCCESS) {
         finish(submit, reply->answer);
     } else if (!node_member(reply->body, "fields")) {
-        finish(submit, answer_new(submit->blank.arena, ANSWER_ERROR, "bad_answer",
+        finish(submit, answer_new(submit->base.arena, ANSWER_ERROR, "bad_answer",
                                   "the form's definition has no fields"));
     } else {
         g_autoptr(GBytes) text = g_bytes_new(reply->response->body, reply->response->size);
@@ -242,8 +390,8 @@ void submit_start(struct submitter *submitter, struct delivery *delivery,
     const struct sink_request *request = delivery->request;
     struct submit *submit = ARENA_NEW(
         request->arena, struct submit,
-        {.submitter = submitter, .delivery = delivery, .blank = *call, .scratch = arena_new()});
-    submit->blank.owner = submit;
+        {.submitter = submitter, .delivery = delivery, .base = *call, .scratch = arena_new()});
+    submit->base.owner = submit;
     submit->form_key = arena_printf(submit->scratch, "%s/%s/%s", request->submission->site,
                                     request->submission->form, request->site->destination->url);
     g_autoptr(GBytes) text = forms_find(&submitter->forms, submit->form_key);
@@ -251,7 +399,7 @@ void submit_start(struct submitter *submitter, struct delivery *delivery,
         use_form(submit, text);
         return;
     }
-    struct api_request read = submit->blank;
+    struct api_request read = submit->base;
     read.route = form_route(submit, "");
     read.done = on_form;
     api_start(&read);

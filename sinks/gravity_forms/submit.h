@@ -3,7 +3,15 @@
 
 #include "sinks/delivery.h"
 #include "sinks/gravity_forms/api.h"
-#include "sinks/gravity_forms/forms.h"
+
+/* Forms' definitions, kept for a few seconds so that a burst of children asks for each once. */
+struct forms {
+    GHashTable *texts;
+    size_t size;
+    gint64 since_us;
+};
+
+void forms_forget(struct forms *forms);
 
 /* What one thread's submissions share. Start from {0}. */
 struct submitter {
@@ -11,6 +19,6 @@ struct submitter {
     size_t file_bytes; /* held by running submissions */
 };
 
-/* `call` is the request's blank request, which each step copies. */
+/* `call` names the site and the arena; each step copies it and adds its own route. */
 void submit_start(struct submitter *submitter, struct delivery *delivery,
                   const struct api_request *call);
