@@ -6,6 +6,7 @@
 #include "control/intake.h"
 
 #include "proto/json.h"
+#include "proto/json_tree.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -146,40 +147,20 @@ static void take_rest_of_line(Intake *intake)
         intake->at++;
 }
 
-/* From after the opening quote. False if the line ends first. */
-static bool take_string(Intake *intake)
-{
-    bool escaped = false;
-    for (int c = 0; (c = peek(intake)) != END && c != '\n';) {
-        intake->at++;
-        if (c == '"' && !escaped)
-            return true;
-        escaped = c == '\\' && !escaped;
-    }
-    return false;
-}
-
 /* False if it breaks off. */
 static bool take_object(Intake *intake)
 {
     size_t indent = intake->indent;
-    size_t depth = 0;
+    struct json_scan scan = {0};
     do {
         int c = peek(intake);
-        if (c == END)
+        if (c == END || (c == '\n' && scan.in_string))
             return false;
-        if (c == '\n') {
-            take_line_break(intake);
-            if (peek(intake) == '{' && intake->indent <= indent)
-                return false;
-            continue;
-        }
-        intake->at++;
-        if (c == '"' && !take_string(intake))
+        if (!take_line_break(intake))
+            json_scan_byte(&scan, *intake->at++);
+        else if (peek(intake) == '{' && intake->indent <= indent)
             return false;
-        depth += c == '{' || c == '[';
-        depth -= c == '}' || c == ']';
-    } while (depth > 0);
+    } while (scan.depth > 0);
     return true;
 }
 

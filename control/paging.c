@@ -1,5 +1,7 @@
 #include "control/paging.h"
 
+#include "runtime/text.h"
+
 #include <string.h>
 
 enum { PAGE_DEFAULT_LIMIT = 50 };
@@ -20,13 +22,12 @@ char *cursor_wrap(Arena *arena, const char *text)
 
 char *cursor_unwrap(Arena *arena, const char *cursor, GError **error)
 {
-    char *padded = arena_printf(arena, "%s%.*s", cursor, (int)(-strlen(cursor) % 4), "===");
-    g_strdelimit(g_strdelimit(padded, "-", '+'), "_", '/');
-    gsize size = 0;
-    g_autofree guchar *bytes = g_base64_decode(padded, &size);
-    char *text = arena_strndup(arena, (char *)bytes, size);
-    /* The decoder passes over junk. */
-    return strcmp(cursor_wrap(arena, text), cursor) == 0 || cursor_refuse(error) ? text : NULL;
+    char *plain = g_strdelimit(g_strdelimit(arena_strdup(arena, cursor), "-", '+'), "_", '/');
+    g_autoptr(GBytes) bytes = base64_decode(plain);
+    if (bytes)
+        return arena_strndup(arena, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    cursor_refuse(error);
+    return NULL;
 }
 
 bool cursor_refuse(GError **error)

@@ -1,12 +1,213 @@
 #include "proto/json.h"
 
 #include "proto/feed.pb-c.h"
-#include "proto/json_dialect.h"
-#include "proto/json_scalar.h"
+#include "proto/instant.h"
+#include "proto/json_tree.h"
 #include "proto/walk.h"
 #include "runtime/text.h"
 
 #include <string.h>
+
+/* Gravity Forms' conditional logic, from a feed inwards. Any of the levels may be given. */
+static const struct level {
+    const char *switch_key; /* when false, there is no condition */
+    const char *inner_key;
+} levels[] = {
+    {NULL, "meta"},
+    {"feed_condition_conditional_logic", "feed_condition_conditional_logic_object"},
+    {NULL, "conditionalLogic"},
+    {"enabled", NULL},
+};
+
+/* Returns whether there was such a member. Without a `new_key` it is removed. */
+static bool rename_member(struct node *node, const char *key, const char *new_key)
+{
+    struct node *member = node_member(node, key);
+    if (!member)
+        return false;
+    member->key = new_key;
+    if (!new_key) {
+        struct node **link = &node->first;
+        while (*link != member)
+            link = &(*link)->next;
+        *link = member->next;
+        node->count--;
+    }
+    return true;
+}
+
+static bool is_false_in_php(const struct node *node)
+{
+    if (node->kind == NODE_BOOLEAN)
+        return strcmp(node->text, "false") == 0;
+    return node->count == 0 && (!*node->text || strcmp(node->text, "0") == 0);
+}
+
+/* Replaces a wrapper by the logic inside, and returns whether there was one. */
+static bool unwrap_logic(struct node *node)
+{
+    bool wrapped = false;
+    for (size_t i = 0; i < G_N_ELEMENTS(levels); i++) {
+        const struct level *level = &levels[i];
+        const struct node *on = level->switch_key ? node_member(node, level->switch_key) : NULL;
+        /* An object with rules is the condition itself, even if it also has a wrapper's key. */
+        bool may_wrap = level->inner_key && !node_member(node, "rules");
+        const struct node *inner = may_wrap ? node_member(node, level->inner_key) : NULL;
+        struct node *next = node->next;
+        if ((on && is_false_in_php(on)) || (inner && is_false_in_php(inner)))
+            *node = (struct node){.kind = NODE_OBJECT, .key = node->key, .text = ""};
+        else if (inner)
+            *node = (struct node){inner->kind, inner->count, inner->first, NULL, node->key, ""};
+        node->next = next;
+        wrapped |= on || inner;
+    }
+    return wrapped;
+}
+
+static void translate_condition(Arena *arena, struct node *node)
+{
+    bool is_foreign = unwrap_logic(node);
+    is_foreign |= rename_member(node, "logicType", "match");
+    is_foreign |= rename_member(node, "actionType", NULL);
+    rename_member(node, "enabled", NULL);
+    const struct node *rules = node_member(node, "rules");
+    for (struct node *rule = rules ? rules->first : NULL; rule; rule = rule->next)
+        is_foreign |= rename_member(rule, "fieldId", "field");
+    if (is_foreign && node->kind == NODE_OBJECT && !node_member(node, "gravity_forms")) {
+        struct node flag = {NODE_BOOLEAN, .next = node->first, "gravity_forms", "true"};
+        node->first = ARENA_COPY(arena, &flag);
+        node->count++;
+    }
+}
+
+/* Like the form value that it is compared with, a rule's value may be a boolean. */
+static void translate_rule(struct node *node)
+{
+    struct node *value = node_member(node, "value");
+    if (value && value->kind == NODE_BOOLEAN)
+        value->kind = NODE_STRING;
+}
+
+/* Rewrites what is accepted although the schemas do not spell it so. Whatever this does not
+ * recognise is left for the reader to refuse. */
+static void translate(Arena *arena, const ProtobufCMessageDescriptor *type, struct node *node)
+{
+    /* PHP writes an empty object as []. */
+    if (node->kind == NODE_ARRAY && node->count == 0 && type->n_fields == 0)
+        node->kind = NODE_OBJECT;
+    else if (type == &condition__descriptor)
+        translate_condition(arena, node);
+    else if (type == &rule__descriptor)
+        translate_rule(node);
+}
+
+static bool expected(const char *what, const struct node *node, GError **error)
+{
+    static const char *const kinds[] = {
+        [NODE_NULL] = "null",       [NODE_BOOLEAN] = "a boolean", [NODE_NUMBER] = "a number",
+        [NODE_STRING] = "a string", [NODE_ARRAY] = "a list",      [NODE_OBJECT] = "an object",
+    };
+    return fail(error, ERROR_INVALID, "expected %s, not %s", what, kinds[node->kind]);
+}
+
+static bool read_text(const struct node *node, char **value, GError **error)
+{
+    if (node->kind != NODE_STRING && node->kind != NODE_NUMBER)
+        return expected("a string", node, error);
+    *value = node->text;
+    return true;
+}
+
+static bool read_boolean(const struct node *node, protobuf_c_boolean *value, GError **error)
+{
+    *value = g_ascii_strcasecmp(node->text, "true") == 0 || strcmp(node->text, "1") == 0;
+    return *value || g_ascii_strcasecmp(node->text, "false") == 0 || strcmp(node->text, "0") == 0 ||
+           fail(error, ERROR_INVALID, "expected true or false");
+}
+
+/* It may be in quotes, or end in ".0" as a spreadsheet's numbers do. ".000" is refused, as it
+ * could be a thousands group. */
+static bool read_integer(const struct node *node, int64_t least, uint64_t most, uint64_t *value,
+                         GError **error)
+{
+    bool negative = *node->text == '-';
+    const char *digits = node->text + negative;
+    const char *at = digits;
+    bool overflows = false;
+    for (*value = 0; g_ascii_isdigit(*at); at++)
+        overflows |= !g_uint64_checked_mul(value, *value, 10) ||
+                     !g_uint64_checked_add(value, *value, (uint64_t)(*at - '0'));
+    bool is_whole = at > digits && (!*at || strcmp(at, ".0") == 0 || strcmp(at, ".00") == 0);
+    if (!is_whole)
+        return fail(error, ERROR_INVALID, "expected a whole number");
+    if (overflows || *value > (negative ? -(uint64_t)least : most))
+        return fail(error, ERROR_INVALID, "the number is too %s", negative ? "low" : "high");
+    *value = negative ? -*value : *value;
+    return true;
+}
+
+static bool read_integer32(const struct node *node, int64_t least, uint64_t most, uint32_t *value,
+                           GError **error)
+{
+    uint64_t wide = 0;
+    bool read = read_integer(node, least, most, &wide, error);
+    *value = (uint32_t)wide;
+    return read;
+}
+
+static bool read_instant(const struct node *node, int64_t *value, GError **error)
+{
+    if (node->kind != NODE_STRING)
+        return expected("a time such as \"2027-01-31T09:00:00Z\"", node, error);
+    if (!instant_parse(node->text, value, error))
+        return false;
+    return *value != 0 ||
+           fail(error, ERROR_INVALID, "the very start of 1970 stands for no time: leave it out");
+}
+
+static bool read_bytes(Arena *arena, const struct node *node, ProtobufCBinaryData *value,
+                       GError **error)
+{
+    g_autoptr(GBytes) bytes = node->kind == NODE_STRING ? base64_decode(node->text) : NULL;
+    if (!bytes)
+        return fail(error, ERROR_INVALID, "expected base64");
+    value->len = g_bytes_get_size(bytes);
+    value->data = arena_memdup(arena, g_bytes_get_data(bytes, NULL), value->len);
+    return true;
+}
+
+/* `value` points to the field's own C type. */
+static bool read_scalar(Arena *arena, const ProtobufCFieldDescriptor *field,
+                        const struct node *node, void *value, GError **error)
+{
+    switch (field->type) {
+    case PROTOBUF_C_TYPE_STRING:
+        return read_text(node, value, error);
+    case PROTOBUF_C_TYPE_BYTES:
+        return read_bytes(arena, node, value, error);
+    case PROTOBUF_C_TYPE_ENUM:
+        return node->kind == NODE_STRING
+                   ? codec_enum_parse(field->descriptor, node->text, value, error)
+                   : expected("a word", node, error);
+    case PROTOBUF_C_TYPE_BOOL:
+        return read_boolean(node, value, error);
+    case PROTOBUF_C_TYPE_SFIXED64:
+        return read_instant(node, value, error);
+    case PROTOBUF_C_TYPE_INT32:
+    case PROTOBUF_C_TYPE_SINT32:
+        return read_integer32(node, INT32_MIN, INT32_MAX, value, error);
+    case PROTOBUF_C_TYPE_UINT32:
+    case PROTOBUF_C_TYPE_FIXED32:
+        return read_integer32(node, 0, UINT32_MAX, value, error);
+    case PROTOBUF_C_TYPE_INT64:
+        return read_integer(node, INT64_MIN, INT64_MAX, value, error);
+    case PROTOBUF_C_TYPE_UINT64:
+    case PROTOBUF_C_TYPE_FIXED64:
+        return read_integer(node, 0, UINT64_MAX, value, error);
+    default:
+        g_assert_not_reached(); /* no schema has the other types */
+    }
+}
 
 /* Any scalar is taken as its text, and null as none. */
 static bool read_form_text(const struct node *node, const struct path *path, char **text,
@@ -41,7 +242,7 @@ static bool read_form_values(Arena *arena, const struct node *node, const struct
 {
     /* PHP writes an empty object as []. */
     if (node->kind != NODE_OBJECT && (node->kind != NODE_ARRAY || node->count > 0))
-        return json_expected("an object from field names to values", node, error) ||
+        return expected("an object from field names to values", node, error) ||
                path_blame(path, error);
     Field *field = ARENA_ARRAY(arena, Field, node->count);
     for (const struct node *member = node->first; member; member = member->next) {
@@ -60,7 +261,7 @@ static bool read_value(Arena *arena, const ProtobufCFieldDescriptor *field, stru
 {
     if (field->type == PROTOBUF_C_TYPE_MESSAGE)
         return read_message(arena, field->descriptor, node, path, value, error);
-    return json_scalar_read(arena, field, node, value, error) || path_blame(path, error);
+    return read_scalar(arena, field, node, value, error) || path_blame(path, error);
 }
 
 static bool read_list(Arena *arena, const ProtobufCFieldDescriptor *field, const struct node *node,
@@ -73,7 +274,7 @@ static bool read_list(Arena *arena, const ProtobufCFieldDescriptor *field, const
     if (field->descriptor == &field__descriptor)
         return read_form_values(arena, node, path, (Field **)values, error);
     if (node->kind != NODE_ARRAY)
-        return json_expected("a list", node, error) || path_blame(path, error);
+        return expected("a list", node, error) || path_blame(path, error);
     struct path item_path = {path};
     for (struct node *item = node->first; item; item = item->next, item_path.index++)
         if (!read_value(arena, field, item, &item_path, values + item_path.index * size, error))
@@ -140,9 +341,9 @@ static bool refuse_key(const ProtobufCMessageDescriptor *type, const char *key,
 static bool read_message(Arena *arena, const ProtobufCMessageDescriptor *type, struct node *node,
                          const struct path *path, void **result, GError **error)
 {
-    json_dialect_translate(arena, type, node);
+    translate(arena, type, node);
     if (node->kind != NODE_OBJECT)
-        return json_expected("an object", node, error) || path_blame(path, error);
+        return expected("an object", node, error) || path_blame(path, error);
     *result = arena_alloc(arena, type->sizeof_message);
     protobuf_c_message_init(type, *result);
     uint64_t seen = 0;

@@ -23,7 +23,7 @@ static bool refuse_as_too_large(struct parser *parser, const char *fault)
     return refuse(parser, fault);
 }
 
-/* Names the usual slips before it falls back on what was expected. */
+/* Names a common mistake if there is one here, and otherwise what was expected. */
 static bool expected(struct parser *parser, const char *fault)
 {
     const char *at = parser->at;
@@ -256,4 +256,33 @@ struct node *node_member(const struct node *object, const char *key)
     while (member && strcmp(member->key, key) != 0)
         member = member->next;
     return member;
+}
+
+/* Where the value starts if `at` is the start of `"key":`, and otherwise NULL. */
+static const char *after_key(const char *at, const char *key)
+{
+    size_t length = strlen(key);
+    if (*at != '"' || strncmp(at + 1, key, length) != 0 || at[length + 1] != '"')
+        return NULL;
+    at += length + 2;
+    at += strspn(at, " \t\r\n");
+    return *at == ':' ? at + 1 : NULL;
+}
+
+const char *json_find(Arena *arena, const char *text, const char *key)
+{
+    struct json_scan scan = {0};
+    const char *value = NULL;
+    for (; *text; json_scan_byte(&scan, *text++)) {
+        if (scan.in_string || scan.depth != 1)
+            continue;
+        if (!value)
+            value = after_key(text, key);
+        else if (strchr(",{}[", *text))
+            break;
+    }
+    const struct node *node = value ? json_tree_parse(arena, value, text - value, NULL) : NULL;
+    /* A number at the very end may have been cut short. */
+    bool whole = node && (node->kind == NODE_STRING || (node->kind == NODE_NUMBER && *text));
+    return whole ? node->text : "";
 }

@@ -26,3 +26,24 @@ struct node *json_tree_parse(Arena *arena, const char *text, size_t size, GError
 
 /* NULL if there is no such member, or `object` is NULL or no object. */
 struct node *node_member(const struct node *object, const char *key);
+
+/* Follows strings and brackets a byte at a time, in text that may be damaged or still arriving. */
+struct json_scan {
+    int depth;
+    bool in_string, escaped;
+};
+
+static inline void json_scan_byte(struct json_scan *scan, char c)
+{
+    if (scan->in_string) {
+        scan->in_string = c != '"' || scan->escaped;
+        scan->escaped = c == '\\' && !scan->escaped;
+    } else {
+        scan->in_string = c == '"';
+        scan->depth += (c == '{' || c == '[') - (c == '}' || c == ']');
+    }
+}
+
+/* The string or number under the outermost object's `key`, or "". Only that value is parsed, so a
+ * large text costs no memory, and one that breaks off after the value still yields it. */
+const char *json_find(Arena *arena, const char *text, const char *key);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* Every webhook body comes through here, in some hundred pieces: worth not calling GLib for. */
+/* A webhook's body is written in some hundred pieces, so the usual case avoids a call to GLib. */
 static inline void put(GString *out, const char *bytes, size_t size)
 {
     if (G_UNLIKELY(out->len + size >= out->allocated_len)) {
@@ -27,7 +27,7 @@ static inline size_t plain_length(const char *text, size_t size)
     size_t length = 0;
     for (uint64_t eight = 0; length + sizeof eight <= size; length += sizeof eight) {
         memcpy(&eight, text + length, sizeof eight);
-        /* Each term sets a top bit if some byte is, in turn: high, DEL, a control, ", or \. */
+        /* The five terms set a top bit for a byte that is high, DEL, a control, " or \. */
         if ((eight | (eight + ones) | (eight - ones * ' ') | ((eight ^ ones * '"') - ones) |
              ((eight ^ ones * '\\') - ones)) &
             ones * 0x80)

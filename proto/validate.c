@@ -32,7 +32,7 @@ static bool check_name(const char *what, const char *name, GError **error)
 
 static bool check_instant(int64_t instant_ms, GError **error)
 {
-    /* Some weeks of early 1970, which as seconds are the years 2001 to 2096. */
+    /* As milliseconds these are a few weeks of 1970; as seconds they are 2001 to 2096. */
     if (instant_ms >= INT64_C(1000000000) && instant_ms < INT64_C(4000000000))
         return fail(error, ERROR_INVALID, "it looks like seconds; a time is in milliseconds");
     return (instant_ms >= 0 && instant_ms < INSTANT_END_MS) ||

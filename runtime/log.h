@@ -12,7 +12,7 @@ void log_info(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void log_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void log_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* A trouble that a loop meets on every turn, such as Redis being away. Start from
+/* A trouble that a loop meets on every pass, such as Redis being away. Start from
  * {.subject = "worker"}. One thread owns it. */
 struct trouble {
     const char *subject;

@@ -143,6 +143,29 @@ bool text_holds(const char *text, const char *folded_part)
     return strstr(text_fold(arena, text), folded_part) != NULL;
 }
 
+char **text_words(const char *text)
+{
+    g_auto(GStrv) pieces = g_strsplit_set(text ? text : "", " \t\r\n", -1);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (char **piece = pieces; *piece; piece++)
+        if (**piece)
+            g_strv_builder_add(words, *piece);
+    return g_strv_builder_end(words);
+}
+
+GBytes *base64_decode(const char *text)
+{
+    /* g_base64_decode skips junk, which would turn a typo into another key. */
+    size_t digits = strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "+/");
+    const char *padding = &"==="[3 - (4 - digits % 4) % 4];
+    if (digits % 4 == 1 || (text[digits] && strcmp(text + digits, padding) != 0))
+        return NULL;
+    g_autofree char *padded = g_strconcat(text, text[digits] ? "" : padding, NULL);
+    gsize size = 0;
+    guchar *bytes = g_base64_decode(padded, &size);
+    return g_bytes_new_take(bytes, size);
+}
+
 static int compare_texts(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

@@ -22,15 +22,19 @@ char *text_excerpt(const char *text);
 /* Whether text_printable would leave it as it is. */
 bool text_is_printable(const char *text);
 
-/* Drops white space of any script from both ends of valid UTF-8, in place. Returns the new start.
- */
+/* Drops any script's white space from both ends of valid UTF-8, in place. Returns the start. */
 char *text_trim(char *text);
 
-/* Without letter case, and with an accent the same whether it was typed with its letter or after.
- */
+/* For comparing: without letter case, and with accents in one form (NFC). */
 char *text_fold(Arena *arena, const char *text);
 /* Looks, in any letter case, for a part that text_fold has prepared. */
 bool text_holds(const char *text, const char *folded_part);
+
+/* The words of `text`, which may be NULL. The caller frees the list. */
+char **text_words(const char *text);
+
+/* NULL unless `text` is base64, with or without its padding. */
+GBytes *base64_decode(const char *text);
 
 /* In the order of strcmp. */
 void texts_sort(char **texts, size_t count);

@@ -1,6 +1,6 @@
 #include "sinks/seal.h"
 
-#include "sinks/keys.h"
+#include "runtime/text.h"
 
 #include <openssl/evp.h>
 #include <openssl/rand.h>
@@ -12,10 +12,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(EVP_CIPHER_CTX, EVP_CIPHER_CTX_free)
 
 static GPtrArray *parse_keys(const char *text, GError **error)
 {
-    g_auto(GStrv) words = keys_split(text);
+    g_auto(GStrv) words = text_words(text);
     g_autoptr(GPtrArray) keys = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     for (char **word = words; *word; word++) {
-        g_autoptr(GBytes) key = keys_decode(*word);
+        g_autoptr(GBytes) key = base64_decode(*word);
         if (!key || g_bytes_get_size(key) != KEY_BYTES) {
             fail(error, ERROR_USAGE,
                  "RONDO_SECRET_KEY must be 32 bytes in base64, as from `openssl rand -base64 32`");

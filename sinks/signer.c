@@ -1,6 +1,6 @@
 #include "sinks/signer.h"
 
-#include "sinks/keys.h"
+#include "runtime/text.h"
 
 #include <openssl/core_names.h>
 #include <openssl/evp.h>
@@ -33,7 +33,7 @@ static bool add_secret(Signer *signer, const char *word, GError **error)
     if (signer->count == SECRETS_MAX)
         return fail(error, ERROR_USAGE, "a webhook takes at most %d secrets", SECRETS_MAX);
     g_autoptr(GBytes) key =
-        keys_decode(g_str_has_prefix(word, SECRET_PREFIX) ? word + strlen(SECRET_PREFIX) : word);
+        base64_decode(g_str_has_prefix(word, SECRET_PREFIX) ? word + strlen(SECRET_PREFIX) : word);
     if (!key || g_bytes_get_size(key) < SECRET_MIN_BYTES)
         return fail(error, ERROR_USAGE,
                     "a webhook secret must be whsec_ and at least %d bytes in base64, as from "
@@ -49,7 +49,7 @@ static bool add_secret(Signer *signer, const char *word, GError **error)
 Signer *signer_new(const char *secrets, GError **error)
 {
     g_autoptr(Signer) signer = g_new0(Signer, 1);
-    g_auto(GStrv) words = keys_split(secrets);
+    g_auto(GStrv) words = text_words(secrets);
     for (char **word = words; *word; word++)
         if (!add_secret(signer, *word, error))
             return NULL;

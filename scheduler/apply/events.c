@@ -167,7 +167,7 @@ static bool save_feed(Txn *txn, const Event *event, GError **error)
     if (!feed_validate(feed, site, error))
         return false;
     const struct calendar *calendar = calendar_new(txn_arena(txn), feed->schedule, site, error);
-    if (!calendar || !calendar_can_land_after(calendar, txn_now_ms(txn), error))
+    if (!calendar || !calendar_can_run_after(calendar, txn_now_ms(txn), error))
         return false;
     Form *form = form_establish(txn, event->site, event->form);
     if (form->deleted_ms)

@@ -1,5 +1,5 @@
-/* A slot has a nominal date, which the rhythm gives, and lands on the nearest open day. Later slots
- * never land earlier, so the next one is found by arithmetic instead of by counting. */
+/* A slot has a nominal date, which the rhythm gives, and rolls to the nearest open day. Rolling
+ * keeps slots in order, so the next one is found by arithmetic instead of by counting. */
 #include "scheduler/calendar/schedule.h"
 
 bool calendar_is_elapsed(const struct calendar *calendar)
@@ -107,7 +107,7 @@ static bool next_elapsed(const struct calendar *calendar, struct anchor anchor, 
             slot_set(calendar, slot_s, 0, next);
             return true;
         }
-        /* On to the open day's start, or to a clock change, which would shift that. */
+        /* Skip to the open day's start, but stop at a clock change, which shifts that start. */
         int64_t change_s = zone_next_change_ms(calendar->zone, slot_s * 1000) / 1000;
         from_s = MIN(slot_s + (open_day * DAY_S - local_s), change_s);
     }
@@ -124,21 +124,21 @@ static int64_t first_day_ahead(const struct calendar *calendar, struct anchor an
                                int64_t after_ms, const Slot *used)
 {
     int64_t day = day_after(anchor, zone_clock_s(calendar->zone, after_ms));
-    /* In a repeated hour, a time that is still to come has had its first reading. */
+    /* In a repeated hour, a local time that seems ahead may have come once already. */
     while (zone_instant_ms(calendar->zone, day * DAY_S + time_of_day_s(anchor.clock_s)) <= after_ms)
         day++;
     int64_t unused_day = used ? day_after(anchor, bounded_s(used->clock_s)) : day;
     return MAX(day, unused_day);
 }
 
-static int64_t landing_day(const struct calendar *calendar, int64_t nominal_day)
+static int64_t rolled_day(const struct calendar *calendar, int64_t nominal_day)
 {
     return calendar->rolls_back ? closed_previous_open(&calendar->closed, nominal_day)
                                 : closed_next_open(&calendar->closed, nominal_day);
 }
 
-static bool land(const struct calendar *calendar, struct anchor anchor, int64_t nominal_day,
-                 int64_t day, Slot *slot)
+static bool slot_on_day(const struct calendar *calendar, struct anchor anchor, int64_t nominal_day,
+                        int64_t day, Slot *slot)
 {
     if (day > calendar->end_day)
         return false;
@@ -146,7 +146,7 @@ static bool land(const struct calendar *calendar, struct anchor anchor, int64_t 
     return true;
 }
 
-/* The first slot that has not been used, and lands on `first_day` or later. */
+/* The first slot that has not been used, and runs on `first_day` or later. */
 static bool next_dated(const struct calendar *calendar, struct anchor anchor, int64_t first_day,
                        const Slot *used, Slot *next)
 {
@@ -164,7 +164,7 @@ static bool next_dated(const struct calendar *calendar, struct anchor anchor, in
     int64_t nominal_day = anchor.is_slot && anchor_day >= from_day
                               ? anchor_day
                               : rhythm_next_day(&calendar->rhythm, anchor_day, from_day);
-    return land(calendar, anchor, nominal_day, landing_day(calendar, nominal_day), next);
+    return slot_on_day(calendar, anchor, nominal_day, rolled_day(calendar, nominal_day), next);
 }
 
 static int64_t later_ms(int64_t after_ms, const Slot *used)
@@ -183,13 +183,13 @@ bool calendar_next(const struct calendar *calendar, struct anchor anchor, int64_
                       next);
 }
 
-/* Where the target's own slot lands now. If that is past, it stays, unless its day has closed or
- * a later slot would pass it by. */
+/* The day to which the target's slot now rolls. If that day is past, the target stays where it is,
+ * unless its own day has closed or a later slot would run before it. */
 static int64_t revised_day(const struct calendar *calendar, int64_t first_day, const Slot *target,
                            const Slot *next)
 {
     int64_t old_day = day_of(bounded_s(target->clock_s));
-    int64_t day = landing_day(calendar, day_of(nominal_s(target)));
+    int64_t day = rolled_day(calendar, day_of(nominal_s(target)));
     if (day >= first_day)
         return day;
     bool stays = closed_next_open(&calendar->closed, old_day) == old_day &&
@@ -207,7 +207,7 @@ bool calendar_revise(const struct calendar *calendar, struct anchor anchor, int6
         anchor.clock_s = bounded_s(anchor.clock_s);
         int64_t first_day = first_day_ahead(calendar, anchor, later_ms(now_ms, used), used);
         int64_t day = revised_day(calendar, first_day, target, has_next ? &next : NULL);
-        has_own = land(calendar, anchor, day_of(nominal_s(target)), day, &own);
+        has_own = slot_on_day(calendar, anchor, day_of(nominal_s(target)), day, &own);
     }
     if (has_own && (!has_next || own.clock_s < next.clock_s ||
                     (own.clock_s == next.clock_s && own.moved_days > next.moved_days))) {

@@ -20,11 +20,11 @@ struct anchor {
 const struct calendar *calendar_new(Arena *arena, const Schedule *schedule, const Site *site,
                                     GError **error);
 
-/* For a schedule being saved: refuses one that can never land, with the cause. */
-bool calendar_can_land(const struct calendar *calendar, GError **error);
+/* For a schedule being saved: refuses one that can never run, with the cause. */
+bool calendar_can_run(const struct calendar *calendar, GError **error);
 
-/* The same for a known present: it refuses one whose remaining days are all closed. */
-bool calendar_can_land_after(const struct calendar *calendar, int64_t now_ms, GError **error);
+/* Refuses a schedule whose days after `now_ms` are all closed. */
+bool calendar_can_run_after(const struct calendar *calendar, int64_t now_ms, GError **error);
 
 const struct zone *calendar_zone(const struct calendar *calendar);
 

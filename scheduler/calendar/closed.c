@@ -144,7 +144,7 @@ static int range_locate(const void *key, const void *element)
     return (day > range->last) - (day < range->first);
 }
 
-/* Each turn leaves a whole range behind. */
+/* A closed range is passed in one step, however long it is. */
 static int64_t nearest_open(const struct closed *closed, int64_t day, int step)
 {
     for (;;) {

@@ -4,7 +4,7 @@
 #include "scheduler/calendar/words.h"
 
 /* What a list of targets is worked out from. */
-struct outlook {
+struct listing {
     const Schedule *schedule;
     const struct calendar *calendar;
     struct anchor anchor;
@@ -13,11 +13,11 @@ struct outlook {
     unsigned count;
 };
 
-static Preview *preview_new(Arena *arena, const struct outlook *outlook)
+static Preview *preview_new(Arena *arena, const struct listing *listing)
 {
-    const struct calendar *calendar = outlook->calendar;
+    const struct calendar *calendar = listing->calendar;
     Preview *preview = ARENA_NEW(arena, Preview, PREVIEW__INIT);
-    preview->summary = words_schedule(arena, outlook->schedule, calendar, &outlook->anchor);
+    preview->summary = words_schedule(arena, listing->schedule, calendar, &listing->anchor);
     preview->timezone = arena_strdup(arena, zone_name(calendar->zone));
     if (zone_is_fixed(calendar->zone))
         ARENA_APPEND(arena, preview, warnings,
@@ -31,27 +31,27 @@ static Preview *preview_new(Arena *arena, const struct outlook *outlook)
     return preview;
 }
 
-static PreviewTarget *target_new(Arena *arena, const struct outlook *outlook, const Slot *slot)
+static PreviewTarget *target_new(Arena *arena, const struct listing *listing, const Slot *slot)
 {
-    g_autofree char *local = zone_format(outlook->calendar->zone, slot->target_ms);
+    g_autofree char *local = zone_format(listing->calendar->zone, slot->target_ms);
     PreviewTarget *target = ARENA_NEW(arena, PreviewTarget, PREVIEW_TARGET__INIT);
     target->target = slot->target_ms;
     target->local = arena_strdup(arena, local);
-    target->remark = words_remark(arena, outlook->calendar, outlook->anchor, slot);
+    target->remark = words_remark(arena, listing->calendar, listing->anchor, slot);
     return target;
 }
 
 /* Lists `slot` and what follows it, supposing that every run succeeds. */
-static void list_targets(Arena *arena, const struct outlook *outlook, Slot slot, Preview *preview)
+static void list_targets(Arena *arena, const struct listing *listing, Slot slot, Preview *preview)
 {
-    unsigned limit = outlook->schedule->max_successes;
-    preview->targets = ARENA_ARRAY(arena, PreviewTarget *, outlook->count);
-    while (preview->n_targets < outlook->count && !preview->ends) {
-        preview->targets[preview->n_targets++] = target_new(arena, outlook, &slot);
+    unsigned limit = listing->schedule->max_successes;
+    preview->targets = ARENA_ARRAY(arena, PreviewTarget *, listing->count);
+    while (preview->n_targets < listing->count && !preview->ends) {
+        preview->targets[preview->n_targets++] = target_new(arena, listing, &slot);
         Slot used = slot;
         preview->ends =
-            (limit > 0 && outlook->successes + preview->n_targets >= limit) ||
-            !calendar_next(outlook->calendar, outlook->anchor, outlook->after_ms, &used, &slot);
+            (limit > 0 && listing->successes + preview->n_targets >= limit) ||
+            !calendar_next(listing->calendar, listing->anchor, listing->after_ms, &used, &slot);
     }
 }
 
@@ -66,51 +66,51 @@ static bool read_time(const struct zone *zone, const char *what, const char *tex
 }
 
 /* Says why a parent submitted then gets no slot, unless the reason is just its end date. */
-static bool check_lands(const struct outlook *outlook, int64_t from_ms, GError **error)
+static bool check_has_slot(const struct listing *listing, int64_t from_ms, GError **error)
 {
-    const struct calendar *calendar = outlook->calendar;
+    const struct calendar *calendar = listing->calendar;
     Slot first;
-    if (calendar_next(calendar, outlook->anchor, from_ms, NULL, &first))
+    if (calendar_next(calendar, listing->anchor, from_ms, NULL, &first))
         return true;
-    if (!calendar_can_land_after(calendar, from_ms, error))
+    if (!calendar_can_run_after(calendar, from_ms, error))
         return false;
-    return *outlook->schedule->end_date ||
+    return *listing->schedule->end_date ||
            fail(error, ERROR_REFUSED, "the schedule can never land: %s",
                 calendar->rhythm.seconds ? "each of its slots falls on a closed day"
                                          : "it has no slot before the year 2400");
 }
 
-static bool read_request(const PreviewRequest *request, int64_t from_ms, struct outlook *outlook,
+static bool read_request(const PreviewRequest *request, int64_t from_ms, struct listing *listing,
                          GError **error)
 {
-    const struct calendar *calendar = outlook->calendar;
+    const struct calendar *calendar = listing->calendar;
     if (request->count > PREVIEW_MAX_COUNT)
         return fail(error, ERROR_TOO_LARGE, "count must be at most %d", PREVIEW_MAX_COUNT);
-    outlook->count = request->count ? request->count : PREVIEW_DEFAULT_COUNT;
+    listing->count = request->count ? request->count : PREVIEW_DEFAULT_COUNT;
     if (!read_time(calendar->zone, "from", request->from, &from_ms, error) ||
-        !read_time(calendar->zone, "after", request->after, &outlook->after_ms, error))
+        !read_time(calendar->zone, "after", request->after, &listing->after_ms, error))
         return false;
-    outlook->after_ms = MAX(outlook->after_ms, from_ms);
-    outlook->anchor.clock_s = calendar_anchor_s(calendar, from_ms);
+    listing->after_ms = MAX(listing->after_ms, from_ms);
+    listing->anchor.clock_s = calendar_anchor_s(calendar, from_ms);
     if (*request->anchor &&
-        !calendar_anchor_parse(calendar, request->anchor, from_ms, &outlook->anchor, error)) {
+        !calendar_anchor_parse(calendar, request->anchor, from_ms, &listing->anchor, error)) {
         g_prefix_error(error, "anchor: ");
         return false;
     }
-    return check_lands(outlook, from_ms, error);
+    return check_has_slot(listing, from_ms, error);
 }
 
 Preview *preview_schedule(Arena *arena, const PreviewRequest *request, const Site *site,
                           int64_t now_ms, GError **error)
 {
-    struct outlook outlook = {request->schedule,
+    struct listing listing = {request->schedule,
                               calendar_new(arena, request->schedule, site, error)};
-    if (!outlook.calendar || !read_request(request, now_ms, &outlook, error))
+    if (!listing.calendar || !read_request(request, now_ms, &listing, error))
         return NULL;
-    Preview *preview = preview_new(arena, &outlook);
+    Preview *preview = preview_new(arena, &listing);
     Slot first;
-    if (calendar_next(outlook.calendar, outlook.anchor, outlook.after_ms, NULL, &first))
-        list_targets(arena, &outlook, first, preview);
+    if (calendar_next(listing.calendar, listing.anchor, listing.after_ms, NULL, &first))
+        list_targets(arena, &listing, first, preview);
     else
         preview->ends = true;
     return preview;
@@ -119,7 +119,7 @@ Preview *preview_schedule(Arena *arena, const PreviewRequest *request, const Sit
 Preview *preview_series(Arena *arena, const Series *series, const Site *site, int64_t now_ms,
                         unsigned count, GError **error)
 {
-    struct outlook outlook = {
+    struct listing listing = {
         .schedule = series->feed->schedule,
         .calendar = calendar_new(arena, series->feed->schedule, site, error),
         .anchor = {series->anchor_s, series->anchor_is_slot},
@@ -127,10 +127,10 @@ Preview *preview_series(Arena *arena, const Series *series, const Site *site, in
         .successes = series->successes,
         .count = MIN(count, PREVIEW_MAX_COUNT),
     };
-    if (!outlook.calendar)
+    if (!listing.calendar)
         return NULL;
-    Preview *preview = preview_new(arena, &outlook);
+    Preview *preview = preview_new(arena, &listing);
     if (series->target)
-        list_targets(arena, &outlook, *series->target, preview);
+        list_targets(arena, &listing, *series->target, preview);
     return preview;
 }

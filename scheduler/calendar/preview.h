@@ -7,7 +7,7 @@
 enum { PREVIEW_DEFAULT_COUNT = 10, PREVIEW_MAX_COUNT = 10000 };
 
 /* What a parent would get. `site` gives the default zone and the named lists, and may be NULL.
- * A schedule that can never land is an error; one whose end comes first has no targets. */
+ * A schedule that can never run is an error; one whose end comes first has no targets. */
 Preview *preview_schedule(Arena *arena, const PreviewRequest *request, const Site *site,
                           int64_t now_ms, GError **error);
 

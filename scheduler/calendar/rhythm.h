@@ -1,4 +1,4 @@
-/* How a schedule repeats, before closed days and time zones have their say. */
+/* How a schedule repeats, apart from closed days and time zones. */
 #pragma once
 
 #include "proto/feed.pb-c.h"

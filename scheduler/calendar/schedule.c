@@ -62,12 +62,12 @@ static bool has_open_day(const struct calendar *calendar, int64_t from_day, GErr
                 days->str);
 }
 
-bool calendar_can_land(const struct calendar *calendar, GError **error)
+bool calendar_can_run(const struct calendar *calendar, GError **error)
 {
     return has_open_day(calendar, 0, error);
 }
 
-bool calendar_can_land_after(const struct calendar *calendar, int64_t now_ms, GError **error)
+bool calendar_can_run_after(const struct calendar *calendar, int64_t now_ms, GError **error)
 {
     return has_open_day(calendar, day_of(zone_clock_s(calendar->zone, now_ms)) + 1, error);
 }

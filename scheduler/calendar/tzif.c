@@ -17,7 +17,7 @@ struct block {
 struct change {
     char kind; /* 'M': a weekday of a month. 'J': a day of a common year. Else a day from 0. */
     int month, week, day;
-    int time_s; /* on the clock that it ends */
+    int time_s; /* local time before the change */
 };
 
 static int64_t read_signed(const char *bytes, size_t size)
@@ -170,8 +170,8 @@ static bool periods_extend(GArray *periods, const char *rule)
         for (int side = 0; side < 2; side++)
             at_s[side] = change_clock_s(&changes[side], year) - sides[side].offset_s;
         int first = at_s[1] < at_s[0];
-        for (int turn = 0; turn < 2; turn++) {
-            int side = first ^ turn;
+        for (int i = 0; i < 2; i++) {
+            int side = first ^ i;
             if (at_s[side] > listed_s)
                 periods_add(periods, sides[!side], at_s[side]);
         }

@@ -172,7 +172,7 @@ static void remark_on_date(GString *out, const struct rhythm *rhythm, struct anc
 {
     int64_t anchor_day = day_of(anchor.clock_s);
     int64_t day = day_of(slot->clock_s);
-    /* A day that has a slot of its own needs no word on those that joined it. */
+    /* If the day has a slot of its own, other slots that rolled to it are not mentioned. */
     int64_t nominal_day =
         rhythm_next_day(rhythm, anchor_day, day) == day ? day : day - slot->moved_days;
     int wanted = rhythm->on_day ? rhythm->on_day : date_from_days(anchor_day).day;

@@ -2,16 +2,29 @@
 
 #include "proto/json_tree.h"
 #include "runtime/text.h"
-#include "scheduler/series/operand.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { RULES_MAX = 2000 };
+enum { RULES_MAX = 2000, EXPONENT_MAX_DIGITS = 18 };
 
 enum test { IS, IS_NOT, ABOVE, BELOW, AT_LEAST, AT_MOST, CONTAINS, STARTS, ENDS, TEST_COUNT };
 
 static const char *const operators[TEST_COUNT] = {
     "is", "isnot", ">", "<", ">=", "<=", "contains", "starts_with", "ends_with"};
+
+/* One side of a rule: text that is trimmed and without case, and its value if it is a number.
+ * Numbers are compared digit by digit, as a double would make long ids equal. */
+struct operand {
+    const char *text;
+    size_t length;
+
+    /* The number is sign * 0.digits * 10^exponent. The digits neither start nor end with 0. */
+    bool is_number;
+    int sign;
+    const char *digits;
+    int64_t exponent;
+};
 
 /* One evaluation. Each field that a rule names is read once, however many rules name it. */
 struct reading {
@@ -35,6 +48,79 @@ struct texts field_texts(const Field *field)
     if (field && field->value_case == FIELD__VALUE_LIST)
         return (struct texts){field->list->items, field->list->n_items};
     return (struct texts){0};
+}
+
+static char *fold_ascii(char *text)
+{
+    for (char *letter = text; *letter; letter++)
+        *letter = g_ascii_tolower(*letter);
+    return g_strstrip(text);
+}
+
+static const char *skip_sign(const char *text)
+{
+    return text + (*text == '-' || *text == '+');
+}
+
+/* What follows a number's digits: nothing, or as in "e-3". */
+static bool parse_exponent(const char *text, int64_t *exponent)
+{
+    *exponent = 0;
+    if (*text != 'e')
+        return *text == '\0';
+    const char *digits = skip_sign(text + 1);
+    size_t count = strspn(digits, G_CSET_DIGITS);
+    if (count == 0 || count > EXPONENT_MAX_DIGITS || digits[count] != '\0')
+        return false;
+    *exponent = strtoll(text + 1, NULL, 10);
+    return true;
+}
+
+static bool parse_number(Arena *arena, struct operand *operand)
+{
+    const char *whole = skip_sign(operand->text);
+    size_t whole_count = strspn(whole, G_CSET_DIGITS);
+    const char *fraction = whole + whole_count + (whole[whole_count] == '.');
+    size_t fraction_count = strspn(fraction, G_CSET_DIGITS);
+    size_t count = whole_count + fraction_count;
+    if (count == 0 || !parse_exponent(fraction + fraction_count, &operand->exponent))
+        return false;
+
+    char *digits = arena_alloc(arena, count + 1);
+    memcpy(mempcpy(digits, whole, whole_count), fraction, fraction_count);
+    while (count > 0 && digits[count - 1] == '0')
+        count--;
+    digits[count] = '\0';
+    size_t zeros = strspn(digits, "0");
+    operand->digits = digits + zeros;
+    operand->exponent += (int64_t)whole_count - (int64_t)zeros;
+    if (count > 0)
+        operand->sign = operand->text[0] == '-' ? -1 : 1;
+    return true;
+}
+
+/* With `ascii_only`, other letters keep their case and other spaces stay, as in PHP. */
+static struct operand operand_of(Arena *arena, const char *text, size_t length, bool ascii_only)
+{
+    char *copy = arena_strndup(arena, text, length);
+    bool unicode = !ascii_only && !g_str_is_ascii(copy) && g_utf8_validate(copy, -1, NULL);
+    struct operand operand = {.text =
+                                  unicode ? text_trim(text_fold(arena, copy)) : fold_ascii(copy)};
+    operand.length = strlen(operand.text);
+    operand.is_number = parse_number(arena, &operand);
+    return operand;
+}
+
+/* Like strcmp. */
+static int operand_compare(const struct operand *a, const struct operand *b)
+{
+    if (!a->is_number || !b->is_number)
+        return strcmp(a->text, b->text);
+    if (a->sign != b->sign)
+        return a->sign - b->sign;
+    if (a->sign != 0 && a->exponent != b->exponent)
+        return a->exponent > b->exponent ? a->sign : -a->sign;
+    return a->sign < 0 ? strcmp(b->digits, a->digits) : strcmp(a->digits, b->digits);
 }
 
 /* TEST_COUNT if the operator is unknown. */

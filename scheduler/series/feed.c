@@ -16,7 +16,7 @@ static bool within(const char *part, bool valid, GError **error)
 }
 
 /* A site that has a zone, and an empty list for each name that the schedule uses. */
-static const Site *obliging_site(Arena *arena, const Schedule *schedule)
+static const Site *stand_in_site(Arena *arena, const Schedule *schedule)
 {
     Site *site = ARENA_NEW(arena, Site, SITE__INIT);
     site->timezone = "+00:00";
@@ -36,8 +36,8 @@ static bool schedule_validate(const Schedule *schedule, const Site *site, GError
         return fail(error, ERROR_INVALID, "give max_successes or max_successes_field, not both");
     g_autoptr(Arena) arena = arena_new();
     const struct calendar *calendar =
-        calendar_new(arena, schedule, site ? site : obliging_site(arena, schedule), error);
-    return calendar && calendar_can_land(calendar, error);
+        calendar_new(arena, schedule, site ? site : stand_in_site(arena, schedule), error);
+    return calendar && calendar_can_run(calendar, error);
 }
 
 static bool override_validate(const Field *override, GHashTable *omitted, GHashTable *overridden,

@@ -45,7 +45,7 @@ class Case:
 
 
 def previews(cases):
-    """Each case's targets. A schedule that can never land has none."""
+    """Each case's targets. A schedule that can never run has none."""
     requests = "\n".join(case.request() for case in cases)
     lines = rondo("preview", "--batch", stdin=requests, status=None).stdout.splitlines()
     for answer in map(json.loads, lines):

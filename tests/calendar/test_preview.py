@@ -104,7 +104,7 @@ def test_a_mistake_is_named(options, cause):
         ("--every '500 years'", "no slot before the year 2400"),
     ],
 )
-def test_a_schedule_that_can_never_land_is_refused(options, cause):
+def test_a_schedule_that_can_never_run_is_refused(options, cause):
     assert cause in preview(f"{options} --tz UTC --from 2027-01-04T12:00", status=1).stderr
 
 

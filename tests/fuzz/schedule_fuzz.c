@@ -61,7 +61,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     Schedule *schedule = schedule_of(arena, texts);
     const struct calendar *calendar = calendar_new(arena, schedule, NULL, &error);
-    if (!explained(calendar, &error) || !explained(calendar_can_land(calendar, &error), &error))
+    if (!explained(calendar, &error) || !explained(calendar_can_run(calendar, &error), &error))
         return 0;
     struct anchor anchor = {calendar_anchor_s(calendar, submitted_ms)};
     if (*texts[ANCHOR] &&

@@ -64,7 +64,7 @@ static void a_used_date_can_be_given_as_its_last_second(G_GNUC_UNUSED void **sta
     assert_time(next("'every':5,'unit':'minute'", "2027-02-01", &used).target_ms, "2027-02-11");
 }
 
-static void an_edit_moves_a_target_to_where_its_slot_now_lands(G_GNUC_UNUSED void **state)
+static void an_edit_moves_a_target_to_where_its_slot_now_rolls(G_GNUC_UNUSED void **state)
 {
     assert_time(revised_ms(MONTHLY, MONTHLY EXCEPT("2027-02-15"), "2027-02-10"),
                 "2027-02-16T09:00");
@@ -83,7 +83,7 @@ static void an_edit_loses_no_slot_to_the_past(G_GNUC_UNUSED void **state)
                 "2027-02-16T09:00");
     assert_time(revised_ms(MONTHLY EXCEPT("2027-02-15..2027-02-19"), MONTHLY, "2027-02-17"),
                 "2027-02-20T09:00");
-    /* March's slot would pass February's by. */
+    /* March's slot would run before February's. */
     assert_time(revised_ms(MONTHLY EXCEPT("2027-02-15..2027-04-30"), MONTHLY, "2027-02-17"),
                 "2027-02-17T09:00");
 }
@@ -232,7 +232,7 @@ int main(void)
         cmocka_unit_test(a_slot_that_ran_does_not_return_when_its_day_closes),
         cmocka_unit_test(slots_that_only_joined_another_return_when_days_open),
         cmocka_unit_test(a_used_date_can_be_given_as_its_last_second),
-        cmocka_unit_test(an_edit_moves_a_target_to_where_its_slot_now_lands),
+        cmocka_unit_test(an_edit_moves_a_target_to_where_its_slot_now_rolls),
         cmocka_unit_test(an_edit_loses_no_slot_to_the_past),
         cmocka_unit_test(an_edit_can_push_the_last_slot_past_the_end),
         cmocka_unit_test(each_month_runs_once_however_its_closed_days_are_edited),

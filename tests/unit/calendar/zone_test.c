@@ -1,9 +1,11 @@
 #include "scheduler/calendar/days.h"
-#include "scheduler/calendar/tzdb.h"
 #include "scheduler/calendar/tzif.h"
 #include "tests/unit/calendar/support.h"
 
+#include <glob.h>
 #include <time.h>
+
+#define ZONES "/usr/share/zoneinfo/"
 
 static void run(const char *command)
 {
@@ -24,12 +26,13 @@ static void assert_same_as_libc(const struct zone *zone, int64_t instant_ms)
 static void every_zone_agrees_with_libc_from_1970_to_2399(G_GNUC_UNUSED void **state)
 {
     const int64_t day_ms = DAY_S * INT64_C(1000);
-    struct tzdb *database = tzdb_scan();
-    guint count = 0;
-    g_autofree gpointer *names = g_hash_table_get_keys_as_array(database->entries, &count);
-    assert_true(count > 400);
-    for (guint i = 0; i < count; i++) {
-        const struct zone *zone = zone_find(names[i], NULL);
+    glob_t files;
+    glob(ZONES "{[A-Z]*,[A-Z]*/*,[A-Z]*/*/*}", GLOB_BRACE | GLOB_MARK, NULL, &files);
+    assert_true(files.gl_pathc > 400);
+    for (char **path = files.gl_pathv; *path; path++) {
+        if (g_str_has_suffix(*path, "/") || g_str_has_suffix(*path, "/Factory"))
+            continue;
+        const struct zone *zone = zone_find(*path + strlen(ZONES), NULL);
         assert_non_null(zone);
         g_setenv("TZ", arena_printf(test_arena, ":%s", zone_name(zone)), true);
         tzset();
@@ -39,7 +42,7 @@ static void every_zone_agrees_with_libc_from_1970_to_2399(G_GNUC_UNUSED void **s
             at_ms = MIN(zone_next_change_ms(zone, at_ms), at_ms + 250 * day_ms);
         }
     }
-    tzdb_free(database);
+    globfree(&files);
 }
 
 static void names_take_any_case_and_offsets_any_usual_form(G_GNUC_UNUSED void **state)

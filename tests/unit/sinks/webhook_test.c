@@ -1,5 +1,5 @@
+#include "runtime/text.h"
 #include "sinks/destination.h"
-#include "sinks/keys.h"
 #include "sinks/sinks.h"
 #include "tests/unit/sinks/origin.h"
 #include "tests/unit/sinks/support.h"
@@ -98,7 +98,7 @@ static void assert_answer(struct answer answer, enum answer_class class, const c
 /* By GLib's HMAC, which the sink does not use. */
 static const char *signature(struct world *w, const char *secret, const char *request)
 {
-    g_autoptr(GBytes) key = keys_decode(secret + strlen("whsec_"));
+    g_autoptr(GBytes) key = base64_decode(secret + strlen("whsec_"));
     g_autoptr(GHmac) hmac =
         g_hmac_new(G_CHECKSUM_SHA256, g_bytes_get_data(key, NULL), g_bytes_get_size(key));
     g_hmac_update(hmac, (const guchar *)"o1.1801490400.", -1);
