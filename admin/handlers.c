@@ -1,13 +1,7 @@
 #include "admin/handlers.h"
 
-#include "control/details.h"
-#include "control/feeds.h"
-#include "control/history.h"
-#include "control/listing.h"
+#include "control/control.h"
 #include "control/overview.h"
-#include "control/report.h"
-#include "control/sites.h"
-#include "control/steering.h"
 #include "proto/codec.h"
 #include "proto/name.h"
 #include "scheduler/calendar/preview.h"
@@ -177,7 +171,7 @@ void *handle_action(const struct call *call, GError **error)
     }
     request->kind = kind;
     ARENA_APPEND(call->caller.arena, request, series, series_of(call));
-    Report *report = steering_act(&call->caller, request, error);
+    Report *report = actions_submit(&call->caller, request, error);
     /* A verdict has only words, which do not tell a missing series from an unfit one. */
     if (report && report->refused && kind != ACTION_KIND_START &&
         !details_read(&call->caller, request->series[0], 1, error))
@@ -187,7 +181,7 @@ void *handle_action(const struct call *call, GError **error)
 
 void *handle_bulk_action(const struct call *call, GError **error)
 {
-    return steering_act(&call->caller, call->request, error);
+    return actions_submit(&call->caller, call->request, error);
 }
 
 void *handle_verdicts(const struct call *call, GError **error)

@@ -1,4 +1,4 @@
-/* What the operations in this folder share: the caller's sites, and the way to the store. */
+/* What the operations in this folder share: the caller's sites, the store, and paging. */
 #pragma once
 
 #include "control/control.h"
@@ -45,3 +45,14 @@ bool caller_open(const struct caller *caller, unsigned shard, GError **error);
 /* A direct write, which also works before any service has ever run. */
 bool caller_write(const struct caller *caller, unsigned shard, txn_fn *work, void *context,
                   GError **error);
+
+/* Reads across shards: a transaction for each, made when first needed and never committed. */
+typedef struct {
+    Store *store;
+    Txn *txns[SHARD_COUNT];
+} Reading;
+
+Txn *reading_txn(Reading *reading, const char *site);
+bool reading_fetch(Reading *reading, GError **error);
+void reading_clear(Reading *reading);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_clear)

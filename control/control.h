@@ -38,6 +38,96 @@ bool caller_may_see(const struct caller *caller, const char *site, GError **erro
 /* `what` completes "only the operator may". */
 bool caller_is_operator(const struct caller *caller, const char *what, GError **error);
 
-/* Opens the shards that need it, creating the topics first. It waits for another process's turn. */
+/* Opens the shards that need it, creating the topics first. If another process is doing so, it
+ * waits. */
 struct recovery;
 bool caller_recover(const struct caller *caller, const struct recovery *how, GError **error);
+
+/* ---- Series ---- */
+
+enum { LISTING_MAX_LIMIT = 5000 };
+
+/* Series in the order in which they are due. One that keeps its place is on exactly one page. The
+ * work for a page is bounded, so a filter that few series pass gives short pages. */
+SeriesPage *listing_read(const struct caller *caller, const SeriesQuery *query, GError **error);
+
+/* The query for the series that an action's filter chooses. */
+SeriesQuery listing_query(const Selection *selection);
+
+/* One series, with up to `targets` coming targets, and why it waits. */
+SeriesView *details_read(const struct caller *caller, const char *series, unsigned targets,
+                         GError **error);
+
+/* The latest entries of a series' history, which Redis keeps. With `all`, also what the topics
+ * still hold, even of a series that has expired; that reads one partition of each from its start.
+ */
+History *history_read(const struct caller *caller, const char *series, bool all, GError **error);
+
+/* Publishes the action and waits for it as the caller says; report_read follows it further. With
+ * dry_run it gives one page of effects instead. Series that refuse are in the report, and are no
+ * error. */
+Report *actions_submit(const struct caller *caller, const ActionRequest *request, GError **error);
+
+/* ---- Reports: changes are events, and a report adds up the verdicts on them ---- */
+
+/* Publishes all of the events or, if one is invalid, none. Then it waits like report_read. */
+Report *report_submit(const struct caller *caller, Event **events, size_t count, GError **error);
+
+/* The verdicts so far, added up. It waits for them to finish for as long as the caller says. */
+Report *report_read(const struct caller *caller, Receipt **receipts, size_t count, GError **error);
+
+/* ---- Feeds ---- */
+
+FeedPage *feeds_list(const struct caller *caller, const FeedQuery *query, GError **error);
+
+struct feed_name {
+    const char *site, *form, *feed;
+};
+
+FeedView *feeds_show(const struct caller *caller, struct feed_name name, GError **error);
+
+/* The saved feed or a blank one, to change and save. It works before any service has run. */
+Feed *feeds_draft(const struct caller *caller, struct feed_name name, GError **error);
+
+/* `feed` takes its id from the name. */
+Report *feeds_save(const struct caller *caller, struct feed_name name, const Feed *feed,
+                   GError **error);
+Report *feeds_switch(const struct caller *caller, struct feed_name name, bool active,
+                     GError **error);
+Report *feeds_delete(const struct caller *caller, struct feed_name name, GError **error);
+
+/* A preview with the site's zone and closed lists. For an operator, "" is no site. */
+Preview *feeds_preview(const struct caller *caller, const char *site, const PreviewRequest *request,
+                       GError **error);
+
+/* ---- Sites, which are written directly and reach Kafka through the relay ---- */
+
+SitePage *sites_list(const struct caller *caller, const SiteQuery *query, GError **error);
+SiteView *sites_show(const struct caller *caller, const char *site, GError **error);
+
+/* Creates the site if need be. A confined caller may set only the zone and the closed lists. */
+SiteView *sites_set(const struct caller *caller, const char *site, const SiteChange *change,
+                    GError **error);
+
+/* The operator's hold. Releasing also ends a hold for being down. */
+SiteView *sites_hold(const struct caller *caller, const char *site, bool held, GError **error);
+
+/* Seals every secret anew under the first of the secret keys. */
+Resealed *sites_reseal(const struct caller *caller, GError **error);
+
+/* Removes all that Rondo has of a site, or with "" of every site. Its feeds, values and series go
+ * by an event. Once that has finished, its settings and tokens go too; if the wait ends sooner,
+ * they stay until the next call. */
+Report *purge_sites(const struct caller *caller, const char *site, GError **error);
+
+/* ---- rondo check ---- */
+
+struct check_request {
+    const char *site; /* "" for all. A named site's Gravity Forms is called too. */
+    bool repair;      /* puts members back where their records say */
+    void (*found)(const Finding *finding, void *context);
+    void *context;
+};
+
+/* For the operator. Whatever goes wrong is a finding. Returns whether none was a problem. */
+bool check_run(const struct caller *caller, const struct check_request *request);

@@ -1,5 +1,3 @@
-#include "control/details.h"
-
 #include "control/view.h"
 #include "scheduler/calendar/preview.h"
 #include "scheduler/series/health.h"

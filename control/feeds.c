@@ -1,9 +1,5 @@
-#include "control/feeds.h"
-
 #include "control/access.h"
 #include "control/paging.h"
-#include "control/reading.h"
-#include "control/report.h"
 #include "proto/validate.h"
 #include "scheduler/calendar/preview.h"
 #include "scheduler/calendar/words.h"

@@ -1,5 +1,3 @@
-#include "control/history.h"
-
 #include "control/view.h"
 #include "proto/codec.h"
 #include "runtime/reader.h"

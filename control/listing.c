@@ -1,26 +1,140 @@
 /* The list goes through the statuses in order. For each it reads places from the sites' sets, and
  * then the records of those whose names fit. A cursor is the status and the last place looked at.
  */
-#include "control/listing.h"
-
-#include "control/lanes.h"
 #include "control/paging.h"
-#include "control/reading.h"
 #include "control/view.h"
 #include "proto/instant.h"
 #include "proto/validate.h"
 #include "runtime/text.h"
 #include "scheduler/store/context.h"
+#include "scheduler/store/queue.h"
 
 #include <inttypes.h>
 
 enum {
     RECORDS_AT_ONCE = 500,
     PLACES_AT_ONCE = 5000,
-    /* A page's budget, in places passed over. Reading a record costs several. */
-    PAGE_EFFORT = 20000,
-    RECORD_EFFORT = 5,
+    /* A page ends early once it has passed over this many places that did not match. */
+    PAGE_MAX_WASTE = 20000,
+    RECORD_WASTE = 5, /* a record that was read in vain counts as this many places */
+    /* Past this many members in all, looking each one up costs more than walking the sets. */
+    NARROW_MAX_MEMBERS = 20000,
 };
+
+/* Of struct group. A site's groups are adjacent. */
+static GArray *groups_of_feeds(Store *store, Arena *arena, struct names sites,
+                               const SeriesQuery *query, GError **error)
+{
+    g_autoptr(GArray) forms = survey_forms(store, arena, sites, query->form, error);
+    if (!forms)
+        return NULL;
+    GArray *groups = g_array_new(false, false, sizeof(struct group));
+    for (size_t i = 0; i < forms->len; i++) {
+        const struct stored *stored = &g_array_index(forms, struct stored, i);
+        const Form *form = stored->message;
+        for (size_t k = 0; k < form->n_feeds; k++) {
+            const Feed *feed = form->feeds[k]->feed;
+            if (feed && (!*query->feed || strcmp(query->feed, feed->feed) == 0))
+                g_array_append_vals(groups, &(struct group){stored->site, stored->id, feed->feed},
+                                    1);
+        }
+    }
+    return groups;
+}
+
+static GArray *groups_of_issues(struct names sites)
+{
+    GArray *groups = g_array_new(false, false, sizeof(struct group));
+    for (size_t i = 0; i < sites.count; i++)
+        g_array_append_vals(groups, &(struct group){sites.items[i]}, 1);
+    return groups;
+}
+
+/* How many groups from `first` on are of its site, and the sum of their sizes. */
+static size_t site_run(const GArray *groups, size_t first, size_t *size)
+{
+    const struct group *all = (const struct group *)groups->data;
+    size_t end = first;
+    for (*size = 0; end < groups->len && all[end].site == all[first].site; end++)
+        *size += all[end].size;
+    return end - first;
+}
+
+/* Lists the members of small groups. A site whose groups are too large is removed from `groups`,
+ * and gets a source that walks its whole set. */
+static bool list_small_groups(Store *store, Arena *arena, GArray *groups, GArray *sources,
+                              GError **error)
+{
+    struct group *all = (struct group *)groups->data;
+    if (!queue_size_groups(store, all, groups->len, error))
+        return false;
+    size_t room = NARROW_MAX_MEMBERS, kept = 0;
+    for (size_t first = 0, count, size; first < groups->len; first += count) {
+        count = site_run(groups, first, &size);
+        if (size > room) {
+            g_array_append_vals(sources, &(struct queue_source){all[first].site}, 1);
+        } else if (size > 0) {
+            memmove(all + kept, all + first, count * sizeof *all);
+            kept += count;
+            room -= size;
+        }
+    }
+    g_array_set_size(groups, kept);
+    if (!queue_list_groups(store, arena, all, kept, error))
+        return false;
+    for (size_t i = 0; i < kept; i++)
+        all[i].size = all[i].members.count;
+    return true;
+}
+
+static void list_parent(Arena *arena, GArray *groups, const char *parent)
+{
+    for (size_t i = 0; i < groups->len; i++) {
+        struct group *group = &g_array_index(groups, struct group, i);
+        char *member = arena_printf(arena, "%s/%s/%s", group->form, group->feed, parent);
+        group->members = (struct names){ARENA_COPY(arena, &member), 1};
+        group->size = 1;
+    }
+}
+
+static void add_narrow_sources(Arena *arena, const GArray *groups, GArray *sources)
+{
+    const struct group *all = (const struct group *)groups->data;
+    for (size_t first = 0, count, size; first < groups->len; first += count) {
+        count = site_run(groups, first, &size);
+        struct queue_source source = {all[first].site, true, {ARENA_ARRAY(arena, char *, size)}};
+        for (size_t i = first; i < first + count; i++)
+            for (size_t k = 0; k < all[i].members.count; k++)
+                source.members.items[source.members.count++] = all[i].members.items[k];
+        g_array_append_val(sources, source);
+    }
+}
+
+/* Where to look: a source for each site that may hold a match. If the query names a parent, or a
+ * feed or open issues with few series, the source lists those members, and the site's sets are not
+ * walked.
+ */
+static GArray *choose_sources(Store *store, Arena *arena, struct names sites,
+                              const SeriesQuery *query, GError **error)
+{
+    g_autoptr(GArray) sources = g_array_new(false, false, sizeof(struct queue_source));
+    if (!*query->parent && !query->open_issue && !*query->form && !*query->feed) {
+        for (size_t i = 0; i < sites.count; i++)
+            g_array_append_vals(sources, &(struct queue_source){sites.items[i]}, 1);
+        return g_steal_pointer(&sources);
+    }
+    g_autoptr(GArray) groups = query->open_issue && !*query->parent
+                                   ? groups_of_issues(sites)
+                                   : groups_of_feeds(store, arena, sites, query, error);
+    if (!groups)
+        return NULL;
+    if (*query->parent)
+        list_parent(arena, groups, query->parent);
+    else if (!list_small_groups(store, arena, groups, sources, error))
+        return NULL;
+    add_narrow_sources(arena, groups, sources);
+    return g_steal_pointer(&sources);
+}
 
 struct listing {
     const struct caller *caller;
@@ -30,7 +144,7 @@ struct listing {
     const char *prefix;         /* of the members, if the form is given */
     const char *label, *search; /* folded */
     struct names sites;
-    GArray *lanes;
+    GArray *sources;
     struct stretch stretch;
 
     SeriesPage *page;
@@ -71,7 +185,7 @@ static bool read_cursor(struct listing *listing, GError **error)
     return true;
 }
 
-/* An empty site is before all others. */
+/* At the start of a status there is no last place; its empty site sorts before all others. */
 static char *write_cursor(const struct listing *listing)
 {
     const struct place *after = &listing->stretch.after;
@@ -101,7 +215,7 @@ static bool record_fits(const struct listing *listing, const struct name *name,
                         const Series *series)
 {
     const SeriesQuery *query = listing->query;
-    /* A series of another status is due too while it has a retry, or a pause that ends. */
+    /* The due set also holds series that are not active but have a retry, or a pause that ends. */
     if (series->status != listing->stretch.status || series->successes < query->min_successes ||
         (query->most_case && series->successes > query->max_successes) ||
         (query->open_issue && !series_has_open_issue(series)))
@@ -121,7 +235,7 @@ static void consider(struct listing *listing, Txn *txn, const struct name *name)
     bool matches = view_is_whole(series) ? record_fits(listing, name, series)
                                          : series || txn_is_damaged(txn, row);
     if (!matches)
-        listing->wasted += RECORD_EFFORT;
+        listing->wasted += RECORD_WASTE;
     else if (page->n_series == listing->limit)
         listing->full = true;
     else
@@ -132,7 +246,7 @@ static void consider(struct listing *listing, Txn *txn, const struct name *name)
 
 static bool must_stop(const struct listing *listing)
 {
-    return listing->full || listing->wasted >= PAGE_EFFORT;
+    return listing->full || listing->wasted >= PAGE_MAX_WASTE;
 }
 
 /* Moves the stretch past each place that it has dealt with. */
@@ -162,7 +276,7 @@ static bool examine(struct listing *listing, const struct place *places, size_t 
     return true;
 }
 
-/* A claimed series keeps the place that its record gives it, so a claim moves nothing. */
+/* A claimed series is listed at the due time in its record, so a claim does not move it. */
 static bool add_claimed(struct listing *listing, GArray *places, GError **error)
 {
     g_autoptr(GArray) claimed =
@@ -189,7 +303,7 @@ static bool add_claimed(struct listing *listing, GArray *places, GError **error)
     return true;
 }
 
-/* One that was claimed between the two reads is there twice. */
+/* A series that was claimed between the reads of the due and the claimed set appears twice. */
 static void sort_without_repeats(GArray *places, size_t most)
 {
     g_array_sort(places, place_compare);
@@ -205,9 +319,9 @@ static GArray *read_places(struct listing *listing, GError **error)
 {
     const struct stretch *stretch = &listing->stretch;
     if (stretch->status != STATUS_ACTIVE)
-        return queue_read_idle(listing->store, listing->scratch, listing->lanes, stretch, error);
+        return queue_read_idle(listing->store, listing->scratch, listing->sources, stretch, error);
     g_autoptr(GArray) places =
-        queue_read_due(listing->store, listing->scratch, listing->lanes, stretch, error);
+        queue_read_due(listing->store, listing->scratch, listing->sources, stretch, error);
     if (!places || !add_claimed(listing, places, error))
         return NULL;
     sort_without_repeats(places, stretch->count);
@@ -241,13 +355,13 @@ static bool fill(struct listing *listing, GError **error)
     const SeriesQuery *query = listing->query;
     struct stretch *stretch = &listing->stretch;
     Counts counts = COUNTS__INIT;
-    if (listing->lanes->len > 1 && !survey_totals(listing->store, &counts, 0, NULL, 0, error))
+    if (listing->sources->len > 1 && !survey_totals(listing->store, &counts, 0, NULL, 0, error))
         return false;
     Status last = query->status ? query->status : STATUS_CANCELED;
     if (query->due_from || query->due_before)
         last = STATUS_ACTIVE;
     while (stretch->status <= last && !must_stop(listing)) {
-        if (listing->lanes->len > 1 && !counts_of(&counts, stretch->status)) {
+        if (listing->sources->len > 1 && !counts_of(&counts, stretch->status)) {
             stretch->status++;
             stretch->after = (struct place){0};
         } else if (!advance(listing, error)) {
@@ -292,9 +406,9 @@ SeriesPage *listing_read(const struct caller *caller, const SeriesQuery *query, 
     if (!read_cursor(&listing, error) ||
         !caller_sites(caller, scope, scratch, &listing.sites, error))
         return NULL;
-    g_autoptr(GArray) lanes = lanes_choose(listing.store, scratch, listing.sites, query, error);
-    listing.lanes = lanes;
-    return lanes && fill(&listing, error) ? listing.page : NULL;
+    g_autoptr(GArray) sources = choose_sources(listing.store, scratch, listing.sites, query, error);
+    listing.sources = sources;
+    return sources && fill(&listing, error) ? listing.page : NULL;
 }
 
 SeriesQuery listing_query(const Selection *selection)

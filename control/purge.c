@@ -1,7 +1,4 @@
-#include "control/purge.h"
-
 #include "control/access.h"
-#include "control/report.h"
 #include "control/tokens.h"
 
 static bool forget_site(Txn *txn, void *context, GError **error)

@@ -1,7 +1,4 @@
-#include "control/report.h"
-
 #include "control/intake.h"
-#include "control/reading.h"
 #include "control/view.h"
 #include "proto/validate.h"
 #include "runtime/stop.h"

@@ -1,6 +1,6 @@
 #include "cli/operator.h"
 #include "cli/output.h"
-#include "control/checkup.h"
+#include "control/control.h"
 #include "proto/codec.h"
 #include "runtime/text.h"
 
@@ -22,8 +22,8 @@ static void print_finding(const Finding *finding, void *call)
 static bool check(const struct call *call, const struct caller *caller, GError **error)
 {
     return (!site || caller_may_see(caller, site, error)) &&
-           checkup_run(caller,
-                       &(struct checkup){or_empty(site), repair, print_finding, (void *)call});
+           check_run(caller,
+                     &(struct check_request){or_empty(site), repair, print_finding, (void *)call});
 }
 
 static bool run(const struct call *call, GError **error)

@@ -2,8 +2,7 @@
 #include "cli/output.h"
 #include "cli/schedule_options.h"
 #include "cli/table.h"
-#include "control/feeds.h"
-#include "control/sites.h"
+#include "control/control.h"
 #include "proto/json.h"
 #include "runtime/text.h"
 

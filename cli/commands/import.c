@@ -4,9 +4,8 @@
  * only if it would start something, so a second run sends nothing. */
 #include "cli/command.h"
 #include "cli/output.h"
+#include "control/control.h"
 #include "control/intake.h"
-#include "control/report.h"
-#include "control/steering.h"
 #include "proto/instant.h"
 #include "proto/name.h"
 #include "proto/validate.h"
@@ -146,7 +145,7 @@ static bool try_start(struct import *import, const SavedFeed *saved, const Event
     request.n_values = entry->n_values;
     request.values = entry->values;
     request.only_new = request.dry_run = true;
-    const Report *report = steering_act(&import->caller, &request, error);
+    const Report *report = actions_submit(&import->caller, &request, error);
     if (!report)
         return false;
     count_refusals(import, report);

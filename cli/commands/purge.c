@@ -1,6 +1,6 @@
-#include "control/purge.h"
 #include "cli/operator.h"
 #include "cli/output.h"
+#include "control/control.h"
 
 static char *site;
 static gboolean all, yes;

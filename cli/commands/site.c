@@ -1,7 +1,7 @@
 #include "cli/operator.h"
 #include "cli/output.h"
 #include "cli/table.h"
-#include "control/sites.h"
+#include "control/control.h"
 
 enum { SITES_AT_ONCE = 1000 };
 

@@ -2,7 +2,7 @@
 #include "cli/commands/series/series.h"
 #include "cli/output.h"
 #include "cli/table.h"
-#include "control/steering.h"
+#include "control/control.h"
 #include "proto/json.h"
 #include "proto/json_tree.h"
 #include "runtime/text.h"
@@ -96,8 +96,8 @@ static size_t print_refusals(const Report *report)
 
 /* Goes through all pages of the dry run, and adds them up. As the preview of `apply` it prints
  * only the first rows, and leaves the refusals for the action itself. */
-static bool rehearse(const struct call *call, const struct caller *caller, ActionRequest request,
-                     Report *sum, GError **error)
+static bool sum_dry_run(const struct call *call, const struct caller *caller, ActionRequest request,
+                        Report *sum, GError **error)
 {
     size_t room = dry_run ? SIZE_MAX : PREVIEW_ROWS;
     request.dry_run = true;
@@ -106,7 +106,7 @@ static bool rehearse(const struct call *call, const struct caller *caller, Actio
         struct caller page_caller = *caller;
         struct call page_call = *call;
         page_caller.arena = page_call.arena = arena;
-        const Report *page = steering_act(&page_caller, &request, error);
+        const Report *page = actions_submit(&page_caller, &request, error);
         if (!page)
             return false;
         if (call->json && dry_run)
@@ -128,7 +128,7 @@ static bool confirm_apply(const struct call *call, const struct caller *caller,
                           ActionRequest *request, GError **error)
 {
     Report sum = REPORT__INIT;
-    if (!rehearse(call, caller, *request, &sum, error))
+    if (!sum_dry_run(call, caller, *request, &sum, error))
         return false;
     if (sum.done > PREVIEW_ROWS && !call->json)
         output_line("and %u more, which --dry-run lists", sum.done - PREVIEW_ROWS);
@@ -178,7 +178,7 @@ static bool act(const struct call *call, const struct caller *caller, GError **e
         return false;
     if (dry_run) {
         Report sum = REPORT__INIT;
-        if (!rehearse(call, caller, request, &sum, error))
+        if (!sum_dry_run(call, caller, request, &sum, error))
             return false;
         if (!call->json)
             output_line("dry run: %u would be done, %u refused", sum.done, sum.refused);
@@ -186,7 +186,7 @@ static bool act(const struct call *call, const struct caller *caller, GError **e
     }
     if (request.kind == ACTION_KIND_APPLY && !confirm_apply(call, caller, &request, error))
         return false;
-    const Report *report = steering_act(caller, &request, error);
+    const Report *report = actions_submit(caller, &request, error);
     if (!report)
         return false;
     bool succeeded = print_attempts(call, report);

@@ -3,8 +3,7 @@
 #include "cli/duration.h"
 #include "cli/output.h"
 #include "cli/table.h"
-#include "control/details.h"
-#include "control/history.h"
+#include "control/control.h"
 #include "scheduler/series/condition.h"
 
 static int count = 5;

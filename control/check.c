@@ -1,26 +1,25 @@
-#include "control/checkup.h"
-
-#include "control/feeds.h"
-#include "control/inspection.h"
+/* `rondo check`: the settings, Kafka, Redis, the sites, the feeds and the members. */
+#include "control/access.h"
 #include "control/overview.h"
 #include "scheduler/series/health.h"
+#include "scheduler/store/survey.h"
+#include "scheduler/store/txn.h"
 #include "sinks/destination.h"
 #include "sinks/gravity_forms/client.h"
 #include "sinks/sinks.h"
 
 enum { FINDINGS_PER_SUBJECT = 50, FEED_PAGE = 1000 };
 
-struct examination {
+struct checking {
     const struct caller *caller;
-    const struct checkup *checkup;
+    const struct check_request *request;
     const char *subject;
     unsigned findings; /* on this subject */
     bool sound, kafka_answers;
 };
 
 G_GNUC_PRINTF(4, 5)
-static void find(struct examination *it, Severity severity, const char *mend, const char *format,
-                 ...)
+static void find(struct checking *it, Severity severity, const char *mend, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -34,10 +33,10 @@ static void find(struct examination *it, Severity severity, const char *mend, co
     it->sound &= severity != SEVERITY_PROBLEM;
     /* A flood of warnings must not hide a problem. */
     if (severity != SEVERITY_WARNING || ++it->findings <= FINDINGS_PER_SUBJECT)
-        it->checkup->found(&finding, it->checkup->context);
+        it->request->found(&finding, it->request->context);
 }
 
-static bool check_settings(struct examination *it, GError **error)
+static bool check_settings(struct checking *it, GError **error)
 {
     const struct settings *settings = caller_settings(it->caller);
     if (!sinks_check_settings(settings, error))
@@ -47,7 +46,7 @@ static bool check_settings(struct examination *it, GError **error)
     return true;
 }
 
-static bool check_kafka(struct examination *it, GError **error)
+static bool check_kafka(struct checking *it, GError **error)
 {
     const struct settings *settings = caller_settings(it->caller);
     g_autoptr(KafkaClient) client =
@@ -70,14 +69,14 @@ static bool check_kafka(struct examination *it, GError **error)
             find(it, error_is_passing(cause) ? SEVERITY_WARNING : SEVERITY_PROBLEM, "", "%s",
                  cause->message);
     }
-    /* With none missing, this only looks at how they are configured. */
+    /* No topic is missing, so this creates none and only checks their configuration. */
     if (!it->findings && !kafka_ensure_topics(settings, error))
         return false;
     find(it, SEVERITY_OK, "", "%d broker%s", brokers, brokers == 1 ? " answers" : "s answer");
     return true;
 }
 
-static bool check_redis(struct examination *it, GError **error)
+static bool check_redis(struct checking *it, GError **error)
 {
     Store *store = caller_store(it->caller);
     struct shard shards[SHARD_COUNT];
@@ -105,7 +104,7 @@ static bool check_redis(struct examination *it, GError **error)
     return true;
 }
 
-static bool check_workers(struct examination *it, GError **error)
+static bool check_workers(struct checking *it, GError **error)
 {
     const Overview *overview = overview_read(it->caller, "", error);
     if (!overview)
@@ -122,7 +121,7 @@ static bool check_workers(struct examination *it, GError **error)
     return true;
 }
 
-static bool check_events(struct examination *it, GError **error G_GNUC_UNUSED)
+static bool check_events(struct checking *it, GError **error G_GNUC_UNUSED)
 {
     const Lag *lag = it->kafka_answers ? overview_lag(it->caller) : NULL;
     if (lag && lag->events)
@@ -133,7 +132,7 @@ static bool check_events(struct examination *it, GError **error G_GNUC_UNUSED)
     return true;
 }
 
-static void check_site(struct examination *it, const char *name, const Site *site)
+static void check_site(struct checking *it, const char *name, const Site *site)
 {
     const struct settings *settings = caller_settings(it->caller);
     DestinationKind kind = site->destination ? site->destination->kind : DESTINATION_KIND_DEFAULT;
@@ -143,7 +142,7 @@ static void check_site(struct examination *it, const char *name, const Site *sit
         find(it, SEVERITY_PROBLEM,
              "add the key that sealed it to secret_key, or use `rondo site set --secret-file`",
              "site %s: %s", name, cause->message);
-    else if (kind == DESTINATION_KIND_GRAVITY_FORMS && *it->checkup->site &&
+    else if (kind == DESTINATION_KIND_GRAVITY_FORMS && *it->request->site &&
              !gravity_forms_check(settings, name, site, &cause))
         find(it, SEVERITY_PROBLEM, "", "site %s: %s", name, cause->message);
     if (site->held_ms)
@@ -153,9 +152,9 @@ static void check_site(struct examination *it, const char *name, const Site *sit
              "site %s is down (%s)", name, site->health->reason);
 }
 
-static bool check_sites(struct examination *it, GError **error)
+static bool check_sites(struct checking *it, GError **error)
 {
-    const char *only = it->checkup->site;
+    const char *only = it->request->site;
     g_autoptr(GArray) sites = caller_site_records(it->caller, only, error);
     if (!sites)
         return false;
@@ -169,10 +168,10 @@ static bool check_sites(struct examination *it, GError **error)
     return true;
 }
 
-static bool check_feeds(struct examination *it, GError **error)
+static bool check_feeds(struct checking *it, GError **error)
 {
     FeedQuery query = FEED_QUERY__INIT;
-    query.site = (char *)it->checkup->site;
+    query.site = (char *)it->request->site;
     query.limit = FEED_PAGE;
     size_t count = 0;
     do {
@@ -196,7 +195,96 @@ static bool check_feeds(struct examination *it, GError **error)
     return true;
 }
 
-static bool check_members(struct examination *it, GError **error)
+/* Every series with a target must have exactly one member, due or claimed. That is tested from
+ * both sides, a page at a time: by walking a site's records, and then its due set. */
+struct walk {
+    const struct caller *caller;
+    bool repair;
+    const char *site;
+    GHashTable *faulty; /* this site's faulty members, so that none is counted twice */
+    size_t series, counts[MEMBER_FAULT_COUNT];
+    const char *examples[MEMBER_FAULT_COUNT];
+};
+
+static bool place_again(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
+{
+    const struct names *series = context;
+    for (size_t i = 0; i < series->count; i++)
+        txn_row(txn, KIND_SERIES, series->items[i]);
+    for (size_t i = 0; i < series->count; i++)
+        txn_place(txn, txn_row(txn, KIND_SERIES, series->items[i]));
+    return true;
+}
+
+static bool inspect(struct walk *walk, Arena *arena, struct names members, GError **error)
+{
+    const enum member_fault *faults =
+        audit_members(caller_store(walk->caller), arena, walk->site, members, error);
+    if (!faults)
+        return false;
+    struct names faulty = {ARENA_ARRAY(arena, char *, members.count)};
+    for (size_t i = 0; i < members.count; i++) {
+        if (faults[i] == MEMBER_SOUND ||
+            !g_hash_table_add(walk->faulty, g_strdup(members.items[i])))
+            continue;
+        char *name = arena_printf(arena, "%s/%s", walk->site, members.items[i]);
+        faulty.items[faulty.count++] = name;
+        if (walk->counts[faults[i]]++ == 0)
+            walk->examples[faults[i]] = arena_strdup(walk->caller->arena, name);
+    }
+    return !walk->repair || !faulty.count ||
+           caller_write(walk->caller, shard_of(walk->site), place_again, &faulty, error);
+}
+
+static bool walk_feed(struct walk *walk, const char *form, const char *feed, GError **error)
+{
+    g_autofree char *table = g_strjoin("/", kind_word(KIND_SERIES), walk->site, form, feed, NULL);
+    uint64_t cursor = 0;
+    do {
+        g_autoptr(Txn) txn = txn_new(caller_store(walk->caller), shard_of(walk->site), TXN_PLAIN);
+        struct page page = txn_scan(txn, table, cursor, AUDIT_PAGE);
+        for (size_t i = 0; i < page.count; i++)
+            page.fields[i] = arena_printf(txn_arena(txn), "%s/%s/%s", form, feed, page.fields[i]);
+        if (!txn_fetch(txn, error) ||
+            !inspect(walk, txn_arena(txn), (struct names){page.fields, page.count}, error))
+            return false;
+        walk->series += page.count;
+        cursor = page.cursor;
+    } while (cursor);
+    return true;
+}
+
+static bool walk_records(struct walk *walk, GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    struct names site = {(char **)&walk->site, 1};
+    g_autoptr(GArray) forms = survey_forms(caller_store(walk->caller), arena, site, "", error);
+    for (size_t i = 0; forms && i < forms->len; i++) {
+        const struct stored *stored = &g_array_index(forms, struct stored, i);
+        const Form *form = stored->message;
+        for (size_t k = 0; k < form->n_feeds; k++)
+            if (form->feeds[k]->feed &&
+                !walk_feed(walk, stored->id, form->feeds[k]->feed->feed, error))
+                return false;
+    }
+    return forms != NULL;
+}
+
+static bool walk_due(struct walk *walk, GError **error)
+{
+    uint64_t cursor = 0;
+    do {
+        g_autoptr(Arena) arena = arena_new();
+        struct names members;
+        if (!audit_scan_due(caller_store(walk->caller), arena, walk->site, &cursor, &members,
+                            error) ||
+            !inspect(walk, arena, members, error))
+            return false;
+    } while (cursor);
+    return true;
+}
+
+static bool check_members(struct checking *it, GError **error)
 {
     static const char *const words[MEMBER_FAULT_COUNT] = {
         [MEMBER_MISSING] = "neither due nor claimed",
@@ -205,30 +293,38 @@ static bool check_members(struct examination *it, GError **error)
         [MEMBER_STRAY] = "due without a target",
         [MEMBER_DAMAGED] = "with a record that cannot be read",
     };
-    struct inspection result = {0};
-    if (!inspection_run(it->caller, it->checkup->site, it->checkup->repair, &result, error))
+    struct walk walk = {it->caller, it->request->repair};
+    struct names sites;
+    if (!caller_sites(it->caller, it->request->site, it->caller->arena, &sites, error))
         return false;
+    for (size_t i = 0; i < sites.count; i++) {
+        g_autoptr(GHashTable) faulty = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+        walk.site = sites.items[i];
+        walk.faulty = faulty;
+        if (!walk_records(&walk, error) || !walk_due(&walk, error))
+            return false;
+    }
     bool sound = true;
     for (int fault = MEMBER_SOUND + 1; fault < MEMBER_FAULT_COUNT; fault++) {
         const char *mend =
-            it->checkup->repair ? "they are put back; check again" : "run `rondo check --repair`";
+            it->request->repair ? "they are put back; check again" : "run `rondo check --repair`";
         if (fault == MEMBER_DAMAGED)
             mend = "`rondo restore` reads the records from Kafka again";
-        if (result.counts[fault])
-            find(it, SEVERITY_PROBLEM, mend, "%zu series %s, such as %s", result.counts[fault],
-                 words[fault], result.examples[fault]);
-        sound &= !result.counts[fault];
+        if (walk.counts[fault])
+            find(it, SEVERITY_PROBLEM, mend, "%zu series %s, such as %s", walk.counts[fault],
+                 words[fault], walk.examples[fault]);
+        sound &= !walk.counts[fault];
     }
     if (sound)
-        find(it, SEVERITY_OK, "", "%zu series, each in its place", result.series);
+        find(it, SEVERITY_OK, "", "%zu series, each in its place", walk.series);
     return true;
 }
 
 static const struct {
     const char *subject;
-    bool (*check)(struct examination *it, GError **error);
+    bool (*check)(struct checking *it, GError **error);
     const char *mend; /* if it cannot finish */
-    bool is_vital;    /* those after it need it */
+    bool is_vital;    /* if it cannot finish, the later checks are left out */
 } checks[] = {
     {"settings", check_settings, "correct the setting"},
     {"kafka", check_kafka, "start Kafka, or correct the kafka setting and its -X properties"},
@@ -240,9 +336,9 @@ static const struct {
     {"members", check_members, ""},
 };
 
-bool checkup_run(const struct caller *caller, const struct checkup *checkup)
+bool check_run(const struct caller *caller, const struct check_request *request)
 {
-    struct examination it = {caller, checkup, .sound = true};
+    struct checking it = {caller, request, .sound = true};
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {
         g_autoptr(GError) error = NULL;
         it.subject = checks[i].subject;

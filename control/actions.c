@@ -1,17 +1,17 @@
-#include "control/steering.h"
-
+/* Actions on series: published as events, or tried in a dry run that changes nothing. */
+#include "scheduler/apply/actions.h"
 #include "control/access.h"
 #include "control/intake.h"
-#include "control/rehearsal.h"
-#include "control/report.h"
 #include "proto/codec.h"
 #include "proto/validate.h"
 #include "runtime/stop.h"
 #include "runtime/text.h"
+#include "scheduler/series/form.h"
 
 enum {
     MAX_NAMES = 100000,
-    AWAITED_MAX = 20, /* attempts worth waiting for */
+    DRY_RUN_PAGE = 500,
+    AWAITED_MAX = 20, /* `run` and `retry` wait for the attempts of at most this many series */
     ATTEMPT_POLL_MS = 20,
 };
 
@@ -120,6 +120,92 @@ static bool check_request(const ActionRequest *request, GError **error)
            fail(error, ERROR_INVALID, "a cursor is for the dry run of a filter");
 }
 
+/* A series, and the event that would act on it. */
+struct planned {
+    struct name name;
+    const Event *event;
+};
+
+/* A dry run calls the code that the consumer calls, in transactions that are never committed. */
+static bool dry_run_page(const struct caller *caller, const struct planned *plan, size_t count,
+                         Report *report, GError **error)
+{
+    g_auto(Reading) reading = {caller_store(caller)};
+    for (size_t i = 0; i < count; i++)
+        action_want(reading_txn(&reading, plan[i].name.site), plan[i].event, &plan[i].name);
+    for (size_t i = 0; i < count; i++) {
+        const struct name *name = &plan[i].name;
+        Txn *txn = reading_txn(&reading, name->site);
+        const Effect *effect = action_do(txn, plan[i].event, name);
+        if (!effect)
+            continue;
+        report->effects[report->n_effects++] = codec_copy(caller->arena, effect);
+        *(*effect->refusal ? &report->refused : &report->done) += 1;
+        const SavedFeed *feed =
+            form_feed(txn_get(txn, txn_row(txn, KIND_FORM, name->site, name->form)), name->feed);
+        if (feed && plan[i].event->action->kind == ACTION_KIND_APPLY)
+            report->feeds_as_of = MAX(report->feeds_as_of, feed->changed_ms);
+    }
+    return reading_fetch(&reading, error);
+}
+
+static Report *dry_run(const struct caller *caller, const GArray *plan, GError **error)
+{
+    Report *report = ARENA_NEW(caller->arena, Report, REPORT__INIT);
+    report->stage = STAGE_FINISHED;
+    report->effects = ARENA_ARRAY(caller->arena, Effect *, plan->len);
+    for (size_t first = 0; first < plan->len; first += DRY_RUN_PAGE)
+        if (!dry_run_page(caller, &g_array_index(plan, struct planned, first),
+                          MIN(plan->len - first, DRY_RUN_PAGE), report, error))
+            return NULL;
+    return report;
+}
+
+static Report *dry_run_names(const struct caller *caller, const GPtrArray *events, GError **error)
+{
+    g_autoptr(GArray) plan = g_array_new(false, false, sizeof(struct planned));
+    for (size_t i = 0; i < events->len; i++) {
+        Event *event = events->pdata[i];
+        const Action *action = event->action;
+        if (!intake_prepare(caller->arena, event, &(ProtobufCBinaryData){0}, error) ||
+            !caller_require_open(caller, (int)shard_of(event->site), error))
+            return NULL;
+        for (size_t k = 0; k < action->n_entries; k++) {
+            struct planned planned = {
+                name_of(caller->arena, event->site, event->form, action->feed, action->entries[k]),
+                event};
+            g_array_append_val(plan, planned);
+        }
+    }
+    return dry_run(caller, plan, error);
+}
+
+/* One page of the filter. `model` is its prepared event, whose site is replaced for each series. */
+static Report *dry_run_filter(const struct caller *caller, const ActionRequest *request,
+                              const Event *model, GError **error)
+{
+    SeriesQuery query = listing_query(request->filter);
+    query.limit = DRY_RUN_PAGE;
+    query.cursor = request->cursor;
+    const SeriesPage *page = listing_read(caller, &query, error);
+    if (!page)
+        return NULL;
+    g_autoptr(GArray) plan = g_array_new(false, false, sizeof(struct planned));
+    for (size_t i = 0; i < page->n_series; i++) {
+        struct planned planned = {0};
+        if (!name_parse(caller->arena, page->series[i]->series, &planned.name, error))
+            return NULL;
+        Event *event = ARENA_COPY(caller->arena, model);
+        event->site = planned.name.site;
+        planned.event = event;
+        g_array_append_val(plan, planned);
+    }
+    Report *report = dry_run(caller, plan, error);
+    if (report)
+        report->cursor = page->cursor;
+    return report;
+}
+
 static bool is_ours(const Report *report, const Change *change)
 {
     for (size_t i = 0; i < report->n_receipts; i++)
@@ -128,7 +214,7 @@ static bool is_ours(const Report *report, const Change *change)
     return false;
 }
 
-/* An earlier attempt at the same occurrence is not ours, so it must follow our action. */
+/* The occurrence may have earlier attempts. Ours is the first after our action in the history. */
 static Attempt *find_attempt(const struct caller *caller, const Report *report,
                              const Effect *effect)
 {
@@ -175,13 +261,13 @@ static Report *act_on_filter(const struct caller *caller, const ActionRequest *r
     if (*scope && !caller_refuse_unknown(caller, scope, error))
         return NULL;
     if (request->dry_run)
-        return rehearsal_of_filter(caller, request, model, error);
+        return dry_run_filter(caller, request, model, error);
     if (!events_for_filter(caller, request, scope, events, error))
         return NULL;
     return report_submit(caller, (Event **)events->pdata, events->len, error);
 }
 
-Report *steering_act(const struct caller *caller, const ActionRequest *request, GError **error)
+Report *actions_submit(const struct caller *caller, const ActionRequest *request, GError **error)
 {
     if (!check_request(request, error))
         return NULL;
@@ -191,7 +277,7 @@ Report *steering_act(const struct caller *caller, const ActionRequest *request, 
     if (!events_for_names(caller, request, events, error))
         return NULL;
     if (request->dry_run)
-        return rehearsal_of_names(caller, events, error);
+        return dry_run_names(caller, events, error);
     Report *report = report_submit(caller, (Event **)events->pdata, events->len, error);
     if (report && request->n_series <= AWAITED_MAX &&
         (request->kind == ACTION_KIND_RUN || request->kind == ACTION_KIND_RETRY))
