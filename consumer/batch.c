@@ -132,8 +132,8 @@ static bool is_new(Txn *txn, const struct item *item)
     return item->arrival.offset >= partition_position(txn, item->partition);
 }
 
-/* Names the forms of the first items, and returns for how many. An event's cost is judged by its
- * form as stored, so it does not share a commit with a feed that is saved before it. */
+/* Names the forms of the first items, and returns for how many. An event's cost is estimated from
+ * its stored form, so a slice ends after feeds are saved, which may make the form larger. */
 static size_t want_forms(Txn *txn, const struct slice *slice)
 {
     size_t most = MIN(slice->most, COMMIT_ROWS);
@@ -199,7 +199,7 @@ static bool apply_slice(Txn *txn, void *context, GError **error)
             apply_item(txn, slice, slice->items[i]);
     for (size_t i = 0; i < slice->partition_count && slice->count == slice->left; i++)
         partition_advance(txn, slice->partitions[i], &slice->partitions[i]->reached);
-    /* Should workers get in between, a smaller slice has a better chance. */
+    /* After a conflict with a worker this runs again, and a smaller slice conflicts less. */
     slice->most = MAX(slice->count / 2, MIN(slice->left, 1));
     return true;
 }

@@ -10,7 +10,9 @@ enum {
     RETRY_MS = 100,
     ALL_SHARDS_US = 1000 * 1000,
     LOOK_US = 3 * 1000 * 1000,
-    DOUBT_US = 15 * 1000 * 1000, /* a new topic of the same length would make no sound */
+    /* If a re-created partition is as long as the old one, Kafka reports nothing. So an idle
+     * partition's last record is compared this often. */
+    VERIFY_US = 15 * 1000 * 1000,
 };
 
 static const char *const KAFKA_DEFAULTS[] = {
@@ -25,7 +27,7 @@ static const char *const KAFKA_DEFAULTS[] = {
     /* clang-format on */
 };
 
-/* The positions rest on these, so no -X changes them. */
+/* Positions would go wrong without these, so they are set after the user's -X. */
 static const char *const KAFKA_FIXED[] = {
     /* clang-format off */
     "enable.auto.commit", "false",
@@ -49,7 +51,7 @@ struct consumer {
     KafkaPartitions *assignment;
     GPtrArray *partitions;
 
-    struct hearing hearing;
+    struct traffic traffic;
     int64_t all_shards_us, found_us;
     struct trouble trouble;
 };
@@ -124,14 +126,14 @@ static struct partition *find_partition(const struct consumer *consumer, int32_t
     return NULL;
 }
 
-/* A seek that fails, as before the first fetch, is tried again on the next turn. */
+/* A seek that fails, as before the first fetch, is tried again on the next pass. */
 static void seek_partitions(const struct consumer *consumer)
 {
     g_autoptr(KafkaPartitions) seeks = rd_kafka_topic_partition_list_new(0);
     for (unsigned i = 0; i < consumer->partitions->len; i++) {
         struct partition *partition = consumer->partitions->pdata[i];
-        if (partition->heard_us && g_get_monotonic_time() - partition->heard_us > DOUBT_US)
-            partition_doubt(partition);
+        if (partition->received_us && g_get_monotonic_time() - partition->received_us > VERIFY_US)
+            partition_verify(partition);
         if (partition->seek_to != RD_KAFKA_OFFSET_INVALID)
             rd_kafka_topic_partition_list_add(seeks, consumer->topic, partition->id)->offset =
                 partition->seek_to;
@@ -146,7 +148,7 @@ static void seek_partitions(const struct consumer *consumer)
 }
 
 /* Transactions and compaction leave gaps too. Only what lay before the topic's start is lost. */
-static void look_into_gap(struct consumer *consumer, struct partition *partition)
+static void check_gap(struct consumer *consumer, struct partition *partition)
 {
     int64_t low = 0, high = 0;
     rd_kafka_get_watermark_offsets(consumer->client, consumer->topic, partition->id, &low, &high);
@@ -154,7 +156,8 @@ static void look_into_gap(struct consumer *consumer, struct partition *partition
         batch_add_loss(consumer->batch, partition, low);
 }
 
-static bool start_anew(struct consumer *consumer, struct partition *partition, GError **error)
+static bool restart_partition(struct consumer *consumer, struct partition *partition,
+                              GError **error)
 {
     log_warning(
         "partition %d of %s is not the one that was read before, and is read from its start",
@@ -172,18 +175,18 @@ static bool take_message(struct consumer *consumer, rd_kafka_message_t *message,
         return kafka_fail(error, code, consumer->topic);
     }
     struct partition *partition = find_partition(consumer, message->partition);
-    hearing_note(&consumer->hearing);
+    traffic_note(&consumer->traffic);
     enum finding finding =
-        partition ? partition_see(partition, &consumer->hearing, message) : FINDING_NOTHING;
+        partition ? partition_check(partition, &consumer->traffic, message) : FINDING_NOTHING;
     if (finding == FINDING_GAP)
-        look_into_gap(consumer, partition);
+        check_gap(consumer, partition);
     if (finding == FINDING_GAP || finding == FINDING_NEXT)
         partition_pass(partition, message);
     if ((finding == FINDING_GAP || finding == FINDING_NEXT) && !code)
         batch_add(consumer->batch, partition, message);
     else
         rd_kafka_message_destroy(message);
-    return finding != FINDING_NEW_TOPIC || start_anew(consumer, partition, error);
+    return finding != FINDING_NEW_TOPIC || restart_partition(consumer, partition, error);
 }
 
 static bool gather(struct consumer *consumer, GError **error)
@@ -240,7 +243,7 @@ static bool apply(struct consumer *consumer, GError **error)
 static bool look_for_topic(struct consumer *consumer, GError **error)
 {
     int64_t now_us = g_get_monotonic_time();
-    if (now_us - MAX(consumer->hearing.last_us, consumer->found_us) < LOOK_US || stop_requested())
+    if (now_us - MAX(consumer->traffic.last_us, consumer->found_us) < LOOK_US || stop_requested())
         return true;
     if (!kafka_partition_count(consumer->client, consumer->topic, NULL) &&
         !kafka_ensure_topics(consumer->settings, error))
@@ -249,10 +252,10 @@ static bool look_for_topic(struct consumer *consumer, GError **error)
     return true;
 }
 
-static bool turn(struct consumer *consumer, GError **error)
+static bool do_pass(struct consumer *consumer, GError **error)
 {
     if (consumer->reassigned && !take_up_assignment(consumer, error)) {
-        /* The group must still hear from it. */
+        /* A member that stops polling is dropped from the group. */
         rd_kafka_message_t *message = rd_kafka_consumer_poll(consumer->client, 0);
         if (message)
             rd_kafka_message_destroy(message);
@@ -267,12 +270,12 @@ static void consume(struct consumer *consumer)
     for (bool last = false; !last;) {
         g_autoptr(GError) error = NULL;
         last = stop_requested();
-        if (turn(consumer, &error)) {
+        if (do_pass(consumer, &error)) {
             metrics_beat(ROLE_CONSUMER);
             log_trouble_over(&consumer->trouble);
             continue;
         }
-        /* The keeper says why a shard is closed, and a new one always is for a moment. */
+        /* Every shard is closed for a moment at the start. If it stays so, the keeper logs why. */
         if (!error_is(error, ERROR_REBUILDING) && !error_is(error, ERROR_CONFLICT))
             log_trouble(&consumer->trouble, error);
         stop_sleep(RETRY_MS);

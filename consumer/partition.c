@@ -19,10 +19,10 @@ void partition_advance(Txn *txn, const struct partition *partition, const Positi
         txn_put(txn, partition_row(txn, partition), ARENA_COPY(txn_arena(txn), position));
 }
 
-static void go_on(struct partition *partition)
+static void set_seek(struct partition *partition)
 {
     partition->seek_to =
-        partition->landmark.last_hash ? partition->landmark.last_offset : partition->reached.offset;
+        partition->expected.last_hash ? partition->expected.last_offset : partition->reached.offset;
 }
 
 bool partition_load(struct partition *partition, Store *store, GError **error)
@@ -45,9 +45,9 @@ bool partition_load(struct partition *partition, Store *store, GError **error)
         highest = position.offset > highest.offset ? position : highest;
     }
     partition->reached = lowest;
-    partition->landmark = highest;
-    partition->heard_us = 0;
-    go_on(partition);
+    partition->expected = highest;
+    partition->received_us = 0;
+    set_seek(partition);
     return true;
 }
 
@@ -65,13 +65,13 @@ bool partition_reset(struct partition *partition, Store *store, GError **error)
     return partition_load(partition, store, error);
 }
 
-void partition_doubt(struct partition *partition)
+void partition_verify(struct partition *partition)
 {
-    if (!partition->landmark.last_hash)
-        partition->landmark = partition->reached;
-    partition->heard_us = g_get_monotonic_time();
-    if (partition->landmark.last_hash)
-        go_on(partition);
+    if (!partition->expected.last_hash)
+        partition->expected = partition->reached;
+    partition->received_us = g_get_monotonic_time();
+    if (partition->expected.last_hash)
+        set_seek(partition);
 }
 
 static uint64_t record_hash(const rd_kafka_message_t *message)
@@ -85,43 +85,43 @@ static uint64_t record_hash(const rd_kafka_message_t *message)
 /* The partition's end counts as a record at the offset that will come next. */
 static enum finding compare(struct partition *partition, const rd_kafka_message_t *message)
 {
-    Position landmark = partition->landmark;
-    bool is_it = !message->err && message->offset == landmark.last_offset;
-    bool has_expired = message->offset > landmark.last_offset;
-    if (!has_expired && !(is_it && record_hash(message) == landmark.last_hash))
+    Position expected = partition->expected;
+    bool is_it = !message->err && message->offset == expected.last_offset;
+    bool has_expired = message->offset > expected.last_offset;
+    if (!has_expired && !(is_it && record_hash(message) == expected.last_hash))
         return FINDING_NEW_TOPIC;
-    partition->landmark.last_hash = 0;
+    partition->expected.last_hash = 0;
     if (has_expired) {
-        partition->reached.last_hash = 0; /* it is gone too, and not worth asking for again */
+        partition->reached.last_hash = 0; /* that record has expired too, and cannot be verified */
         return message->offset > partition->reached.offset ? FINDING_GAP : FINDING_NEXT;
     }
     if (partition->reached.offset <= message->offset)
-        go_on(partition);
+        set_seek(partition);
     return FINDING_NOTHING;
 }
 
-void hearing_note(struct hearing *hearing)
+void traffic_note(struct traffic *traffic)
 {
     /* librdkafka waits longer than this after any failed fetch, as from a deleted topic. */
     enum { SILENCE_US = 400 * 1000 };
     int64_t now_us = g_get_monotonic_time();
-    if (now_us - hearing->last_us > SILENCE_US)
-        hearing->since_us = now_us;
-    hearing->last_us = now_us;
+    if (now_us - traffic->last_us > SILENCE_US)
+        traffic->since_us = now_us;
+    traffic->last_us = now_us;
 }
 
-enum finding partition_see(struct partition *partition, const struct hearing *hearing,
-                           const rd_kafka_message_t *message)
+enum finding partition_check(struct partition *partition, const struct traffic *traffic,
+                             const rd_kafka_message_t *message)
 {
-    bool was_silent = partition->heard_us && partition->heard_us < hearing->since_us;
+    bool was_silent = partition->received_us && partition->received_us < traffic->since_us;
     if (partition->seek_to != RD_KAFKA_OFFSET_INVALID)
         return FINDING_NOTHING;
-    partition->heard_us = hearing->last_us;
-    if (partition->landmark.last_hash)
+    partition->received_us = traffic->last_us;
+    if (partition->expected.last_hash)
         return compare(partition, message);
     if (partition->reached.last_hash &&
         (was_silent || message->offset < partition->reached.offset)) {
-        partition_doubt(partition);
+        partition_verify(partition);
         return FINDING_NOTHING;
     }
     if (message->offset < partition->reached.offset)

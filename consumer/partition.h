@@ -14,10 +14,10 @@ struct partition {
     Position reached;            /* after the last record that was read */
     int64_t stored[SHARD_COUNT]; /* the least that each shard is known to have */
 
-    Position landmark; /* the record to compare; its hash is 0 while there is none to */
-    int64_t seek_to;   /* where reading must go on, or RD_KAFKA_OFFSET_INVALID */
-    int64_t heard_us;  /* when a record last came */
-    int64_t committed; /* for the group */
+    Position expected;   /* the record that is being verified; its hash is 0 if none is */
+    int64_t seek_to;     /* where reading must go on, or RD_KAFKA_OFFSET_INVALID */
+    int64_t received_us; /* when a record last came */
+    int64_t committed;   /* for the group */
 };
 
 enum finding {
@@ -34,17 +34,18 @@ bool partition_load(struct partition *partition, Store *store, GError **error);
 bool partition_reset(struct partition *partition, Store *store, GError **error);
 
 /* Has the last record read again, to compare it. */
-void partition_doubt(struct partition *partition);
+void partition_verify(struct partition *partition);
 
-/* Since when records have come from the topic without a silence in which it could be re-created. */
-struct hearing {
+/* When records last came from any partition, and since when they have come without a pause. Only
+ * during a pause can the topic have been re-created. */
+struct traffic {
     int64_t since_us, last_us;
 };
-void hearing_note(struct hearing *hearing);
+void traffic_note(struct traffic *traffic);
 
 /* Judges a record, or the partition's end. */
-enum finding partition_see(struct partition *partition, const struct hearing *hearing,
-                           const rd_kafka_message_t *message);
+enum finding partition_check(struct partition *partition, const struct traffic *traffic,
+                             const rd_kafka_message_t *message);
 
 /* Moves `reached` past that record or to that end. */
 void partition_pass(struct partition *partition, const rd_kafka_message_t *message);

@@ -17,7 +17,8 @@ void action_want(Txn *txn, const Event *event, const struct name *name)
     context_want(txn, name, surroundings_for(event->action));
 }
 
-/* Before the new series is put, so that an edit sets only the entry's other series apart. */
+/* Stores a start's values. This precedes the put of the new series, so that only the entry's other
+ * series keep a snapshot of the old values. */
 static void take_values(Txn *txn, const Event *event, const struct series_context *context)
 {
     const Action *action = event->action;
@@ -68,7 +69,7 @@ Effect *action_do(Txn *txn, const Event *event, const struct name *name)
         effect->refusal = arena_strdup(txn_arena(txn), error->message);
         return effect;
     }
-    /* The fan-out may not have come by yet. */
+    /* The job that passes a feed's change on to its series may not have reached this one. */
     if (context.series)
         series_follow(&context);
     context_write(txn, &context);

@@ -70,7 +70,7 @@ bool entry_has_series(Txn *txn, const struct name *entry)
     return false;
 }
 
-/* Returns whether there was any. */
+/* Cancels the series that a child has started by mistake. Returns whether there was any. */
 static bool cancel_as_child(Txn *txn, const struct name *entry, int64_t started_since_ms)
 {
     bool any = false;
@@ -90,7 +90,7 @@ void entry_mark_child(Txn *txn, const struct name *entry, const ChildMark *mark)
     struct row *row = parent_row(txn, entry);
     Parent *parent = txn_get(txn, row);
     bool seen = parent != NULL;
-    /* An entry whose series is older than the attempt merely has the id that the site named. */
+    /* An entry whose series is older than the attempt is no child of it, whatever its id. */
     if (parent && (parent->child || !child_mark_fits(mark, parent->submitted_ms) ||
                    !cancel_as_child(txn, entry, mark->started_ms)))
         return;
@@ -106,7 +106,7 @@ static bool is_child(Txn *txn, const struct name *entry, const Event *event)
     struct row *row = parent_row(txn, entry);
     Parent *parent = txn_get(txn, row);
     if (event->entry_submitted->occurrence[0]) {
-        /* This platform says which entries are children, so the mark has no work left. */
+        /* This platform says which entries are children, so the mark is not needed. */
         if (parent && parent->submitted_ms)
             cancel_as_child(txn, entry, 0);
         else if (parent && !parent->deleted_ms)
@@ -174,7 +174,7 @@ bool entry_submit(Txn *txn, const Event *event, int64_t published_ms, GError **e
     return !causes || fail(error, code, "%s", causes->str);
 }
 
-/* The values are stored once until an edit sets a snapshot series apart. */
+/* A snapshot series shares the entry's values until they are edited, and only then gets a copy. */
 static void keep_snapshot(Txn *txn, struct series_context *context, struct values values)
 {
     Parent *snapshot = ARENA_NEW(txn_arena(txn), Parent, PARENT__INIT);
@@ -211,9 +211,9 @@ void entry_delete(Txn *txn, const struct name *entry)
         return;
     const Parent *parent = txn_get(txn, parent_row(txn, entry));
     if (!parent || !parent->deleted_ms) {
-        Parent *remains = ARENA_NEW(txn_arena(txn), Parent, PARENT__INIT);
-        remains->deleted_ms = txn_now_ms(txn);
-        txn_put(txn, parent_row(txn, entry), remains);
+        Parent *deleted = ARENA_NEW(txn_arena(txn), Parent, PARENT__INIT);
+        deleted->deleted_ms = txn_now_ms(txn);
+        txn_put(txn, parent_row(txn, entry), deleted);
     }
     struct series_context context;
     for (struct feeds feeds = feeds_of(txn, entry); next_series(&feeds, &context);) {

@@ -9,22 +9,22 @@
 #include <string.h>
 
 /* A page of this size keeps the commit script to a few milliseconds. */
-enum { PAGE_RECORDS = 400, TURN_US = 100 * 1000 };
+enum { PAGE_RECORDS = 400, ROUND_US = 100 * 1000 };
 
-static void finish(const struct tour *tour)
+static void finish(const struct job_page *page)
 {
-    const Job *job = tour->job;
+    const Job *job = page->job;
     if (job->kind == JOB_KIND_PURGE) {
-        Site *site = site_read(tour->txn, job->site);
+        Site *site = site_read(page->txn, job->site);
         site->purging = false;
-        txn_put(tour->txn, txn_row(tour->txn, KIND_SITE, job->site), site);
+        txn_put(page->txn, txn_row(page->txn, KIND_SITE, job->site), site);
     }
-    if (!tour->verdict)
+    if (!page->verdict)
         return;
-    char *key = arena_join(txn_arena(tour->txn), job->site, "/", job->event->form);
+    char *key = arena_join(txn_arena(page->txn), job->site, "/", job->event->form);
     struct arrival arrival = {job->event, job->partition, job->offset,
                               .key = {strlen(key), (uint8_t *)key}};
-    event_finish(tour->txn, &arrival, tour->verdict);
+    event_finish(page->txn, &arrival, page->verdict);
 }
 
 static Verdict *open_verdict(Txn *txn, const Job *job)
@@ -39,14 +39,15 @@ static Verdict *open_verdict(Txn *txn, const Job *job)
     return verdict;
 }
 
-static bool is_whole(const Job *job)
+static bool is_intact(const Job *job)
 {
     if (job->kind == JOB_KIND_ACTION)
         return job->event && job->event->body_case == EVENT__BODY_ACTION;
     return job->kind != JOB_KIND_PURGE || job->event;
 }
 
-/* On another server a cursor would skip records. A second visit to one does no harm. */
+/* A cursor from another Redis server would skip records, so the scans start again. Visiting a
+ * record twice does no harm. */
 static void check_cursors(Txn *txn, Job *job)
 {
     const char *server = txn_server(txn);
@@ -69,73 +70,73 @@ static bool do_page(Txn *txn, void *context, GError **error)
 {
     struct paging *paging = context;
     struct row *row = txn_row(txn, KIND_JOB, paging->id);
-    struct tour tour = {txn, txn_get(txn, row), NULL, paging->budget};
-    /* Should workers get in between, a smaller page has a better chance. */
+    struct job_page page = {txn, txn_get(txn, row), NULL, paging->budget};
+    /* After a conflict with a worker this runs again, and a smaller page conflicts less. */
     paging->budget = MAX(paging->budget / 2, 1);
-    if (!tour.job || !is_whole(tour.job)) {
+    if (!page.job || !is_intact(page.job)) {
         if (txn_size(txn, row))
             log_error("job %s is damaged, and is dropped", paging->id);
         txn_delete(txn, row);
         paging->finished = true;
         return true;
     }
-    paging->waits = tour.job->kind == JOB_KIND_PURGE &&
+    paging->waits = page.job->kind == JOB_KIND_PURGE &&
                     !backlog_is_past(paging->backlog, txn_store(txn), txn_shard(txn),
-                                     tour.job->created_ms, error);
+                                     page.job->created_ms, error);
     if (paging->waits)
         return !*error;
-    check_cursors(txn, tour.job);
-    if (tour.job->event)
-        tour.verdict = open_verdict(txn, tour.job);
-    while (tour.budget && tour.job->n_visits)
-        tour_step(&tour);
-    paging->finished = !tour.job->n_visits;
+    check_cursors(txn, page.job);
+    if (page.job->event)
+        page.verdict = open_verdict(txn, page.job);
+    while (page.budget && page.job->n_visits)
+        visit_next(&page);
+    paging->finished = !page.job->n_visits;
     if (paging->finished)
-        finish(&tour);
-    txn_put(txn, row, paging->finished ? NULL : tour.job);
+        finish(&page);
+    txn_put(txn, row, paging->finished ? NULL : page.job);
     return true;
 }
 
-/* Gives each site a line of its jobs' ids, and puts the lines in `turns`, oldest first. */
-static GHashTable *line_up(const struct page *ids, GQueue *turns)
+/* Gives each site a queue of its jobs' ids, and puts the queues in `sites`, oldest first. */
+static GHashTable *queue_by_site(const struct page *ids, GQueue *sites)
 {
-    GHashTable *lines =
+    GHashTable *queues =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_queue_free);
     for (size_t i = 0; i < ids->count; i++) {
         const char *site = job_site(ids->fields[i]);
-        GQueue *line = g_hash_table_lookup(lines, site);
-        if (!line) {
-            line = g_queue_new();
-            g_hash_table_insert(lines, (char *)site, line);
-            g_queue_push_tail(turns, line);
+        GQueue *queue = g_hash_table_lookup(queues, site);
+        if (!queue) {
+            queue = g_queue_new();
+            g_hash_table_insert(queues, (char *)site, queue);
+            g_queue_push_tail(sites, queue);
         }
-        g_queue_push_tail(line, ids->fields[i]);
+        g_queue_push_tail(queue, ids->fields[i]);
     }
-    return lines;
+    return queues;
 }
 
-bool jobs_work(Store *store, unsigned shard, struct workshop *workshop, GError **error)
+bool jobs_work(Store *store, unsigned shard, struct job_round *round, GError **error)
 {
     g_autoptr(Txn) listing = txn_new(store, shard, TXN_PLAIN);
-    g_autoptr(GQueue) turns = g_queue_new();
+    g_autoptr(GQueue) sites = g_queue_new();
     const struct page *ids = txn_jobs(listing);
-    g_autoptr(GHashTable) lines = line_up(ids, turns);
-    workshop->for_sites = g_hash_table_size(lines) > (unsigned)g_hash_table_contains(lines, "");
-    workshop->worked = false;
+    g_autoptr(GHashTable) queues = queue_by_site(ids, sites);
+    round->for_sites = g_hash_table_size(queues) > (unsigned)g_hash_table_contains(queues, "");
+    round->worked = false;
     if (!txn_fetch(listing, error))
         return false;
-    /* As many pages as jobs, so that a long list is not read again for every page. */
-    int64_t until_us = g_get_monotonic_time() + TURN_US;
-    for (size_t i = 0; i < ids->count && turns->length && g_get_monotonic_time() < until_us; i++) {
-        GQueue *line = g_queue_pop_head(turns);
-        struct paging paging = {g_queue_peek_head(line), PAGE_RECORDS, &workshop->backlog};
+    /* Several pages for each listing, because reading a long list of jobs is slow. */
+    int64_t until_us = g_get_monotonic_time() + ROUND_US;
+    for (size_t i = 0; i < ids->count && sites->length && g_get_monotonic_time() < until_us; i++) {
+        GQueue *queue = g_queue_pop_head(sites);
+        struct paging paging = {g_queue_peek_head(queue), PAGE_RECORDS, &round->backlog};
         if (!txn_run(store, shard, TXN_PACED, do_page, &paging, error))
             return false;
-        workshop->worked |= !paging.waits;
+        round->worked |= !paging.waits;
         if (paging.finished)
-            g_queue_pop_head(line);
-        if (line->length && !paging.waits)
-            g_queue_push_tail(turns, line);
+            g_queue_pop_head(queue);
+        if (queue->length && !paging.waits)
+            g_queue_push_tail(sites, queue);
     }
     return true;
 }

@@ -8,11 +8,11 @@
 #include "scheduler/store/txn.h"
 
 /* What a keeper knows of one shard's jobs. Start from zeros. */
-struct workshop {
+struct job_round {
     struct backlog backlog; /* what its purges wait for */
-    bool for_sites;         /* the last turn found a job that events or the operator asked for */
+    bool for_sites;         /* the last round found a job that events or the operator asked for */
     bool worked;            /* and it did a page of some job */
 };
 
-/* The sites take turns to have a page of their oldest job done, for up to a tenth of a second. */
-bool jobs_work(Store *store, unsigned shard, struct workshop *workshop, GError **error);
+/* Does a page of each site's oldest job, round and round, for up to a tenth of a second. */
+bool jobs_work(Store *store, unsigned shard, struct job_round *round, GError **error);

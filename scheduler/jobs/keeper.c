@@ -14,7 +14,7 @@ enum {
     PAUSE_MS = 100,
     JOBS_LEASE_MS = 2000,
     TZ_REFRESH_US = 5 * 1000 * 1000,
-    TZ_SILENCE_MS = 30 * 1000, /* after which the newest tz data is taken to have left */
+    TZ_SILENCE_MS = 30 * 1000, /* then the process with the newest tz data counts as gone */
     TZ_CORRECTION_US = 60 * 1000 * 1000,
     STATS_US = 1000 * 1000,
     FORGET_WORKERS_US = 60 * 1000 * 1000,
@@ -27,13 +27,13 @@ struct keeper {
     int64_t refresh_us, stats_us, forget_us;
     int64_t correct_us[SHARD_COUNT];
     struct backlog awaited[SHARD_COUNT];
-    struct workshop workshops[SHARD_COUNT];
+    struct job_round rounds[SHARD_COUNT];
 };
 
 static void keeper_clear(struct keeper *keeper)
 {
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        backlog_clear(&keeper->workshops[shard].backlog);
+        backlog_clear(&keeper->rounds[shard].backlog);
 }
 typedef struct keeper Keeper;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeper, keeper_clear)
@@ -44,8 +44,8 @@ static bool add_shard_job(Txn *txn, void *kind, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-/* Says which tz data this process has, and whether no live process has newer. Older data marks the
- * targets as needing a correction, for as long as it is in use. */
+/* Returns whether this process has the newest tz data of all. One with older data may compute wrong
+ * targets, so while it runs it keeps asking for a correction. */
 static bool declare_tz(struct keeper *keeper, unsigned index, const struct shard *shard)
 {
     Store *store = keeper->store;
@@ -66,9 +66,9 @@ static bool declare_tz(struct keeper *keeper, unsigned index, const struct shard
 static bool needs_correction(const struct keeper *keeper, unsigned index, const struct shard *shard)
 {
     unsigned mine = zone_database_version();
-    bool is_news = shard->tz_newest != mine || shard->tz_corrected;
+    bool is_new = shard->tz_newest != mine || shard->tz_corrected;
     return shard->tz_corrected != mine &&
-           (is_news || (!shard->jobs && g_get_monotonic_time() >= keeper->correct_us[index]));
+           (is_new || (!shard->jobs && g_get_monotonic_time() >= keeper->correct_us[index]));
 }
 
 static bool start_correction(struct keeper *keeper, unsigned index, GError **error)
@@ -143,14 +143,14 @@ static bool keep_shard(struct keeper *keeper, unsigned index, const struct shard
                                                          shard->awaited, error);
     if (*error || !(shard->jobs || applied))
         return !*error;
-    struct workshop *workshop = &keeper->workshops[index];
-    if (!jobs_work(store, index, workshop, error))
+    struct job_round *round = &keeper->rounds[index];
+    if (!jobs_work(store, index, round, error))
         return false;
-    keeper->busy |= workshop->worked;
-    return !applied || workshop->for_sites || let_claims_go_on(store, index, shard, error);
+    keeper->busy |= round->worked;
+    return !applied || round->for_sites || let_claims_go_on(store, index, shard, error);
 }
 
-static void do_chores(struct keeper *keeper)
+static void do_periodic_work(struct keeper *keeper)
 {
     int64_t now_us = g_get_monotonic_time();
     if (now_us >= keeper->refresh_us) {
@@ -198,13 +198,13 @@ static bool keep(struct keeper *keeper, bool *fatal, GError **error)
     if (closed && recovery_run(keeper->store, &(struct recovery){0}, &cause))
         keeper->busy = true;
     else if (cause && error_is(cause, ERROR_REBUILDING))
-        g_clear_error(&cause); /* the process that is at it does the talking */
+        g_clear_error(&cause); /* another process is rebuilding, and logs its own errors */
     else if (cause)
         keep_worst(error, cause);
     if (waits && !*error)
         fail(error, ERROR_REBUILDING,
              "nothing is sent until a consumer has applied the events from before Redis started");
-    do_chores(keeper);
+    do_periodic_work(keeper);
     return !*error;
 }
 

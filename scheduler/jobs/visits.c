@@ -1,149 +1,308 @@
 #include "scheduler/jobs/visits.h"
 
+#include "runtime/log.h"
+#include "scheduler/apply/actions.h"
+#include "scheduler/apply/entries.h"
 #include "scheduler/apply/events.h"
-#include "scheduler/jobs/tending.h"
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
 
 #include <string.h>
 
 /* Each site or form that a page finds is written into the job, which must stay small. */
-enum { BRANCHES_PER_PAGE = 16, STEP_COST = 10 };
+enum { BRANCHES_PER_PAGE = 16, VISIT_COST = 10 };
 
-/* Whether the job looks after more than series. */
-static bool tidies(const struct tour *tour)
+/* Kafka's default retention: the longest that an event, or its repeat, may take to come. */
+static const int64_t EVENT_DELAY_MS = INT64_C(7) * 24 * 60 * 60 * 1000;
+
+static bool is_older(const struct job_page *page, int64_t time_ms, int64_t age_ms)
 {
-    return tour->job->kind == JOB_KIND_SWEEP || tour->job->kind == JOB_KIND_PURGE;
+    return txn_now_ms(page->txn) - time_ms > age_ms;
 }
 
-/* The table's next page. If more follow, the visit goes back on the way. */
-static struct page next_page(struct tour *tour, Visit *visit, const char *table, unsigned count)
+static bool is_past_keep_ended(const struct job_page *page, int64_t time_ms)
 {
-    struct page page = txn_scan(tour->txn, table, visit->cursor, count);
-    visit->cursor = page.cursor;
-    if (page.cursor)
-        ARENA_APPEND(txn_arena(tour->txn), tour->job, visits, visit);
-    tour->budget -= (unsigned)MIN(tour->budget, page.count);
-    return page;
+    return is_older(page, time_ms, txn_store(page->txn)->settings->keep_ended_ms);
 }
 
-static void visit_sites(struct tour *tour, Visit *visit)
+static bool purges(const struct job_page *page)
 {
-    if (tour->job->mirror && !visit->cursor)
-        tend_shard_mirror(tour);
-    struct page page = next_page(tour, visit, kind_word(KIND_SITE), BRANCHES_PER_PAGE);
-    for (size_t i = 0; i < page.count; i++)
-        job_push_visit(tour->txn, tour->job, PLACE_SITE, page.fields[i], "", "");
+    return page->job->kind == JOB_KIND_PURGE;
 }
 
-static void visit_site(struct tour *tour, const Visit *visit)
+/* Whether the job also removes old entries, verdicts and forms. */
+static bool removes_records(const struct job_page *page)
 {
-    if (tour->job->mirror)
-        txn_mirror(tour->txn, txn_row(tour->txn, KIND_SITE, visit->site));
-    if (tidies(tour))
-        job_push_visit(tour->txn, tour->job, PLACE_VERDICTS, visit->site, "", "");
-    job_push_visit(tour->txn, tour->job, PLACE_FORMS, visit->site, "", visit->feed);
+    return page->job->kind == JOB_KIND_SWEEP || purges(page);
 }
 
-static void visit_forms(struct tour *tour, Visit *visit)
+/* A job that fills a new state topic publishes every record that it leaves in place. */
+static void keep(struct job_page *page, struct row *row)
 {
-    const char *table = arena_join(txn_arena(tour->txn), "form/", visit->site);
-    struct page page = next_page(tour, visit, table, BRANCHES_PER_PAGE);
-    for (size_t i = 0; i < page.count; i++)
-        job_push_visit(tour->txn, tour->job, PLACE_FORM, visit->site, page.fields[i], visit->feed);
+    if (page->job->mirror)
+        txn_mirror(page->txn, row);
 }
 
-static void visit_form(struct tour *tour, const Visit *visit)
+static void spend(struct job_page *page, size_t records)
 {
-    const Form *form = txn_get(tour->txn, txn_row(tour->txn, KIND_FORM, visit->site, visit->form));
+    page->budget -= (unsigned)MIN(page->budget, records);
+}
+
+static void push(struct job_page *page, Place place, const char *site, const char *form,
+                 const char *feed)
+{
+    job_push_visit(page->txn, page->job, place, site, form, feed);
+}
+
+/* The table's next fields. If more follow, the visit is pushed again. */
+static struct page scan(struct job_page *page, Visit *visit, const char *table, size_t count)
+{
+    struct page found = txn_scan(page->txn, table, visit->cursor, (unsigned)MAX(count, 1));
+    visit->cursor = found.cursor;
+    if (found.cursor)
+        ARENA_APPEND(txn_arena(page->txn), page->job, visits, visit);
+    spend(page, found.count);
+    return found;
+}
+
+static void keep_table(struct job_page *page, enum kind kind)
+{
+    struct page all = txn_list(page->txn, kind_word(kind));
+    for (size_t i = 0; i < all.count; i++)
+        keep(page, txn_row(page->txn, kind, all.fields[i]));
+}
+
+static void visit_sites(struct job_page *page, Visit *visit)
+{
+    if (page->job->mirror && !visit->cursor) {
+        keep_table(page, KIND_TOKEN);
+        keep_table(page, KIND_POSITION);
+    }
+    struct page sites = scan(page, visit, kind_word(KIND_SITE), BRANCHES_PER_PAGE);
+    for (size_t i = 0; i < sites.count; i++)
+        push(page, PLACE_SITE, sites.fields[i], "", "");
+}
+
+static void visit_site(struct job_page *page, Visit *visit)
+{
+    if (page->job->mirror)
+        keep(page, txn_row(page->txn, KIND_SITE, visit->site));
+    if (removes_records(page))
+        push(page, PLACE_VERDICTS, visit->site, "", "");
+    push(page, PLACE_FORMS, visit->site, "", visit->feed);
+}
+
+static void visit_forms(struct job_page *page, Visit *visit)
+{
+    const char *table = arena_join(txn_arena(page->txn), "form/", visit->site);
+    struct page forms = scan(page, visit, table, BRANCHES_PER_PAGE);
+    for (size_t i = 0; i < forms.count; i++)
+        push(page, PLACE_FORM, visit->site, forms.fields[i], visit->feed);
+}
+
+static void visit_form(struct job_page *page, Visit *visit)
+{
+    const Form *form = txn_get(page->txn, txn_row(page->txn, KIND_FORM, visit->site, visit->form));
     if (!form)
         return;
-    if (tidies(tour))
-        job_push_visit(tour->txn, tour->job, PLACE_FORM_END, visit->site, visit->form, "");
-    if (tidies(tour) || (form->deleted_ms && tour->job->kind == JOB_KIND_FOLLOW))
-        job_push_visit(tour->txn, tour->job, PLACE_PARENTS, visit->site, visit->form, "");
+    if (removes_records(page))
+        push(page, PLACE_FORM_END, visit->site, visit->form, "");
+    if (removes_records(page) || (form->deleted_ms && page->job->kind == JOB_KIND_FOLLOW))
+        push(page, PLACE_PARENTS, visit->site, visit->form, "");
     for (size_t i = 0; i < form->n_feeds; i++) {
         const Feed *feed = form->feeds[i]->feed;
         if (feed && (!visit->feed[0] || strcmp(visit->feed, feed->feed) == 0))
-            job_push_visit(tour->txn, tour->job, PLACE_SERIES, visit->site, visit->form,
-                           feed->feed);
+            push(page, PLACE_SERIES, visit->site, visit->form, feed->feed);
     }
 }
 
-static void visit_series(struct tour *tour, Visit *visit)
+static void act_on_series(struct job_page *page, const struct name *name)
 {
-    Arena *arena = txn_arena(tour->txn);
-    const char *table =
-        arena_join(arena, "series/", visit->site, "/", visit->form, "/", visit->feed);
-    size_t weight = series_weight(tour->txn, visit->site, visit->form);
-    struct page page = next_page(tour, visit, table, MAX(tour->budget / (unsigned)weight, 1));
-    tour->budget -= (unsigned)MIN(tour->budget, page.count * (weight - 1));
-    struct name *names = ARENA_ARRAY(arena, struct name, page.count);
-    for (size_t i = 0; i < page.count; i++)
-        names[i] = name_of(arena, visit->site, visit->form, visit->feed, page.fields[i]);
-    tend_series(tour, names, page.count);
+    /* A filter does not choose the series that were submitted after its event. */
+    const Series *series = txn_get(page->txn, series_row(page->txn, name));
+    if (series && !series->last_action && series->started_ms > page->job->created_ms)
+        return;
+    Effect *effect = action_do(page->txn, page->job->event, name);
+    if (effect)
+        verdict_add(txn_arena(page->txn), page->verdict, effect);
 }
 
-static void visit_parents(struct tour *tour, Visit *visit)
+static void purge_series(struct job_page *page, const struct name *name)
 {
+    struct series_context context;
+    if (context_read(page->txn, name, WITH_SITE, &context, NULL) && context.series) {
+        series_cancel(&context, CAUSE_PURGED);
+        context_write(page->txn, &context);
+    }
+    context_remove(page->txn, name);
+    page->verdict->done++;
+}
+
+static void sweep_series(struct job_page *page, struct series_context *context)
+{
+    Txn *txn = page->txn;
+    const Series *series = context->series;
+    if (series_has_ended(series) && !series->pending && !context->is_claimed &&
+        is_past_keep_ended(page, MAX(series->changed_ms, series->started_ms))) {
+        context_remove(txn, &context->name);
+        return;
+    }
+    series_sweep(context, txn_store(txn)->settings->missed_grace_ms);
+    context_write(txn, context);
+    txn_place(txn, series_row(txn, &context->name));
+    keep(page, series_row(txn, &context->name));
+    if (series->has_snapshot && page->job->mirror)
+        keep(page, snapshot_row(txn, &context->name));
+}
+
+static void update_series(struct job_page *page, const struct name *name)
+{
+    g_autoptr(GError) error = NULL;
+    struct series_context context;
+    if (!context_read(page->txn, name, WITH_FORM, &context, &error))
+        log_error("series %s is left as it is: %s", name->text, error->message);
+    if (error || !context.series)
+        return;
+    series_follow(&context);
+    series_correct(&context);
+    context_write(page->txn, &context);
+    if (page->job->kind == JOB_KIND_SWEEP)
+        sweep_series(page, &context);
+}
+
+static const char *series_table(Txn *txn, const Visit *visit, const char *feed)
+{
+    return arena_join(txn_arena(txn), "series/", visit->site, "/", visit->form, "/", feed);
+}
+
+static void visit_series(struct job_page *page, Visit *visit)
+{
+    Txn *txn = page->txn;
+    bool acts = page->job->kind == JOB_KIND_ACTION;
+    size_t weight = series_weight(txn, visit->site, visit->form);
+    struct page entries =
+        scan(page, visit, series_table(txn, visit, visit->feed), page->budget / weight);
+    spend(page, entries.count * (weight - 1));
+    struct name *names = ARENA_ARRAY(txn_arena(txn), struct name, entries.count);
+    for (size_t i = 0; i < entries.count; i++) {
+        names[i] =
+            name_of(txn_arena(txn), visit->site, visit->form, visit->feed, entries.fields[i]);
+        if (acts)
+            action_want(txn, page->job->event, &names[i]);
+        else
+            context_want(txn, &names[i], WITH_FORM);
+    }
+    for (size_t i = 0; i < entries.count; i++)
+        (acts ? act_on_series : purges(page) ? purge_series : update_series)(page, &names[i]);
+}
+
+static bool parent_has_expired(struct job_page *page, const struct name *entry,
+                               const Parent *parent)
+{
+    if (parent->deleted_ms)
+        return is_past_keep_ended(page, parent->deleted_ms);
+    if (parent->submitted_ms)
+        return !entry_has_series(page->txn, entry);
+    if (parent->child && parent->child->seen)
+        return is_past_keep_ended(page, parent->child->started_ms);
+    return !parent->child || is_older(page, parent->child->started_ms, EVENT_DELAY_MS);
+}
+
+static void visit_parents(struct job_page *page, Visit *visit)
+{
+    Txn *txn = page->txn;
     /* Values can be large, and each entry brings its series' rows along. */
-    const char *table = arena_join(txn_arena(tour->txn), "parent/", visit->site, "/", visit->form);
-    struct page page = next_page(tour, visit, table, MAX(tour->budget / 8, 1));
-    tour->budget -= (unsigned)MIN(tour->budget, page.count * 3);
-    tend_parents(tour, visit, page.fields, page.count);
+    const char *table = arena_join(txn_arena(txn), "parent/", visit->site, "/", visit->form);
+    struct page entries = scan(page, visit, table, page->budget / 8);
+    spend(page, entries.count * 3);
+    const Form *form = txn_get(txn, txn_row(txn, KIND_FORM, visit->site, visit->form));
+    bool erases = purges(page) || (form && form->deleted_ms);
+    for (size_t i = 0; i < entries.count; i++) {
+        struct name entry = entry_name(visit->site, visit->form, entries.fields[i]);
+        entry_want(txn, &entry);
+    }
+    for (size_t i = 0; i < entries.count; i++) {
+        struct name entry = entry_name(visit->site, visit->form, entries.fields[i]);
+        struct row *row = parent_row(txn, &entry);
+        const Parent *parent = txn_get(txn, row);
+        if (erases || (form && parent && parent_has_expired(page, &entry, parent)))
+            txn_delete(txn, row);
+        else
+            keep(page, row);
+    }
 }
 
-static void visit_verdicts(struct tour *tour, Visit *visit)
+static bool feed_has_expired(struct job_page *page, const Visit *visit, const SavedFeed *saved)
 {
-    const char *table = arena_join(txn_arena(tour->txn), "verdict/", visit->site);
-    struct page page = next_page(tour, visit, table, MAX(tour->budget / 4, 1));
-    tend_verdicts(tour, visit->site, page.fields, page.count);
+    return saved->feed && saved->deleted_ms && is_past_keep_ended(page, saved->deleted_ms) &&
+           !txn_table_exists(page->txn, series_table(page->txn, visit, saved->feed->feed));
 }
 
-static void visit_names(struct tour *tour, Visit *visit)
+/* The form's own record comes last, because its series and entries are found through it. */
+static void visit_form_end(struct job_page *page, Visit *visit)
 {
-    const Event *event = tour->job->event;
-    size_t most = MAX(tour->budget / series_weight(tour->txn, visit->site, visit->form), 1);
-    tour->budget = 0;
-    if (!tour->verdict || event->body_case != EVENT__BODY_ACTION)
+    struct row *row = txn_row(page->txn, KIND_FORM, visit->site, visit->form);
+    Form *form = txn_get(page->txn, row);
+    if (!form)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < form->n_feeds; i++)
+        if (!feed_has_expired(page, visit, form->feeds[i]))
+            form->feeds[kept++] = form->feeds[i];
+    bool changed = kept < form->n_feeds;
+    form->n_feeds = kept;
+
+    if (purges(page) || (!kept && form->deleted_ms && is_past_keep_ended(page, form->deleted_ms)))
+        txn_delete(page->txn, row);
+    else if (changed)
+        txn_put(page->txn, row, form);
+    else
+        keep(page, row);
+}
+
+static void visit_verdicts(struct job_page *page, Visit *visit)
+{
+    Txn *txn = page->txn;
+    const char *table = arena_join(txn_arena(txn), "verdict/", visit->site);
+    struct page events = scan(page, visit, table, page->budget / 4);
+    for (size_t i = 0; i < events.count; i++)
+        txn_row(txn, KIND_VERDICT, visit->site, events.fields[i]);
+    for (size_t i = 0; i < events.count; i++) {
+        struct row *row = txn_row(txn, KIND_VERDICT, visit->site, events.fields[i]);
+        const Verdict *verdict = txn_get(txn, row);
+        if (!verdict ||
+            (verdict->finished && (purges(page) || is_older(page, verdict->time, EVENT_DELAY_MS))))
+            txn_delete(txn, row);
+        else
+            keep(page, row);
+    }
+}
+
+static void visit_names(struct job_page *page, Visit *visit)
+{
+    const Event *event = page->job->event;
+    size_t most = MAX(page->budget / series_weight(page->txn, visit->site, visit->form), 1);
+    page->budget = 0;
+    if (!page->verdict || event->body_case != EVENT__BODY_ACTION)
         return;
     size_t end = MIN(visit->cursor + most, event->action->n_entries);
-    event_act_on_names(tour->txn, event, visit->cursor, end, tour->verdict);
+    event_act_on_names(page->txn, event, visit->cursor, end, page->verdict);
     visit->cursor = end;
     if (end < event->action->n_entries)
-        ARENA_APPEND(txn_arena(tour->txn), tour->job, visits, visit);
+        ARENA_APPEND(txn_arena(page->txn), page->job, visits, visit);
 }
 
-void tour_step(struct tour *tour)
+void visit_next(struct job_page *page)
 {
-    Visit *visit = tour->job->visits[--tour->job->n_visits];
-    switch (visit->place) {
-    case PLACE_SITES:
-        visit_sites(tour, visit);
-        break;
-    case PLACE_SITE:
-        visit_site(tour, visit);
-        break;
-    case PLACE_FORMS:
-        visit_forms(tour, visit);
-        break;
-    case PLACE_FORM:
-        visit_form(tour, visit);
-        break;
-    case PLACE_SERIES:
-        visit_series(tour, visit);
-        break;
-    case PLACE_PARENTS:
-        visit_parents(tour, visit);
-        break;
-    case PLACE_FORM_END:
-        tend_form(tour, visit);
-        break;
-    case PLACE_VERDICTS:
-        visit_verdicts(tour, visit);
-        break;
-    default:
-        visit_names(tour, visit);
-    }
-    tour->budget -= MIN(tour->budget, STEP_COST);
+    static void (*const visitors[])(struct job_page *, Visit *) = {
+        [PLACE_SITES] = visit_sites,       [PLACE_SITE] = visit_site,
+        [PLACE_FORMS] = visit_forms,       [PLACE_FORM] = visit_form,
+        [PLACE_SERIES] = visit_series,     [PLACE_PARENTS] = visit_parents,
+        [PLACE_FORM_END] = visit_form_end, [PLACE_VERDICTS] = visit_verdicts,
+        [PLACE_NAMES] = visit_names,
+    };
+    Visit *visit = page->job->visits[--page->job->n_visits];
+    if ((size_t)visit->place < G_N_ELEMENTS(visitors))
+        visitors[visit->place](page, visit);
+    spend(page, VISIT_COST);
 }

@@ -1,10 +1,11 @@
-/* The way of a job: from sites to their forms, and on to series, entries and verdicts. */
+/* What a job does at each place: from sites to their forms, and on to series, entries and
+ * verdicts. */
 #pragma once
 
 #include "scheduler/store/txn.h"
 
-/* One page of a job. */
-struct tour {
+/* The part of a job that one transaction does. */
+struct job_page {
     Txn *txn;
     Job *job;
     Verdict *verdict; /* of the job's event; NULL without one */
@@ -12,4 +13,4 @@ struct tour {
 };
 
 /* Does the job's last visit, or a part of it, and pushes the visits that it leads to. */
-void tour_step(struct tour *tour);
+void visit_next(struct job_page *page);

@@ -1,41 +1,180 @@
 #include "scheduler/recovery/recovery.h"
 
+#include "proto/codec.h"
 #include "runtime/log.h"
 #include "runtime/metrics.h"
+#include "runtime/reader.h"
+#include "runtime/stop.h"
 #include "scheduler/recovery/backlog.h"
-#include "scheduler/recovery/replay.h"
 #include "scheduler/series/health.h"
+#include "scheduler/store/shard.h"
 #include "scheduler/store/txn.h"
 
-/* The state topic forgets deletions after a while: a day, if Rondo did not create it. A Redis from
- * before that would keep what has been deleted since, so it is emptied first. */
-enum { MERGEABLE_AGE_MS = 20 * 60 * 60 * 1000 };
+#include <string.h>
 
-struct rebuild {
+enum {
+    LEASE_MS = 6000,
+    RENEW_US = 1000 * 1000,
+    PAGE_RECORDS = 1000,
+    PAGE_BYTES = 1024 * 1024,
+    LONG_REPLAY_RECORDS = 10000, /* from this many on, the log says that a rebuild has begun */
+    /* The state topic forgets deletions after a while: a day, if Rondo did not create it. An older
+     * Redis would keep what has been deleted since, so it is emptied first. */
+    MERGEABLE_AGE_MS = 20 * 60 * 60 * 1000,
+};
+
+/* The reading of the state topic back into Redis, one shard after another. */
+struct replay {
     Store *store;
     const struct recovery *how;
     char *token;
-    Reader *state;
+    Reader *reader;
     char *awaited;
+    int64_t total_records;
+
+    unsigned shard;
+    int64_t from, end; /* offsets */
+    int64_t renew_us;
     int64_t records;
 };
 
-static void rebuild_clear(struct rebuild *rebuild)
+static void replay_clear(struct replay *replay)
 {
-    g_clear_pointer(&rebuild->state, reader_free);
-    g_free(rebuild->token);
-    g_free(rebuild->awaited);
+    g_clear_pointer(&replay->reader, reader_free);
+    g_free(replay->token);
+    g_free(replay->awaited);
 }
-typedef struct rebuild Rebuild;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Rebuild, rebuild_clear)
+typedef struct replay Replay;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Replay, replay_clear)
+
+struct record {
+    const char *path;
+    const void *bytes;
+    size_t size;
+    struct row *row;
+};
+
+/* Taking the lease on a recovery closes the shard. */
+static bool take_lease(struct replay *replay, bool *had_it, GError **error)
+{
+    replay->renew_us = g_get_monotonic_time() + RENEW_US;
+    return shard_take(replay->store, replay->shard, DUTY_RECOVERY, replay->token, LEASE_MS, had_it,
+                      error);
+}
+
+/* Renews the lease now and then. False once it has been lost, or a stop is requested. */
+static bool keep_lease(struct replay *replay, GError **error)
+{
+    const struct recovery *how = replay->how;
+    bool had_it = true;
+    if (g_get_monotonic_time() >= replay->renew_us) {
+        if (!take_lease(replay, &had_it, error))
+            return false;
+        if (how->progress)
+            how->progress(how->context, replay->shard, replay->records, replay->end - replay->from);
+    }
+    return (had_it && !stop_requested()) ||
+           fail(error, ERROR_REBUILDING, "the rebuild of shard %u was interrupted", replay->shard);
+}
+
+static bool rewind_topic(struct replay *replay, GError **error)
+{
+    int partition = (int)replay->shard % reader_partition_count(replay->reader);
+    return reader_seek(replay->reader, partition, replay->from, false, error);
+}
+
+/* The shard's next record, copied into `arena`. False at the end, or with an error. */
+static bool next_record(struct replay *replay, Arena *arena, struct record *record, GError **error)
+{
+    const char *start = replay->store->state_starts[replay->shard];
+    size_t length = strlen(start);
+    while (!reader_done(replay->reader) && keep_lease(replay, error)) {
+        const rd_kafka_message_t *message = reader_next(replay->reader, 100, error);
+        if (*error)
+            break;
+        /* Shards share partitions where there are fewer. */
+        if (!message || message->key_len < length || memcmp(message->key, start, length) != 0)
+            continue;
+        char *path = arena_strndup(arena, (char *)message->key + length, message->key_len - length);
+        void *bytes = message->len ? arena_memdup(arena, message->payload, message->len) : NULL;
+        *record = (struct record){path, bytes, message->len};
+        return true;
+    }
+    return false;
+}
+
+/* NULL for any other record, and with an error for one from a newer release. */
+static const Checkpoint *checkpoint_of(Arena *arena, const struct record *record, GError **error)
+{
+    if (strcmp(record->path, CHECKPOINT_PATH) != 0 || !record->bytes)
+        return NULL;
+    const Checkpoint *checkpoint =
+        codec_decode_stored(arena, &checkpoint__descriptor, record->bytes, record->size, NULL);
+    if (!checkpoint || checkpoint->format <= STORE_FORMAT)
+        return checkpoint;
+    fail(error, ERROR_FAILED, "the state topic holds format %u, from a newer release of Rondo",
+         checkpoint->format);
+    return NULL;
+}
+
+/* Whether the topic has heard of an outbox entry after `last`, which Redis has therefore lost. */
+static bool find_loss(struct replay *replay, struct outbox_id last, bool *lost, GError **error)
+{
+    *lost = false;
+    if (replay->from >= replay->end)
+        return true;
+    bool more = rewind_topic(replay, error);
+    while (more && !*lost && !*error) {
+        g_autoptr(Arena) arena = arena_new();
+        struct record record;
+        more = next_record(replay, arena, &record, error);
+        const Checkpoint *found = more ? checkpoint_of(arena, &record, error) : NULL;
+        *lost = found && (found->outbox_ms > last.ms ||
+                          (found->outbox_ms == last.ms && found->outbox_sequence > last.sequence));
+    }
+    return !*error;
+}
+
+static bool restore_page(struct replay *replay, bool mirror, GError **error)
+{
+    g_autoptr(Txn) txn = txn_new(replay->store, replay->shard, TXN_PLAIN);
+    Arena *arena = txn_arena(txn);
+    struct record *records = ARENA_ARRAY(arena, struct record, PAGE_RECORDS);
+    size_t count = 0;
+    txn_recover(txn, replay->token, mirror);
+    while (count < PAGE_RECORDS && arena_used(arena) < PAGE_BYTES && !*error &&
+           next_record(replay, arena, &records[count], error)) {
+        checkpoint_of(arena, &records[count], error);
+        records[count].row = txn_row_at(txn, records[count].path);
+        count += records[count].row != NULL;
+        replay->records++;
+    }
+    for (size_t i = 0; i < count; i++)
+        txn_restore(txn, records[i].row, records[i].bytes, records[i].size);
+    return !*error && txn_commit(txn, error);
+}
+
+/* Restores each record that is newer than Redis's. With `mirror` it is also published again, so
+ * that it comes after the older versions that the outbox still holds. */
+static bool replay_records(struct replay *replay, bool mirror, GError **error)
+{
+    if (replay->from >= replay->end)
+        return true;
+    if (replay->end - replay->from >= LONG_REPLAY_RECORDS && !replay->how->progress)
+        log_info("rebuilding shard %u from up to %" G_GINT64_FORMAT " records", replay->shard,
+                 replay->end - replay->from);
+    bool ok = rewind_topic(replay, error);
+    while (ok && !reader_done(replay->reader))
+        ok = restore_page(replay, mirror, error);
+    return ok;
+}
 
 static bool wipe(struct replay *replay, GError **error)
 {
     uint64_t cursor = 0;
-    /* Should this be cut short, the next recovery finds a shard that is still too old. */
+    /* `meta` stays, so after a crash the next recovery sees the same age and wipes again. */
     do {
-        if (!replay_hold_on(replay, error) ||
-            !shard_wipe(replay->store, replay->shard, &cursor, error))
+        if (!keep_lease(replay, error) || !shard_wipe(replay->store, replay->shard, &cursor, error))
             return false;
     } while (cursor);
     return shard_set(replay->store, replay->shard, "outbox_since_ms", NULL, error);
@@ -59,13 +198,13 @@ static bool hold_sites(Txn *txn, void *token, G_GNUC_UNUSED GError **error)
 }
 
 /* Where to read from, and whether Redis lacks anything from there on. */
-static bool survey(struct replay *replay, const struct shard *shard, int64_t low, bool *lost,
-                   GError **error)
+static bool compare_with_topic(struct replay *replay, const struct shard *shard, int64_t low,
+                               bool *lost, GError **error)
 {
     bool is_new_topic = shard->state_offset > replay->end;
     replay->from = is_new_topic ? low : MAX(low, shard->state_offset);
     *lost = shard->behind || !shard->format;
-    return *lost || replay_find_loss(replay, shard->outbox_id, lost, error);
+    return *lost || find_loss(replay, shard->outbox_id, lost, error);
 }
 
 static bool restore(struct replay *replay, const struct shard *shard, int64_t low, bool lost,
@@ -82,56 +221,57 @@ static bool restore(struct replay *replay, const struct shard *shard, int64_t lo
            replay_records(replay, !wipes && shard->outbox_since_ms, error);
 }
 
-static bool recover_shard(struct rebuild *rebuild, unsigned index, GError **error)
+static bool recover_shard(struct replay *replay, unsigned index, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
-    struct replay replay = {rebuild->store, rebuild->state, rebuild->how, rebuild->token, index};
     struct shard shards[SHARD_COUNT];
     const struct shard *shard = &shards[index];
-    int partition = (int)index % reader_partition_count(rebuild->state);
+    int partition = (int)index % reader_partition_count(replay->reader);
     int64_t low = 0;
     bool lost = false;
+    replay->shard = index;
+    replay->records = 0;
 
     /* Another process may have finished it meanwhile, and taking it would close it again. */
-    shards_read(rebuild->store, arena, shards, NULL);
-    if (shard->open && !rebuild->how->from_start)
+    shards_read(replay->store, arena, shards, NULL);
+    if (shard->open && !replay->how->from_start)
         return true;
-    if (!replay_take(&replay, error))
+    if (!take_lease(replay, NULL, error))
         return false;
-    shards_read(rebuild->store, arena, shards, NULL);
+    shards_read(replay->store, arena, shards, NULL);
     if (!shard->reachable)
         return fail(error, ERROR_UNAVAILABLE, "Redis went away during the rebuild");
-    if (!reader_bounds(rebuild->state, partition, &low, &replay.end, error) ||
-        !survey(&replay, shard, low, &lost, error))
+    if (!reader_bounds(replay->reader, partition, &low, &replay->end, error) ||
+        !compare_with_topic(replay, shard, low, &lost, error))
         return false;
-    if ((lost || rebuild->how->from_start) && !restore(&replay, shard, low, lost, error))
+    if ((lost || replay->how->from_start) && !restore(replay, shard, low, lost, error))
         return false;
-    rebuild->records += replay.records;
-    if (rebuild->how->progress)
-        rebuild->how->progress(rebuild->how->context, index, replay.records, replay.records);
-    if (rebuild->how->hold_sites &&
-        !txn_run(rebuild->store, index, TXN_PLAIN, hold_sites, rebuild->token, error))
+    replay->total_records += replay->records;
+    if (replay->how->progress)
+        replay->how->progress(replay->how->context, index, replay->records, replay->records);
+    if (replay->how->hold_sites &&
+        !txn_run(replay->store, index, TXN_PLAIN, hold_sites, replay->token, error))
         return false;
-    /* An offset past the end is kept: by it the relay learns that it must fill a new topic. */
-    return shard_open(rebuild->store, index, rebuild->token, MAX(replay.end, shard->state_offset),
-                      rebuild->awaited, error);
+    /* A stored offset past the topic's end is kept: it tells the relay that the topic is new. */
+    return shard_open(replay->store, index, replay->token, MAX(replay->end, shard->state_offset),
+                      replay->awaited, error);
 }
 
-static bool connect_kafka(struct rebuild *rebuild, GError **error)
+static bool connect_kafka(struct replay *replay, GError **error)
 {
-    const struct settings *settings = rebuild->store->settings;
-    if (rebuild->state)
+    const struct settings *settings = replay->store->settings;
+    if (replay->reader)
         return true;
     if (!kafka_ensure_topics(settings, error))
         return false;
-    rebuild->awaited = backlog_ends(settings, error);
-    rebuild->state = rebuild->awaited ? reader_new(settings, TOPIC_STATE, error) : NULL;
-    return rebuild->state != NULL;
+    replay->awaited = backlog_ends(settings, error);
+    replay->reader = replay->awaited ? reader_new(settings, TOPIC_STATE, error) : NULL;
+    return replay->reader != NULL;
 }
 
 bool recovery_run(Store *store, const struct recovery *how, GError **error)
 {
-    g_auto(Rebuild) rebuild = {store, how, g_uuid_string_random()};
+    g_auto(Replay) replay = {store, how, g_uuid_string_random()};
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) last = NULL;
     struct shard shards[SHARD_COUNT];
@@ -141,8 +281,8 @@ bool recovery_run(Store *store, const struct recovery *how, GError **error)
         g_autoptr(GError) cause = NULL;
         if (!shards[i].reachable || (shards[i].open && !how->from_start))
             continue;
-        usable = connect_kafka(&rebuild, &cause);
-        if (usable && recover_shard(&rebuild, i, &cause))
+        usable = connect_kafka(&replay, &cause);
+        if (usable && recover_shard(&replay, i, &cause))
             continue;
         if (error_is(cause, ERROR_CONFLICT))
             cause->code = ERROR_REBUILDING;
@@ -151,13 +291,13 @@ bool recovery_run(Store *store, const struct recovery *how, GError **error)
             last = g_steal_pointer(&cause);
         }
     }
-    if (rebuild.records) {
+    if (replay.total_records) {
         metrics_add(COUNTER_REBUILDS, 1);
         log_warning("rebuilt Redis from %" G_GINT64_FORMAT " records of the state topic",
-                    rebuild.records);
+                    replay.total_records);
     }
-    bool well = !last;
+    bool ok = !last;
     if (last)
         g_propagate_error(error, g_steal_pointer(&last));
-    return well;
+    return ok;
 }

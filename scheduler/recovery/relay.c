@@ -11,8 +11,9 @@
 #include <string.h>
 
 enum {
-    /* A dead relay's turn ends before claims stop, and a live one's records expire before that. */
-    TURN_MS = 7000,
+    /* A dead relay's lease ends before the outbox is old enough to stop claims. A publication times
+     * out well within the lease. */
+    LEASE_MS = 7000,
     PUBLISH_MS = 3000,
     DRAIN_US = 8 * 1000 * 1000,
     PAUSE_MS = 100, /* a round costs Kafka a request for each partition, however little it holds */
@@ -26,11 +27,11 @@ struct relay {
     Publisher *publisher;
     char *token;
     unsigned next_shard;
-    GPtrArray *doubtful[SHARD_COUNT]; /* paths whose last record on the topic may be an old one */
+    GPtrArray *stale[SHARD_COUNT]; /* paths whose last record on the topic may be an old one */
 };
 
 /* One shard's part of a round. */
-struct load {
+struct part {
     unsigned shard;
     struct outbox_id last;
     GPtrArray *records;
@@ -38,7 +39,7 @@ struct load {
 
 struct round {
     Arena *arena;
-    struct load loads[SHARD_COUNT];
+    struct part parts[SHARD_COUNT];
     size_t count;
     bool more;
 };
@@ -46,7 +47,7 @@ struct round {
 static void round_clear(struct round *round)
 {
     for (size_t i = 0; i < round->count; i++)
-        g_ptr_array_unref(round->loads[i].records);
+        g_ptr_array_unref(round->parts[i].records);
     arena_free(round->arena);
 }
 typedef struct round Round;
@@ -55,7 +56,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Round, round_clear)
 static void relay_clear(struct relay *relay)
 {
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        g_clear_pointer(&relay->doubtful[shard], g_ptr_array_unref);
+        g_clear_pointer(&relay->stale[shard], g_ptr_array_unref);
     g_clear_pointer(&relay->publisher, publisher_free);
     g_clear_pointer(&relay->store, store_free);
     g_free(relay->token);
@@ -68,14 +69,14 @@ static bool relay_open(struct relay *relay, const struct settings *settings, GEr
     relay->settings = settings;
     relay->token = g_uuid_string_random();
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        relay->doubtful[shard] = g_ptr_array_new_with_free_func(g_free);
+        relay->stale[shard] = g_ptr_array_new_with_free_func(g_free);
     relay->store = store_new(settings, error);
     relay->publisher = relay->store ? publisher_new(settings, PUBLISH_MS, error) : NULL;
     return relay->publisher != NULL;
 }
 
 /* A shard in trouble must not keep the others from being relayed, so its error is only noted.
- * Another's turn and a closed shard are no trouble. */
+ * A lease that another holds and a closed shard are no trouble. */
 static void note_trouble(GError **first, GError *error)
 {
     if (error_is(error, ERROR_CONFLICT) || error_is(error, ERROR_REBUILDING))
@@ -84,30 +85,30 @@ static void note_trouble(GError **first, GError *error)
         error_keep_first(first, error);
 }
 
-static void load_shard(struct relay *relay, struct round *round, unsigned shard, GError **first)
+static void read_shard(struct relay *relay, struct round *round, unsigned shard, GError **first)
 {
     GError *error = NULL;
-    if (shard_take(relay->store, shard, DUTY_RELAY, relay->token, TURN_MS, NULL, &error)) {
-        struct load *load = &round->loads[round->count++];
-        *load = (struct load){shard, .records = g_ptr_array_new()};
+    if (shard_take(relay->store, shard, DUTY_RELAY, relay->token, LEASE_MS, NULL, &error)) {
+        struct part *part = &round->parts[round->count++];
+        *part = (struct part){shard, .records = g_ptr_array_new()};
         bool more = true;
         while (more && arena_used(round->arena) < ROUND_BYTES &&
-               outbox_read(relay->store, shard, round->arena, &load->last, load->records, &more,
+               outbox_read(relay->store, shard, round->arena, &part->last, part->records, &more,
                            &error)) {
         }
     }
     note_trouble(first, error);
 }
 
-static void publish_checkpoint(struct relay *relay, Arena *arena, const struct load *load)
+static void publish_checkpoint(struct relay *relay, Arena *arena, const struct part *part)
 {
     Checkpoint checkpoint = CHECKPOINT__INIT;
     checkpoint.format = STORE_FORMAT;
-    checkpoint.outbox_ms = load->last.ms;
-    checkpoint.outbox_sequence = load->last.sequence;
+    checkpoint.outbox_ms = part->last.ms;
+    checkpoint.outbox_sequence = part->last.sequence;
     ProtobufCBinaryData bytes = codec_encode(arena, &checkpoint);
-    const char *key = arena_join(arena, relay->store->state_starts[load->shard], CHECKPOINT_PATH);
-    publisher_add(relay->publisher, &(struct publication){TOPIC_STATE, (int)load->shard, key,
+    const char *key = arena_join(arena, relay->store->state_starts[part->shard], CHECKPOINT_PATH);
+    publisher_add(relay->publisher, &(struct publication){TOPIC_STATE, (int)part->shard, key,
                                                           strlen(key), bytes.data, bytes.len});
 }
 
@@ -124,16 +125,16 @@ static enum topic topic_of(Channel channel)
 
 static bool publish(struct relay *relay, const struct round *round, bool state, GError **error)
 {
-    for (const struct load *load = round->loads; load < round->loads + round->count; load++) {
-        if (state && load->last.ms)
-            publish_checkpoint(relay, round->arena, load);
-        for (unsigned i = 0; i < load->records->len; i++) {
-            const Outgoing *record = load->records->pdata[i];
+    for (const struct part *part = round->parts; part < round->parts + round->count; part++) {
+        if (state && part->last.ms)
+            publish_checkpoint(relay, round->arena, part);
+        for (unsigned i = 0; i < part->records->len; i++) {
+            const Outgoing *record = part->records->pdata[i];
             if ((record->channel == CHANNEL_STATE) != state)
                 continue;
             publisher_add(relay->publisher,
                           &(struct publication){topic_of(record->channel),
-                                                state ? (int)load->shard : PARTITION_BY_KEY,
+                                                state ? (int)part->shard : PARTITION_BY_KEY,
                                                 record->key.data, record->key.len,
                                                 record->value.len ? record->value.data : NULL,
                                                 record->value.len});
@@ -142,18 +143,18 @@ static bool publish(struct relay *relay, const struct round *round, bool state, 
     return publisher_flush(relay->publisher, error);
 }
 
-static void doubt_load(struct relay *relay, const struct load *load)
+static void note_stale(struct relay *relay, const struct part *part)
 {
-    size_t start = strlen(relay->store->state_starts[load->shard]);
-    for (unsigned i = 0; i < load->records->len; i++) {
-        const Outgoing *record = load->records->pdata[i];
+    size_t start = strlen(relay->store->state_starts[part->shard]);
+    for (unsigned i = 0; i < part->records->len; i++) {
+        const Outgoing *record = part->records->pdata[i];
         if (record->channel == CHANNEL_STATE && record->key.len > start)
-            g_ptr_array_add(relay->doubtful[load->shard],
+            g_ptr_array_add(relay->stale[part->shard],
                             g_strndup((char *)record->key.data + start, record->key.len - start));
     }
 }
 
-static bool mirror_doubtful(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
+static bool mirror_stale(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
 {
     const GPtrArray *paths = context;
     for (int mirror = 0; mirror <= 1; mirror++)
@@ -165,13 +166,13 @@ static bool mirror_doubtful(Txn *txn, void *context, G_GNUC_UNUSED GError **erro
     return true;
 }
 
-/* A relay that lost its turn may have published after its successor. It then has the records that
- * it touched published once more, as they are now. */
+/* A relay that lost its lease may have published old records after its successor's new ones. So it
+ * has each of them published once more, as it is now. */
 static void repair(struct relay *relay, unsigned shard, GError **first)
 {
-    GPtrArray *paths = relay->doubtful[shard];
+    GPtrArray *paths = relay->stale[shard];
     GError *error = NULL;
-    while (paths->len && txn_run(relay->store, shard, TXN_URGENT, mirror_doubtful, paths, &error))
+    while (paths->len && txn_run(relay->store, shard, TXN_URGENT, mirror_stale, paths, &error))
         g_ptr_array_set_size(paths, (int)(paths->len - MIN(paths->len, REPAIR_PAGE)));
     note_trouble(first, error);
 }
@@ -182,20 +183,20 @@ static bool add_mirror_job(Txn *txn, G_GNUC_UNUSED void *context, G_GNUC_UNUSED 
     return true;
 }
 
-static void end_turn(struct relay *relay, const struct load *load, bool touched, bool published,
-                     GError **first)
+static void end_lease(struct relay *relay, const struct part *part, bool touched, bool published,
+                      GError **first)
 {
     GError *error = NULL;
     bool is_new_topic = false;
-    int64_t offset = publisher_state_offset(relay->publisher, (int)load->shard);
-    const struct outbox_id *last = published && load->last.ms ? &load->last : NULL;
-    if (!outbox_trim(relay->store, load->shard, relay->token, last, offset, &is_new_topic,
+    int64_t offset = publisher_state_offset(relay->publisher, (int)part->shard);
+    const struct outbox_id *last = published && part->last.ms ? &part->last : NULL;
+    if (!outbox_trim(relay->store, part->shard, relay->token, last, offset, &is_new_topic,
                      &error)) {
         if (touched)
-            doubt_load(relay, load);
+            note_stale(relay, part);
     } else if (is_new_topic) {
-        log_warning("the state topic has begun anew; shard %u is published again", load->shard);
-        txn_run(relay->store, load->shard, TXN_URGENT, add_mirror_job, NULL, &error);
+        log_warning("the state topic has begun anew; shard %u is published again", part->shard);
+        txn_run(relay->store, part->shard, TXN_URGENT, add_mirror_job, NULL, &error);
     }
     note_trouble(first, error);
 }
@@ -211,7 +212,7 @@ static bool relay_round(struct relay *relay, unsigned *waiting, bool *more, GErr
     for (unsigned i = 0; i < SHARD_COUNT && arena_used(round.arena) < ROUND_BYTES; i++) {
         unsigned shard = relay->next_shard++ % SHARD_COUNT;
         if (*waiting >> shard & 1)
-            load_shard(relay, &round, shard, &first);
+            read_shard(relay, &round, shard, &first);
     }
     *more = arena_used(round.arena) >= ROUND_BYTES;
 
@@ -220,7 +221,7 @@ static bool relay_round(struct relay *relay, unsigned *waiting, bool *more, GErr
     bool touched = round.count && publish(relay, &round, false, &refusal);
     bool published = touched && publish(relay, &round, true, &refusal);
     for (size_t i = 0; i < round.count; i++)
-        end_turn(relay, &round.loads[i], touched, published, &first);
+        end_lease(relay, &round.parts[i], touched, published, &first);
     if (refusal) {
         note_trouble(&first, refusal);
         kafka_ensure_topics(relay->settings, NULL);

@@ -1,5 +1,5 @@
 /* Moves the shards' outboxes to Kafka. Every process runs a relay; for each shard, one at a time
- * has the turn. */
+ * holds the lease. */
 #pragma once
 
 #include "runtime/error.h"
@@ -9,5 +9,5 @@
 bool relay_run(const struct settings *settings, GError **error);
 
 /* Relays what is in the outboxes now, for a few seconds at most. Whatever is left stays in Redis
- * for the next relay. Returns whether nothing is. */
+ * for the next relay. Returns whether all of it went. */
 bool relay_drain(const struct settings *settings);
