@@ -56,3 +56,11 @@ Txn *reading_txn(Reading *reading, const char *site);
 bool reading_fetch(Reading *reading, GError **error);
 void reading_clear(Reading *reading);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_clear)
+
+/* A page's size as asked for, or 0 with an error. */
+unsigned page_limit(unsigned asked, unsigned most, GError **error);
+
+/* Cursors are text that is safe in a URL. Unwrapping gives NULL for what wrapping did not make. */
+char *cursor_wrap(Arena *arena, const char *text);
+char *cursor_unwrap(Arena *arena, const char *cursor, GError **error);
+bool cursor_refuse(GError **error);

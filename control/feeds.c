@@ -1,5 +1,4 @@
 #include "control/access.h"
-#include "control/paging.h"
 #include "proto/validate.h"
 #include "scheduler/calendar/preview.h"
 #include "scheduler/calendar/words.h"

@@ -1,7 +1,6 @@
 /* The list goes through the statuses in order. For each it reads places from the sites' sets, and
  * then the records of those whose names fit. A cursor is the status and the last place looked at.
  */
-#include "control/paging.h"
 #include "control/view.h"
 #include "proto/instant.h"
 #include "proto/validate.h"
@@ -12,6 +11,7 @@
 #include <inttypes.h>
 
 enum {
+    PAGE_DEFAULT_LIMIT = 50,
     RECORDS_AT_ONCE = 500,
     PLACES_AT_ONCE = 5000,
     /* A page ends early once it has passed over this many places that did not match. */
@@ -20,6 +20,35 @@ enum {
     /* Past this many members in all, looking each one up costs more than walking the sets. */
     NARROW_MAX_MEMBERS = 20000,
 };
+
+unsigned page_limit(unsigned asked, unsigned most, GError **error)
+{
+    if (asked > most)
+        return fail(error, ERROR_INVALID, "limit must be at most %u", most);
+    return asked ? asked : PAGE_DEFAULT_LIMIT;
+}
+
+char *cursor_wrap(Arena *arena, const char *text)
+{
+    g_autofree char *wrapped = g_base64_encode((const guchar *)text, strlen(text));
+    g_strdelimit(g_strdelimit(wrapped, "+", '-'), "/", '_');
+    return arena_strndup(arena, wrapped, strcspn(wrapped, "="));
+}
+
+char *cursor_unwrap(Arena *arena, const char *cursor, GError **error)
+{
+    char *plain = g_strdelimit(g_strdelimit(arena_strdup(arena, cursor), "-", '+'), "_", '/');
+    g_autoptr(GBytes) bytes = base64_decode(plain);
+    if (bytes)
+        return arena_strndup(arena, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    cursor_refuse(error);
+    return NULL;
+}
+
+bool cursor_refuse(GError **error)
+{
+    return fail(error, ERROR_INVALID, "the cursor is not one that this list gave");
+}
 
 /* Of struct group. A site's groups are adjacent. */
 static GArray *groups_of_feeds(Store *store, Arena *arena, struct names sites,

@@ -1,4 +1,3 @@
-#include "control/paging.h"
 #include "control/view.h"
 #include "proto/codec.h"
 #include "runtime/text.h"
