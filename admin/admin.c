@@ -1,10 +1,6 @@
 #include "admin/admin.h"
 
-#include "admin/call.h"
-#include "admin/console.h"
-#include "admin/openapi.h"
-#include "admin/pool.h"
-#include "admin/server.h"
+#include "admin/routes.h"
 #include "runtime/log.h"
 #include "runtime/metrics.h"
 #include "runtime/stop.h"
@@ -16,9 +12,42 @@ enum { BODY_MAX_BYTES = 8 * 1024 * 1024, RETRY_MS = 1000 };
 static const char *_Atomic address;
 
 struct admin {
-    Pool *pool;
+    Lanes *lanes;
     const char *description;
 };
+
+/* The console's files, which the build embeds from admin/console/. They are all text. */
+static const struct file {
+    const char *path, *text;
+} files[] = {
+#include "admin/console.inc"
+    {NULL},
+};
+
+static const char *media_type_of(const char *path)
+{
+    static const char *const types[][2] = {
+        {".html", "text/html; charset=utf-8"},
+        {".css", "text/css; charset=utf-8"},
+        {".js", "text/javascript; charset=utf-8"},
+        {".svg", "image/svg+xml"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(types); i++)
+        if (g_str_has_suffix(path, types[i][0]))
+            return types[i][1];
+    return MEDIA_TEXT;
+}
+
+static bool console_answer(struct exchange *exchange)
+{
+    const char *path = strcmp(exchange->path, "/") == 0 ? "/index.html" : exchange->path;
+    const struct file *file = files;
+    while (file->path && strcmp(file->path, path) != 0)
+        file++;
+    if (file->path)
+        exchange_answer_text(exchange, 200, media_type_of(path), file->text);
+    return file->path;
+}
 
 static bool answer_static(const struct admin *admin, struct exchange *exchange)
 {
@@ -35,7 +64,7 @@ static void handle(struct exchange *exchange, void *data)
 {
     const struct admin *admin = data;
     const struct route *route = answer_static(admin, exchange) ? NULL : route_find(exchange);
-    if (!route || !call_token(exchange) || !pool_submit(admin->pool, route, exchange))
+    if (!route || !lanes_submit(admin->lanes, route, exchange))
         server_reply(exchange);
 }
 
@@ -62,18 +91,18 @@ static Server *start_listening(const struct settings *settings, struct admin *ad
 
 bool admin_run(const struct settings *settings, GError **error)
 {
-    g_autoptr(Pool) pool = pool_new(settings, error);
-    if (!pool)
+    g_autoptr(Lanes) lanes = lanes_new(settings, error);
+    if (!lanes)
         return false;
     g_autofree char *description = openapi_describe();
-    struct admin admin = {pool, description};
+    struct admin admin = {lanes, description};
     g_autoptr(Server) server = start_listening(settings, &admin, error);
     if (!server)
         return !*error;
     address = server_address(server);
     log_info("admin: the API and the console are at http://%s/", address);
     while (!stop_requested()) {
-        server_turn(server);
+        server_step(server);
         metrics_beat(ROLE_ADMIN);
     }
     return true;

@@ -1,4 +1,4 @@
-/* The admin role: the API under /v1/, its description, and the console. */
+/* The two listeners: the admin role, with the API and the console; and the metrics. */
 #pragma once
 
 #include "runtime/error.h"
@@ -12,3 +12,7 @@ bool admin_run(const struct settings *settings, GError **error);
 const char *admin_address(void);
 
 bool admin_can_listen(const char *wanted);
+
+/* Serves /metrics, /healthz and /readyz until a stop is requested; none of them waits for a server.
+ * Without a metrics address it returns at once. */
+bool monitor_run(const struct settings *settings, GError **error);

@@ -1,16 +1,19 @@
-#include "admin/call.h"
+/* Takes a call to the API from its token to its answer, on a thread of its route's lane. */
+#include "admin/routes.h"
 
 #include "control/tokens.h"
 #include "proto/json.h"
 #include "proto/validate.h"
 #include "runtime/log.h"
+#include "runtime/stop.h"
 
 #include <string.h>
 
 /* Room for the largest feed. Only batches of events may be larger. */
 enum { MESSAGE_MAX_BYTES = 1024 * 1024 };
 
-const char *call_token(struct exchange *exchange)
+/* The token of an "Authorization: Bearer" header; or NULL, having answered with 401. */
+static const char *call_token(struct exchange *exchange)
 {
     static const char scheme[] = "Bearer ";
     const char *header = exchange->authorization;
@@ -76,7 +79,7 @@ static bool query_to_json(const char *query, GString *json, GError **error)
            fail(error, ERROR_MALFORMED, "a query is name=value pairs in percent-encoded UTF-8");
 }
 
-/* What is sent in the wrong place is refused: an ignored dry_run would do harm. */
+/* A query string on a POST is refused, as ignoring ?dry_run=true would run the action for real. */
 static bool read_request(struct call *call, GError **error)
 {
     const struct route *route = call->route;
@@ -110,8 +113,7 @@ static int status_of_result(const ProtobufCMessage *result)
     return report->stage == STAGE_FINISHED || report->n_receipts == 0 ? 200 : 202;
 }
 
-/* The words for trouble of ours may name servers and other sites, so only the operator gets them.
- */
+/* A 5xx error's message may name servers and other sites, so only the operator sees it. */
 static void answer_error(const struct call *call, struct exchange *exchange, const GError *error)
 {
     int status = status_of_error(error);
@@ -128,8 +130,8 @@ static void answer_error(const struct call *call, struct exchange *exchange, con
     exchange_refuse(exchange, status, detail);
 }
 
-void call_answer(Control *control, const struct route *route, struct exchange *exchange,
-                 int64_t wait_ms)
+static void call_answer(Control *control, const struct route *route, struct exchange *exchange,
+                        int64_t wait_ms)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) error = NULL;
@@ -148,4 +150,102 @@ void call_answer(Control *control, const struct route *route, struct exchange *e
         exchange_answer(exchange, status_of_result(result), result);
     else
         answer_error(&call, exchange, error);
+}
+
+enum {
+    LANE_THREADS = 4,
+    LANE_QUEUE = 128,
+    /* A call that has been queued this long is not begun: its client may have given up. */
+    QUEUE_WAIT_US = 5 * G_USEC_PER_SEC,
+    VERDICT_WAIT_MS = 3000,
+    CROWDED_VERDICT_WAIT_MS = 25,
+};
+
+G_STATIC_ASSERT((LANE_THREADS + LANE_QUEUE) * LANE_COUNT < CONNECTIONS_MAX);
+
+struct lanes {
+    GThreadPool *threads[LANE_COUNT];
+    GAsyncQueue *idle_controls[LANE_COUNT];
+};
+
+struct task {
+    const struct route *route;
+    struct exchange *exchange;
+    int64_t queued_us;
+};
+
+static void refuse_as_busy(struct exchange *exchange)
+{
+    exchange_refuse(exchange, 503, "too many calls of this kind are waiting: try again");
+}
+
+/* While other calls are queued, a call answers 202 early, and its client polls instead. */
+static int64_t verdict_wait_ms(const Lanes *lanes, enum lane lane)
+{
+    if (lane != LANE_SLOW)
+        return 0;
+    return g_thread_pool_unprocessed(lanes->threads[lane]) ? CROWDED_VERDICT_WAIT_MS
+                                                           : VERDICT_WAIT_MS;
+}
+
+static void run_task(void *queued, void *data)
+{
+    g_autofree struct task *task = queued;
+    const Lanes *lanes = data;
+    GAsyncQueue *idle_controls = lanes->idle_controls[task->route->lane];
+    if (stop_requested() || g_get_monotonic_time() - task->queued_us > QUEUE_WAIT_US) {
+        refuse_as_busy(task->exchange);
+    } else {
+        Control *control = g_async_queue_pop(idle_controls);
+        call_answer(control, task->route, task->exchange,
+                    verdict_wait_ms(lanes, task->route->lane));
+        /* The last used goes first, so a quiet process keeps few connections. */
+        g_async_queue_push_front(idle_controls, control);
+    }
+    server_reply(task->exchange);
+}
+
+static void free_control(void *control)
+{
+    control_free(control);
+}
+
+Lanes *lanes_new(const struct settings *settings, GError **error)
+{
+    g_autoptr(Lanes) lanes = g_new0(Lanes, 1);
+    for (int lane = 0; lane < LANE_COUNT; lane++) {
+        GAsyncQueue *controls = g_async_queue_new_full(free_control);
+        lanes->idle_controls[lane] = controls;
+        lanes->threads[lane] = g_thread_pool_new(run_task, lanes, LANE_THREADS, true, NULL);
+        for (int i = 0; i < LANE_THREADS; i++) {
+            Control *control = control_new(settings, error);
+            if (!control)
+                return NULL;
+            g_async_queue_push(controls, control);
+        }
+    }
+    return g_steal_pointer(&lanes);
+}
+
+void lanes_free(Lanes *lanes)
+{
+    for (int lane = 0; lane < LANE_COUNT && lanes->threads[lane]; lane++) {
+        g_thread_pool_free(lanes->threads[lane], false, true);
+        g_async_queue_unref(lanes->idle_controls[lane]);
+    }
+    g_free(lanes);
+}
+
+bool lanes_submit(Lanes *lanes, const struct route *route, struct exchange *exchange)
+{
+    GThreadPool *lane = lanes->threads[route->lane];
+    if (!call_token(exchange))
+        return false;
+    if (g_thread_pool_unprocessed(lane) >= LANE_QUEUE) {
+        refuse_as_busy(exchange);
+        return false;
+    }
+    struct task task = {route, exchange, g_get_monotonic_time()};
+    g_thread_pool_push(lane, g_memdup2(&task, sizeof task), NULL);
+    return true;
 }

@@ -1,4 +1,4 @@
-#include "admin/exchange.h"
+#include "admin/server.h"
 
 #include "proto/json.h"
 

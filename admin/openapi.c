@@ -1,5 +1,3 @@
-#include "admin/openapi.h"
-
 #include "admin/routes.h"
 #include "proto/codec.h"
 #include "proto/walk.h"

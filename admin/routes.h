@@ -2,7 +2,7 @@
  * /openapi.json. */
 #pragma once
 
-#include "admin/exchange.h"
+#include "admin/server.h"
 #include "control/control.h"
 
 enum access {
@@ -55,3 +55,19 @@ extern const struct route routes[];
 
 /* The exchange's route; or NULL, having answered with 404 or 405. */
 const struct route *route_find(struct exchange *exchange);
+
+/* The routes as an OpenAPI document. The caller frees it. */
+char *openapi_describe(void);
+
+/* The threads that answer calls. Each has its own connections to Redis and Kafka. */
+typedef struct lanes Lanes;
+
+Lanes *lanes_new(const struct settings *settings, GError **error);
+
+/* Every call must have had its reply. */
+void lanes_free(Lanes *lanes);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lanes, lanes_free)
+
+/* A thread answers the call and replies. False, with the answer set, if the call has no token or
+ * its lane is full. */
+bool lanes_submit(Lanes *lanes, const struct route *route, struct exchange *exchange);

@@ -1,40 +1,61 @@
+/* libmicrohttpd speaks HTTP. This file adds the limits that it lacks: a deadline for a whole
+ * request, a cap on the bodies held at once, and room for a new connection when all are taken. */
 #include "admin/server.h"
 
-#include "admin/connections.h"
 #include "runtime/text.h"
 
 #include <errno.h>
-#include <event2/buffer.h>
-#include <event2/event.h>
-#include <event2/http.h>
-#include <event2/listener.h>
-#include <netinet/tcp.h>
-#include <sys/eventfd.h>
+#include <microhttpd.h>
+#include <netdb.h>
+#include <poll.h>
 #include <unistd.h>
 
-#define OTHER_METHOD "another"
+enum {
+    TICK_MS = 100,
+    HEADERS_MAX_BYTES = 16 * 1024,
+    IDLE_US = 60 * G_USEC_PER_SEC,
+    /* A request has this long, and a second more for each SLOWEST_BYTES_PER_S that it has sent. */
+    REQUEST_US = 10 * G_USEC_PER_SEC,
+    SLOWEST_BYTES_PER_S = 64 * 1024,
+    /* Closing on a client that is still sending would reset it before it has read the refusal. */
+    LINGER_US = 2 * G_USEC_PER_SEC,
+    /* When all bodies together are past HELD_MAX_BYTES, only small ones are taken. */
+    HELD_MAX_BYTES = 128 * 1024 * 1024,
+    SMALL_BYTES = 64 * 1024,
+};
 
-enum { TICK_US = 100 * 1000, LAST_WRITES_US = 2 * G_USEC_PER_SEC };
+#define NOT_HTTP "this is not HTTP/1.1 with at most 16 KiB of headers"
 
 struct server {
     server_fn *handle;
     void *data;
-    struct event_base *base;
-    struct evhttp *http;
-    struct evconnlistener *listener;
-    Connections *connections;
-    struct event *tick;
-    struct event *wake; /* on an eventfd, written after each push to `answered` */
-    GAsyncQueue *answered;
-    unsigned unanswered;
-    bool closing;
+    size_t body_max_bytes, held_bytes;
+    int listener; /* -1 once the server is stopping */
+    int64_t accept_after_us;
+    struct MHD_Daemon *daemon;
+    GHashTable *connections; /* by socket */
+    GMutex replying;         /* keeps the daemon alive during another thread's server_reply */
 };
 
-struct pending {
-    struct exchange exchange;
+enum state {
+    NEW, /* it has sent nothing, and the daemon does not have it yet */
+    IDLE,
+    READING,
+    HANDLING, /* the exchange belongs to the handler, until server_reply */
+    WRITING,
+    REFUSED, /* whatever it still sends is thrown away */
+    CLOSED,  /* shut down; the daemon has yet to notice */
+};
+
+struct connection {
+    struct exchange exchange; /* first, so that server_reply can find the connection */
     Server *server;
-    struct evhttp_request *request;
-    struct bufferevent *socket;
+    int socket;
+    struct MHD_Connection *http;
+    enum state state;
+    int64_t since_us;
+    char *target;  /* the path and the query */
+    GString *body; /* NULL until the headers have arrived */
 };
 
 static const char *const safe_headers[][2] = {
@@ -49,121 +70,294 @@ static const char *const safe_headers[][2] = {
     {"Cache-Control", "no-store"},
 };
 
-static const char *method_word(enum evhttp_cmd_type method)
+static void enter(struct connection *connection, enum state state)
 {
-    switch (method) {
-    case EVHTTP_REQ_GET:
-    case EVHTTP_REQ_HEAD:
-        return "GET";
-    case EVHTTP_REQ_POST:
-        return "POST";
-    case EVHTTP_REQ_PUT:
-        return "PUT";
-    case EVHTTP_REQ_PATCH:
-        return "PATCH";
-    case EVHTTP_REQ_DELETE:
-        return "DELETE";
-    default:
-        return OTHER_METHOD;
-    }
+    connection->state = state;
+    connection->since_us = g_get_monotonic_time();
 }
 
-static void on_request(struct evhttp_request *request, void *data)
+static void drop_request(struct connection *connection)
 {
-    Server *server = data;
-    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
-    struct evbuffer *body = evhttp_request_get_input_buffer(request);
-    struct pending *pending = g_new(struct pending, 1);
-    *pending = (struct pending){
-        .exchange = {.method = method_word(evhttp_request_get_command(request)),
-                     .path = or_empty(evhttp_uri_get_path(uri)),
-                     .query = or_empty(evhttp_uri_get_query(uri)),
-                     .authorization = evhttp_find_header(evhttp_request_get_input_headers(request),
-                                                         "Authorization"),
-                     .body = or_empty((const char *)evbuffer_pullup(body, -1)),
-                     .body_size = evbuffer_get_length(body),
-                     .answer = g_string_new(NULL)},
-        .server = server,
-        .request = request,
-        .socket = evhttp_connection_get_bufferevent(evhttp_request_get_connection(request)),
+    if (connection->body) {
+        connection->server->held_bytes -= connection->body->len;
+        g_string_free(g_steal_pointer(&connection->body), true);
+    }
+    if (connection->exchange.answer)
+        g_string_free(g_steal_pointer(&connection->exchange.answer), true);
+    g_clear_pointer(&connection->target, g_free);
+}
+
+/* libmicrohttpd cannot answer in the middle of a request, so this writes to the socket. */
+static void refuse(struct connection *connection, int status, const char *detail)
+{
+    g_autoptr(GString) answer = g_string_new(NULL);
+    exchange_refuse(&(struct exchange){.answer = answer}, status, detail);
+    g_autofree char *reply =
+        g_strdup_printf("HTTP/1.1 %d %s\r\nContent-Type: " MEDIA_PROBLEM "\r\n%s"
+                        "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
+                        status, status_phrase(status), status == 503 ? "Retry-After: 1\r\n" : "",
+                        answer->len, answer->str);
+    send(connection->socket, reply, strlen(reply), MSG_NOSIGNAL);
+    shutdown(connection->socket, SHUT_WR);
+    drop_request(connection);
+    enter(connection, REFUSED);
+}
+
+static void refuse_as_too_large(struct connection *connection)
+{
+    g_autofree char *detail =
+        g_strdup_printf("a body is at most %zu KiB", connection->server->body_max_bytes / 1024);
+    refuse(connection, 413, detail);
+}
+
+static struct connection *find_connection(Server *server, struct MHD_Connection *http)
+{
+    int socket = MHD_get_connection_info(http, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+    return g_hash_table_lookup(server->connections, &socket);
+}
+
+/* Only this callback sees the target before libmicrohttpd has decoded its percent signs. */
+static void *on_request_line(void *server, const char *target, struct MHD_Connection *http)
+{
+    struct connection *connection = find_connection(server, http);
+    if (connection->state == IDLE)
+        enter(connection, READING);
+    connection->http = http;
+    target = or_empty(target);
+    /* A proxy may send a whole URL. */
+    if (g_uri_peek_scheme(target) && strstr(target, "://"))
+        target = strchrnul(strstr(target, "://") + strlen("://"), '/');
+    connection->target = g_strdup(target);
+    return connection;
+}
+
+static const char *header(const struct connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection->http, MHD_HEADER_KIND, name);
+}
+
+static void read_headers(struct connection *connection)
+{
+    connection->body = g_string_new(NULL);
+    if (MHD_get_connection_info(connection->http, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+            ->header_size > HEADERS_MAX_BYTES)
+        refuse(connection, 400, NOT_HTTP);
+    else if (g_ascii_strtoull(or_empty(header(connection, "Content-Length")), NULL, 10) >
+             connection->server->body_max_bytes)
+        refuse_as_too_large(connection);
+}
+
+static void read_body(struct connection *connection, const char *bytes, size_t size)
+{
+    Server *server = connection->server;
+    g_string_append_len(connection->body, bytes, (gssize)size);
+    server->held_bytes += size;
+    if (connection->body->len > server->body_max_bytes)
+        refuse_as_too_large(connection);
+    else if (connection->body->len > SMALL_BYTES && server->held_bytes > HELD_MAX_BYTES)
+        refuse(connection, 503, "too many large requests at once: try again");
+}
+
+static void hand_to_handler(struct connection *connection, const char *method)
+{
+    Server *server = connection->server;
+    char *query = strchr(connection->target, '?');
+    if (query)
+        *query++ = '\0';
+    connection->exchange = (struct exchange){
+        .method = g_str_equal(method, "HEAD") ? "GET" : method,
+        .path = connection->target,
+        .query = or_empty(query),
+        .authorization = header(connection, "Authorization"),
+        .body = connection->body->str,
+        .body_size = connection->body->len,
+        .answer = g_string_new(NULL),
     };
-    connections_set_busy(server->connections, pending->socket, true);
-    server->unanswered++;
-    if (!server->closing) {
-        server->handle(&pending->exchange, server->data);
-        return;
+    enter(connection, HANDLING);
+    MHD_suspend_connection(connection->http);
+    if (server->listener >= 0) {
+        server->handle(&connection->exchange, server->data);
+    } else {
+        exchange_refuse(&connection->exchange, 503, "this process is stopping: try again");
+        server_reply(&connection->exchange);
     }
-    exchange_refuse(&pending->exchange, 503, "this process is stopping: try again");
-    server_reply(&pending->exchange);
-}
-
-static void add_headers(struct evkeyvalq *headers, const struct exchange *exchange)
-{
-    evhttp_add_header(headers, "Content-Type", exchange->media_type);
-    for (size_t i = 0; i < G_N_ELEMENTS(safe_headers); i++)
-        evhttp_add_header(headers, safe_headers[i][0], safe_headers[i][1]);
-    if (exchange->status == 401)
-        evhttp_add_header(headers, "WWW-Authenticate", "Bearer");
-    if (exchange->status == 405)
-        evhttp_add_header(headers, "Allow", exchange->allow);
-    if (exchange->status == 503)
-        evhttp_add_header(headers, "Retry-After", "1");
-}
-
-static void send_answer(struct pending *pending)
-{
-    const struct exchange *exchange = &pending->exchange;
-    struct evhttp_request *request = pending->request;
-    add_headers(evhttp_request_get_output_headers(request), exchange);
-    bool head = evhttp_request_get_command(request) == EVHTTP_REQ_HEAD;
-    /* evhttp reads no body for some methods, and would take one for the next request. */
-    if (head || strcmp(exchange->method, OTHER_METHOD) == 0)
-        evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
-    if (!head)
-        evbuffer_add(evhttp_request_get_output_buffer(request), exchange->answer->str,
-                     exchange->answer->len);
-    evhttp_send_reply(request, exchange->status, status_phrase(exchange->status), NULL);
-    connections_set_busy(pending->server->connections, pending->socket, false);
-    pending->server->unanswered--;
-    g_string_free(exchange->answer, true);
-    g_free(pending);
-}
-
-static void on_wake(int descriptor, G_GNUC_UNUSED short events, void *data)
-{
-    Server *server = data;
-    eventfd_read(descriptor, &(eventfd_t){0});
-    for (struct pending *pending = NULL; (pending = g_async_queue_try_pop(server->answered));)
-        send_answer(pending);
 }
 
 void server_reply(struct exchange *exchange)
 {
-    struct pending *pending = (struct pending *)exchange;
-    Server *server = pending->server;
-    /* Under the lock, as the server may be freed once it has seen the last reply. */
-    g_async_queue_lock(server->answered);
-    g_async_queue_push_unlocked(server->answered, pending);
-    eventfd_write(event_get_fd(server->wake), 1);
-    g_async_queue_unlock(server->answered);
+    struct connection *connection = (struct connection *)exchange;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&connection->server->replying);
+    MHD_resume_connection(connection->http);
 }
 
-/* Without a descriptor to spare, the listener would spin. The next tick enables it again. */
-static void on_accept_error(struct evconnlistener *listener, G_GNUC_UNUSED void *data)
+static enum MHD_Result write_answer(struct connection *connection)
 {
-    evconnlistener_disable(listener);
+    const struct exchange *exchange = &connection->exchange;
+    struct MHD_Response *response = MHD_create_response_from_buffer(
+        exchange->answer->len, exchange->answer->str, MHD_RESPMEM_MUST_COPY);
+    MHD_add_response_header(response, "Content-Type", exchange->media_type);
+    for (size_t i = 0; i < G_N_ELEMENTS(safe_headers); i++)
+        MHD_add_response_header(response, safe_headers[i][0], safe_headers[i][1]);
+    if (exchange->status == 401)
+        MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
+    if (exchange->status == 405)
+        MHD_add_response_header(response, "Allow", exchange->allow);
+    if (exchange->status == 503)
+        MHD_add_response_header(response, "Retry-After", "1");
+    enum MHD_Result queued = MHD_queue_response(connection->http, exchange->status, response);
+    MHD_destroy_response(response);
+    drop_request(connection);
+    enter(connection, WRITING);
+    return queued;
 }
 
-static void on_tick(G_GNUC_UNUSED int descriptor, G_GNUC_UNUSED short events, void *data)
+/* Called for the headers, for each part of the body, at its end, and again after server_reply. */
+static enum MHD_Result on_progress(G_GNUC_UNUSED void *server,
+                                   G_GNUC_UNUSED struct MHD_Connection *http,
+                                   G_GNUC_UNUSED const char *path, const char *method,
+                                   G_GNUC_UNUSED const char *version, const char *bytes,
+                                   size_t *size, void **context)
+{
+    struct connection *connection = *context;
+    size_t arrived = *size;
+    *size = 0;
+    if (connection->state == HANDLING)
+        return write_answer(connection);
+    if (connection->state != READING)
+        return connection->state == REFUSED && arrived ? MHD_YES : MHD_NO;
+    if (!connection->body)
+        read_headers(connection);
+    else if (arrived)
+        read_body(connection, bytes, arrived);
+    else
+        hand_to_handler(connection, method);
+    return MHD_YES;
+}
+
+static void on_request_end(void *server, struct MHD_Connection *http, G_GNUC_UNUSED void **context,
+                           G_GNUC_UNUSED enum MHD_RequestTerminationCode code)
+{
+    struct connection *connection = find_connection(server, http);
+    drop_request(connection);
+    enter(connection, connection->state == WRITING ? IDLE : CLOSED);
+}
+
+static void free_connection(void *data)
+{
+    struct connection *connection = data;
+    drop_request(connection);
+    if (connection->state == NEW)
+        close(connection->socket);
+    g_free(connection);
+}
+
+static void on_connection(void *data, struct MHD_Connection *http, G_GNUC_UNUSED void **context,
+                          enum MHD_ConnectionNotificationCode code)
 {
     Server *server = data;
-    connections_sweep(server->connections);
-    if (!server->closing)
-        evconnlistener_enable(server->listener);
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED)
+        g_hash_table_remove(server->connections, &find_connection(server, http)->socket);
 }
 
-static struct evconnlistener *listen_on(struct event_base *base, const char *address,
-                                        GError **error)
+static void close_connection(struct connection *connection)
+{
+    shutdown(connection->socket, SHUT_RDWR);
+    if (connection->state == NEW)
+        g_hash_table_remove(connection->server->connections, &connection->socket);
+    else
+        enter(connection, CLOSED);
+}
+
+/* Looks at the first line before the daemon does, which would hang up on it without a word. */
+static void hand_to_daemon(struct connection *connection)
+{
+    Server *server = connection->server;
+    char start[256] = "";
+    recv(connection->socket, start, sizeof start - 1, MSG_PEEK);
+    const char *line_end = strchr(start, '\n');
+    enter(connection, READING);
+    if (line_end && line_end - start > 1 && !g_strstr_len(start, line_end - start, " HTTP/1."))
+        refuse(connection, 400, NOT_HTTP);
+    struct sockaddr_in unused_peer = {.sin_family = AF_INET};
+    if (!MHD_add_connection(server->daemon, connection->socket, (struct sockaddr *)&unused_peer,
+                            sizeof unused_peer))
+        g_hash_table_remove(server->connections, &connection->socket);
+}
+
+/* Fewer calls can be with the handler than there may be connections, so one can always go. */
+static void make_room(Server *server)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(server->connections);
+    struct connection *oldest = NULL;
+    unsigned open = 0;
+    for (GList *each = all; each; each = each->next) {
+        struct connection *connection = each->data;
+        open += connection->state != CLOSED;
+        if (connection->state != HANDLING && connection->state != CLOSED &&
+            (!oldest || connection->since_us < oldest->since_us))
+            oldest = connection;
+    }
+    if (oldest && open >= CONNECTIONS_MAX)
+        close_connection(oldest);
+}
+
+static void accept_connection(Server *server)
+{
+    int socket = accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    /* Without a descriptor to spare, trying again at once would spin. */
+    if (socket < 0 && (errno == EMFILE || errno == ENFILE))
+        server->accept_after_us = g_get_monotonic_time() + TICK_MS * G_TIME_SPAN_MILLISECOND;
+    if (socket < 0)
+        return;
+    make_room(server);
+    struct connection *connection = g_new(struct connection, 1);
+    *connection = (struct connection){.server = server, .socket = socket};
+    enter(connection, NEW);
+    g_hash_table_insert(server->connections, &connection->socket, connection);
+}
+
+static void check_deadline(void *data, G_GNUC_UNUSED void *unused)
+{
+    struct connection *connection = data;
+    int64_t age_us = g_get_monotonic_time() - connection->since_us;
+    int64_t bytes = connection->body ? (int64_t)connection->body->len : 0;
+    if (connection->state == READING) {
+        if (age_us > REQUEST_US + bytes * G_USEC_PER_SEC / SLOWEST_BYTES_PER_S)
+            refuse(connection, 408, "the request arrived too slowly");
+    } else if (connection->state != HANDLING &&
+               age_us > (connection->state == REFUSED ? LINGER_US : IDLE_US)) {
+        close_connection(connection);
+    }
+}
+
+void server_step(Server *server)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(server->connections);
+    struct pollfd watched[2 + CONNECTIONS_MAX] = {
+        {g_get_monotonic_time() < server->accept_after_us ? -1 : server->listener, POLLIN},
+        {MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN},
+    };
+    nfds_t count = 2;
+    for (GList *each = all; each; each = each->next) {
+        const struct connection *connection = each->data;
+        if (connection->state == NEW)
+            watched[count++] = (struct pollfd){connection->socket, POLLIN};
+    }
+    MHD_UNSIGNED_LONG_LONG wait_ms = TICK_MS;
+    MHD_get_timeout(server->daemon, &wait_ms);
+    poll(watched, count, (int)MIN(wait_ms, TICK_MS));
+
+    for (nfds_t i = 2; i < count; i++)
+        if (watched[i].revents)
+            hand_to_daemon(g_hash_table_lookup(server->connections, &watched[i].fd));
+    if (watched[0].revents)
+        accept_connection(server);
+    MHD_run(server->daemon);
+    g_autoptr(GList) remaining = g_hash_table_get_values(server->connections);
+    g_list_foreach(remaining, check_deadline, NULL);
+}
+
+static int listen_on(const char *address, GError **error)
 {
     const char *colon = strrchr(address, ':');
     bool bracketed = *address == '[';
@@ -173,52 +367,47 @@ static struct evconnlistener *listen_on(struct event_base *base, const char *add
     int code = getaddrinfo(*host ? host : NULL, colon + 1, &wanted, &found);
     if (code != 0) {
         fail(error, ERROR_FAILED, "cannot listen on %s: %s", address, gai_strerror(code));
-        return NULL;
+        return -1;
     }
-    struct evconnlistener *listener = evconnlistener_new_bind(
-        base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-        SOMAXCONN, found->ai_addr, (int)found->ai_addrlen);
-    if (!listener)
+    int listener = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listener < 0 || setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) ||
+        bind(listener, found->ai_addr, found->ai_addrlen) || listen(listener, SOMAXCONN)) {
         fail(error, errno == EADDRINUSE ? ERROR_CONFLICT : ERROR_FAILED, "cannot listen on %s: %s",
              address, g_strerror(errno));
+        if (listener >= 0)
+            close(listener);
+        listener = -1;
+    }
     freeaddrinfo(found);
     return listener;
-}
-
-static void start_http(Server *server, size_t body_max_bytes)
-{
-    /* Accepted sockets inherit it. */
-    setsockopt(evconnlistener_get_fd(server->listener), IPPROTO_TCP, TCP_NODELAY, &(int){1},
-               sizeof(int));
-    server->connections = connections_new(body_max_bytes);
-    server->http = evhttp_new(server->base);
-    evhttp_set_max_headers_size(server->http, HEADERS_MAX_BYTES);
-    evhttp_set_max_body_size(server->http, (ev_ssize_t)body_max_bytes);
-    evhttp_set_allowed_methods(server->http, UINT16_MAX);
-    evhttp_set_bevcb(server->http, connections_open, server->connections);
-    evhttp_set_gencb(server->http, on_request, server);
-    evhttp_bind_listener(server->http, server->listener);
-    evconnlistener_set_error_cb(server->listener, on_accept_error);
 }
 
 Server *server_new(const char *address, size_t body_max_bytes, server_fn *handle, void *data,
                    GError **error)
 {
-    struct event_base *base = event_base_new();
-    struct evconnlistener *listener = listen_on(base, address, error);
-    if (!listener) {
-        event_base_free(base);
+    g_autofree Server *server = g_new(Server, 1);
+    *server = (Server){handle, data, body_max_bytes, .listener = listen_on(address, error)};
+    if (server->listener < 0)
+        return NULL;
+    /* clang-format off */
+    server->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+        on_progress, server,
+        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,
+        MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+        MHD_OPTION_CONNECTION_LIMIT, 2U * CONNECTIONS_MAX,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)4 * HEADERS_MAX_BYTES,
+        MHD_OPTION_END);
+    /* clang-format on */
+    if (!server->daemon) {
+        fail(error, ERROR_FAILED, "cannot serve on %s: %s", address, g_strerror(errno));
+        close(server->listener);
         return NULL;
     }
-    Server *server = g_new(Server, 1);
-    *server = (Server){handle, data, base, .listener = listener, .answered = g_async_queue_new()};
-    start_http(server, body_max_bytes);
-    server->tick = event_new(base, -1, EV_PERSIST, on_tick, server);
-    event_add(server->tick, &(struct timeval){.tv_usec = TICK_US});
-    server->wake = event_new(base, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), EV_READ | EV_PERSIST,
-                             on_wake, server);
-    event_add(server->wake, NULL);
-    return server;
+    server->connections = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, free_connection);
+    g_mutex_init(&server->replying);
+    return g_steal_pointer(&server);
 }
 
 const char *server_address(const Server *server)
@@ -227,36 +416,31 @@ const char *server_address(const Server *server)
     socklen_t size = sizeof bound;
     char host[NI_MAXHOST] = "";
     char port[NI_MAXSERV] = "";
-    getsockname(evconnlistener_get_fd(server->listener), (struct sockaddr *)&bound, &size);
+    getsockname(server->listener, (struct sockaddr *)&bound, &size);
     getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
     g_autofree char *address = g_strdup_printf(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
     return g_intern_string(address);
 }
 
-void server_turn(Server *server)
+static gboolean awaits_answer(G_GNUC_UNUSED void *socket, void *value, G_GNUC_UNUSED void *unused)
 {
-    event_base_loop(server->base, EVLOOP_ONCE);
+    const struct connection *connection = value;
+    return connection->state == HANDLING ||
+           (connection->state == WRITING &&
+            g_get_monotonic_time() - connection->since_us < LINGER_US);
 }
 
 void server_free(Server *server)
 {
-    server->closing = true;
-    evconnlistener_disable(server->listener);
-    while (server->unanswered > 0)
-        server_turn(server);
-    int64_t end_us = g_get_monotonic_time() + LAST_WRITES_US;
-    while (server->unanswered > 0 ||
-           (connections_are_writing(server->connections) && g_get_monotonic_time() < end_us))
-        server_turn(server);
-
-    evhttp_free(server->http);
-    connections_free(server->connections);
-    int descriptor = event_get_fd(server->wake);
-    event_free(server->wake);
-    close(descriptor);
-    event_free(server->tick);
-    event_base_free(server->base);
-    g_async_queue_unref(server->answered);
+    close(server->listener);
+    server->listener = -1;
+    while (g_hash_table_find(server->connections, awaits_answer, NULL))
+        server_step(server);
+    g_mutex_lock(&server->replying);
+    MHD_stop_daemon(server->daemon);
+    g_mutex_unlock(&server->replying);
+    g_mutex_clear(&server->replying);
+    g_hash_table_unref(server->connections);
     g_free(server);
 }

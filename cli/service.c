@@ -1,7 +1,6 @@
 #include "cli/service.h"
 
 #include "admin/admin.h"
-#include "admin/monitor.h"
 #include "consumer/consumer.h"
 #include "runtime/kafka.h"
 #include "runtime/log.h"

@@ -1,4 +1,4 @@
-# The table of the console's files, for admin/console.c. rondo_library has made each FILE.inc.
+# The table of the console's files, for admin/admin.c. rondo_library has made each FILE.inc.
 file(GLOB console_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/admin/console
      ${PROJECT_SOURCE_DIR}/admin/console/*)
 list(TRANSFORM console_files

@@ -1,5 +1,5 @@
 # Each tests/unit/LIBRARY/NAME_test.c is a program that links that library alone, with the other C
-# files of its folder. libevent plays the servers, and jansson gives a second opinion on JSON.
+# files of its folder. jansson gives a second opinion on JSON.
 rondo_require(cmocka cmocka libcmocka-dev)
 
 file(GLOB tests CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/unit/*/*_test.c)
@@ -10,7 +10,6 @@ foreach(source ${tests})
   file(GLOB support CONFIGURE_DEPENDS ${folder}/*.c)
   list(FILTER support EXCLUDE REGEX "_test\\.c$")
   add_executable(${library}_${stem} ${source} ${support})
-  target_link_libraries(${library}_${stem} ${library} PkgConfig::cmocka PkgConfig::event
-                        PkgConfig::jansson)
+  target_link_libraries(${library}_${stem} ${library} PkgConfig::cmocka PkgConfig::jansson)
   add_test(NAME ${library}_${stem} COMMAND ${library}_${stem})
 endforeach()

@@ -21,7 +21,7 @@ LAYERS = [
 ]
 DEPTH = {folder: depth for depth, group in enumerate(LAYERS) for folder in group}
 PURE = {"scheduler/series", "scheduler/calendar", "proto"}
-SERVERS = re.compile(r"hiredis/|curl/|librdkafka/|event2/|runtime/(kafka|reader)")
+SERVERS = re.compile(r"hiredis/|curl/|librdkafka/|microhttpd|runtime/(kafka|reader)")
 
 
 def layer(path):
