@@ -2,10 +2,7 @@
 
 import contextlib
 import json
-import os
-import signal
 import socket
-from collections.abc import Iterator
 from dataclasses import dataclass
 from http.client import HTTPConnection, HTTPMessage, HTTPResponse
 from typing import Any
@@ -110,13 +107,3 @@ def serve(stack: Stack, roles: str | None = None, **settings: Any) -> tuple[Proc
     client = sign_in(stack, process)
     wait_for(lambda: client.get("/v1/overview")["shards_rebuilding"] == 0)
     return process, client
-
-
-@contextlib.contextmanager
-def paused(pid: int) -> Iterator[None]:
-    """A server that keeps its connections, and answers nothing."""
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(pid, signal.SIGCONT)

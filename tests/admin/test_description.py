@@ -7,8 +7,8 @@ from pathlib import Path
 from admin.client import serve
 from harness import events
 
-# Left out: the API takes more than the description says ("5" for 5, words in any letter case),
-# and less (a schedule must make sense).
+# Two checks are left out, since the API takes more than the description says ("5" for 5,
+# words in any letter case), and also less (a schedule must make sense).
 UNFIT_CHECKS = "negative_data_rejection,positive_data_acceptance"
 
 

@@ -5,9 +5,10 @@ import json
 import select
 import socket
 
-from admin.client import Client, Reply, paused, serve
+from admin.client import Client, Reply, serve
 from harness import events, free_port, wait_for
 from harness.paths import ROOT
+from harness.process import frozen
 
 MIB = 1024 * 1024
 
@@ -116,7 +117,7 @@ def test_no_event_is_accepted_while_kafka_is_away_and_reads_go_on(stack, own_ser
     wait_for(lambda: 'server="kafka"} 1' in monitor.call("GET", "/metrics").text)
     operator.send(events.feed_saved())
     body = json.dumps(events.feed_saved()).encode()
-    with paused(own_services.pid("kafka")), contextlib.ExitStack() as held:
+    with frozen(own_services.pid("kafka")), contextlib.ExitStack() as held:
         calls = [held.enter_context(begin(operator, "/v1/events", body)) for _ in range(140)]
         overflow = Reply.receive(calls.pop())
         assert "too many calls" in overflow.problem(503)

@@ -8,9 +8,10 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
-from admin.client import Client, paused, serve
+from admin.client import Client, serve
 from harness import events, free_port, wait_for
 from harness.paths import ROOT
+from harness.process import frozen
 
 PROMETHEUS = ROOT / "deploy" / "prometheus"
 GRAFANA = ROOT / "deploy" / "grafana"
@@ -82,7 +83,7 @@ def test_a_stalled_process_is_alive_but_not_ready(stack, own_services, monitor):
     wait_for(lambda: monitor.status_of("/readyz") == 200)
     wait_for(lambda: 'rondo_server_up{server="redis"} 1' in monitor.call("GET", "/metrics").text)
 
-    with paused(own_services.pid("redis")):
+    with frozen(own_services.pid("redis")):
         wait_for(lambda: 'role="worker"} 0' in monitor.call("GET", "/metrics").text)
         assert monitor.status_of("/readyz") == 503
         assert monitor.status_of("/healthz") == 200

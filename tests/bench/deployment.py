@@ -15,9 +15,9 @@ from bench.load import STEADY_GAP_MS, Load, steady_start_ms
 from bench.rig import Arrival, Bench, Failure, Rig, expect
 from harness import schema
 from harness.paths import BINARY
-from harness.topics import Topic, delete_topics
+from harness.stack import shard_keys
+from harness.topics import Topic, admin_client, delete_topics
 
-SHARDS = 16
 LATEST = admin.OffsetSpec.latest()  # type: ignore[attr-defined, no-untyped-call]
 # One call for all shards, so that watching costs the measured processes next to nothing.
 SUM_OVER_SHARDS = """
@@ -38,7 +38,7 @@ class Deployment(Rig):
         """Without a receiver, children go to the submissions topic."""
         self.callback(delete_topics, self.kafka, self.prefix)
         super().start()
-        self._admin = admin.AdminClient({"bootstrap.servers": self.kafka, "log_level": 0})
+        self._admin = admin_client(self.kafka)
         self.settings |= {"kafka": self.kafka, "redis": self.redis_url, "prefix": self.prefix}
         self.settings["secret_key"] = self.secret.removeprefix("whsec_")
         # Lets old entries start series that are already due.
@@ -85,8 +85,8 @@ class Deployment(Rig):
         return took
 
     def _sum(self, verb: str, name: str, *arguments: str) -> int:
-        keys = [f"{self.prefix}:{{{shard}}}:{name}" for shard in range(SHARDS)]
-        return int(self.redis.eval(SUM_OVER_SHARDS, SHARDS, *keys, verb, *arguments))
+        keys = shard_keys(self.prefix, name)
+        return int(self.redis.eval(SUM_OVER_SHARDS, len(keys), *keys, verb, *arguments))
 
     def series(self, status: str = "active") -> int:
         return self._sum("HGET", "counts", status)
@@ -157,13 +157,13 @@ class Deployment(Rig):
         first_ms = steady_start_ms(load.count)
         self.send(load.moves(first_ms))
         last_ms = first_ms + load.count * STEADY_GAP_MS
-        sites = [(shard, site) for shard in range(SHARDS) for site in load.site_names()]
+        due = [key for site in load.site_names() for key in shard_keys(self.prefix, f"due/{site}")]
 
         def moved() -> int:
             expect("moved before the first target", time.time() * 1000 < first_ms, True)
             with self.redis.pipeline(transaction=False) as pipeline:
-                for shard, site in sites:
-                    pipeline.zcount(f"{self.prefix}:{{{shard}}}:due/{site}", first_ms, last_ms)
+                for key in due:
+                    pipeline.zcount(key, first_ms, last_ms)
                 return int(sum(pipeline.execute()))
 
         self.wait("moves", moved, load.count, 0.1)

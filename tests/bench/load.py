@@ -74,7 +74,7 @@ class Load:
     name: str = "site"
     form: str = "7"
     fields: int = 12
-    # Each is laid over a daily schedule in ZONE, and the sites take them in turn.
+    # Each changes a daily schedule in ZONE. Site n takes number n, modulo their count.
     schedules: Sequence[Json] = ({},)
     feed: Json = field(default_factory=dict)
     # Of the entries. The hours keep a series due once, and only once, across a clock change.

@@ -1,17 +1,17 @@
 """Measurements that share one store: a site with a million series, all due and held back."""
 
-import json
 import statistics
 import time
-import urllib.request
 from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
+from admin.client import Client
 from bench.deployment import Deployment
 from bench.load import FIRST_ENTRY, NOT_DUE, Load
-from bench.rig import Bench, expect, peak_mib
+from bench.rig import Bench, expect
 from harness import free_port
+from harness.process import peak_mib
 
 SERIES = f"big0/7/3/{FIRST_ENTRY}"
 BATCH = 1000
@@ -56,25 +56,18 @@ class Store(Deployment):
         self.set_site("hung0", "hang")
         for site in ("big0", "hung0"):
             self.cli("site", "hold", site)
-        self.token = self.cli("token", "create").strip()
         self.settings["listen"] = f"127.0.0.1:{free_port()}"
+        self.client = Client(str(self.settings["listen"]), self.cli("token", "create").strip())
         self.run("consumer,admin")
         self.worker = self.run("worker")
         self.wait_for_worker()
         self.wait("the API", self._answers)
 
     def _answers(self) -> bool:
-        try:
-            return bool(self.call("overview")["healthy"])
-        except OSError:
-            return False
+        return self.client.status_of("/v1/overview") == 200 and self.call("overview")["healthy"]
 
     def call(self, path: str, body: bytes | None = None) -> Any:
-        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/x-ndjson"}
-        url = f"http://{self.settings['listen']}/v1/{path}"
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(urllib.request.Request(url, body, headers), timeout=60) as answer:
-            return json.load(answer)
+        return self.client.call("POST" if body else "GET", f"/v1/{path}", body).json()
 
     def reads(self) -> None:
         self.figures["show_ms"] = median_ms(self.cli, "series", "show", SERIES)

@@ -1,6 +1,5 @@
 """What one measurement runs on: a fresh Redis and nginx, its processes, and their meters."""
 
-import base64
 import re
 import secrets
 import socket
@@ -17,7 +16,8 @@ from typing import Any
 
 from redis import Redis
 
-from harness import Services, free_port
+from harness import Services, free_port, keys
+from harness.process import peak_mib
 
 HERE = Path(__file__).parent
 PATIENCE_S = 120
@@ -39,10 +39,6 @@ def expect(what: str, found: object, wanted: object) -> None:
 def cpu_s(pid: int) -> float:
     """Of all the threads of a process. The clock is that of clock_getcpuclockid(3)."""
     return time.clock_gettime(~pid << 3 | 2)
-
-
-def peak_mib(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
 
 
 @dataclass
@@ -67,7 +63,7 @@ class Rig(ExitStack):
         super().__init__()
         self.bench = bench
         self.figures: dict[str, Any] = {}
-        self.secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+        self.secret = keys.webhook_secret()
         self._children: dict[subprocess.Popen[bytes], tuple[str, Path]] = {}
         self._arrived = 0
 
@@ -97,12 +93,7 @@ class Rig(ExitStack):
         template = (HERE / "nginx.conf").read_text()
         config = self.folder / "nginx.conf"
         config.write_text(re.sub(r"@(\w+)@", lambda name: str(self._ports[name[1]]), template))
-        self.certificate = self.folder / "certificate.pem"
-        request = (
-            "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout key.pem"
-            " -out certificate.pem -subj /CN=bench -addext subjectAltName=IP:127.0.0.1"
-        )
-        subprocess.run(request.split(), cwd=self.folder, check=True, capture_output=True)
+        self.certificate, _ = keys.self_signed(self.folder)
         self.spawn("nginx", ["nginx", "-p", self.folder, "-c", config])
         self.wait("nginx", (self.folder / "nginx.pid").exists)
         self._log = self.enter_context((self.folder / "arrivals.log").open("rb"))

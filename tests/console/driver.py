@@ -1,15 +1,13 @@
 """The console in a browser, and the site that a test looks at through it."""
 
-import json
 import re
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
-from urllib.request import Request as HttpRequest
-from urllib.request import urlopen
 
 from playwright.sync_api import ConsoleMessage, Locator, Page, expect
 
+from admin.client import serve
 from harness import Answer, Request, Stack, events, wait_for
 from harness.events import Json
 from harness.receiver import accept
@@ -26,14 +24,11 @@ class Deployment:
         stack.receiver.rule = lambda request: self.rules.get(request.data["site"], accept)(request)
         stack.settings["history"] = HISTORY
         self.consumer = stack.run(roles="consumer")
-        self.url = stack.run(roles="worker,admin").url
-        self.token = wait_for(lambda: stack.cli("token", "create", status=None).stdout.strip())
+        process, self.client = serve(stack, "worker,admin")
+        self.url, self.token = process.url, self.client.token
 
-    def api(self, path: str, body: Json | None = None, method: str | None = None) -> Any:
-        data = None if body is None else json.dumps(body).encode()
-        headers = {"Authorization": f"Bearer {self.token}"}
-        with urlopen(HttpRequest(f"{self.url}/v1/{path}", data, headers, method=method)) as answer:
-            return json.load(answer)
+    def api(self, path: str, body: Json | None = None, method: str = "GET") -> Any:
+        return self.client.change(method, f"/v1/{path}", body)
 
 
 class Console:
@@ -66,15 +61,13 @@ class Console:
         return self.api(f"series/{self.site}/7/3/{entry}")
 
     def act(self, kind: str, entry: str = "101", **arguments: Any) -> None:
-        receipts = self.api(f"series/{self.site}/7/3/{entry}/{kind}", arguments)["receipts"]
-        wait_for(lambda: self.api("verdicts", {"receipts": receipts})["done"])
+        self.api(f"series/{self.site}/7/3/{entry}/{kind}", arguments, "POST")
 
     def answer(self, rule: Callable[[Request], Answer]) -> None:
         self.deployment.rules[self.site] = rule
 
     def deliveries(self) -> list[Request]:
-        requests = self.deployment.stack.receiver.requests
-        return [request for request in requests if request.data["site"] == self.site]
+        return self.deployment.stack.receiver.requests_of(self.site)
 
     def token(self, *options: str) -> str:
         return self.deployment.stack.cli("token", "create", *options).stdout.strip()
@@ -115,10 +108,9 @@ class Console:
         expect(self.page.locator("body")).to_contain_text(text)
 
     def _stored(self) -> list[int]:
-        try:
-            return [feed["series"] for feed in self.api(f"feeds?site={self.site}")["feeds"]]
-        except OSError:
-            return []  # Rondo is still starting, or has yet to hear of the site
+        reply = self.deployment.client.call("GET", f"/v1/feeds?site={self.site}")
+        # Until Rondo has heard of the site, the call is refused.
+        return [feed["series"] for feed in reply.json()["feeds"]] if reply.status == 200 else []
 
     def _on_message(self, message: ConsoleMessage) -> None:
         pattern = f"Failed to load resource: .*({self.expected_failure})"

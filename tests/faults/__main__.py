@@ -1,6 +1,6 @@
-"""Runs the fault suite on each Redis topology in turn. The defaults take about ten minutes.
+"""Runs the fault suite on each Redis topology. The defaults take about ten minutes.
 
-The seed fixes the series and each lane's faults and pauses; how they interleave is up to the
+The seed fixes the series and each group's faults and pauses; how they interleave is up to the
 machine. The logs of a trial that fails are kept.
 """
 
@@ -36,13 +36,13 @@ def run(plan: Plan) -> tuple[Counter[str], Counter[str]]:
     folder = Path(tempfile.mkdtemp(prefix="rondo-faults."))
     print(f"{plan.topology}, seed {plan.seed}, in {folder}", flush=True)
     trial = Trial(plan, folder, partial(print, flush=True))
-    verdict = trial.run()
-    for kind, examples in verdict.examples.items():
+    judgement = trial.run()
+    for kind, examples in judgement.examples.items():
         for example in examples:
             print(f"{kind}: {example}")
-    if not verdict.breaches:
+    if not judgement.breaches:
         shutil.rmtree(folder)
-    return verdict.counts, Counter(fault.name for fault in trial.faults)
+    return judgement.counts, Counter(fault.name for fault in trial.faults)
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""The faults, in four lanes that run side by side. Each fault undoes itself before it returns."""
+"""The faults, in four groups that run side by side. Each fault undoes itself before it returns."""
 
 import signal
 import time
@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from faults.receiver import Manner
 from faults.records import Harm
-from faults.redis_servers import SHARD_COUNT, Cluster, Replicated, Server, eventually
+from faults.redis_servers import Cluster, Replicated, Server, eventually
 from faults.world import LEASE_S, World
+from harness.process import frozen
+from harness.stack import SHARD_COUNT
 
 
 class Kind(NamedTuple):
@@ -19,7 +21,7 @@ class Kind(NamedTuple):
     inject: Callable[[World, Random], None]
 
 
-class Lane(NamedTuple):
+class Group(NamedTuple):
     name: str
     kinds: list[Kind]
     pause: float  # between two faults, as a multiple of the trial's pause
@@ -120,7 +122,7 @@ def redis_scripts_cleared(world: World, random: Random) -> None:
 
 @kind(Harm.REWINDS)
 def redis_stalled(world: World, random: Random) -> None:
-    with any_master(world, random).frozen():
+    with frozen(any_master(world, random).pid):
         time.sleep(random.uniform(2.5, 4))
     recover(world)
 
@@ -171,9 +173,9 @@ def kafka_restarted(world: World, random: Random) -> None:
 
 @kind(Harm.NONE)
 def consumers_rebalanced(world: World, random: Random) -> None:
-    visitor = world.fleet.spawn("consumer")
+    extra = world.fleet.spawn("consumer")
     time.sleep(random.uniform(1, 3))
-    visitor.stop()
+    extra.stop()
 
 
 @kind(Harm.NONE)
@@ -206,7 +208,7 @@ def spoiling(manner: Manner) -> Kind:
     return Kind(f"receiver_{manner.name.lower()}", Harm.NONE, inject)
 
 
-def lanes(world: World) -> list[Lane]:
+def groups(world: World) -> list[Group]:
     redis = [
         redis_restarted,
         redis_flushed,
@@ -226,8 +228,8 @@ def lanes(world: World) -> list[Lane]:
         worker_clocks_5_minutes_off,
     ]
     return [
-        Lane("processes", processes, 1.5),
-        Lane("redis", redis, 2),
-        Lane("kafka", [kafka_restarted, consumers_rebalanced, events_topic_recreated], 6),
-        Lane("receiver", [spoiling(manner) for manner in Manner if manner], 1),
+        Group("processes", processes, 1.5),
+        Group("redis", redis, 2),
+        Group("kafka", [kafka_restarted, consumers_rebalanced, events_topic_recreated], 6),
+        Group("receiver", [spoiling(manner) for manner in Manner if manner], 1),
     ]

@@ -36,7 +36,7 @@ Finding = tuple[str, str]  # its kind, and the particulars
 
 
 @dataclass
-class Verdict:
+class Judgement:
     counts: Counter[str] = field(default_factory=Counter)
     examples: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
 
@@ -50,13 +50,13 @@ class Verdict:
             self.examples[kind].append(example)
 
 
-def judge(series: Mapping[str, Series], faults: Sequence[Fault], horizon_ms: int) -> Verdict:
+def judge(series: Mapping[str, Series], faults: Sequence[Fault], horizon_ms: int) -> Judgement:
     """Every slot up to `horizon_ms` is owed. Later ones are judged as far as they went."""
-    verdict = Verdict()
+    judgement = Judgement()
     for name, one in series.items():
         for kind, particulars in findings(one, faults, horizon_ms):
-            verdict.note(kind, f"{name}: {particulars}: {one}" if particulars else name)
-    return verdict
+            judgement.note(kind, f"{name}: {particulars}: {one}" if particulars else name)
+    return judgement
 
 
 def findings(series: Series, faults: Sequence[Fault], horizon_ms: int) -> Iterator[Finding]:
@@ -71,8 +71,8 @@ def findings(series: Series, faults: Sequence[Fault], horizon_ms: int) -> Iterat
         yield "lost", "two slots share an id, so a receiver drops one"
     for attempt in series.attempts:
         yield from judge_attempt(series, attempt, slots.get(attempt.target_ms, []))
-    if debt := owed(series, horizon_ms):
-        yield "lost", debt
+    if missing := owed(series, horizon_ms):
+        yield "lost", missing
     yield from judge_counts(series, faults)
     yield from judge_cancel(series)
 

@@ -39,7 +39,7 @@ SAVING = {Manner.ACCEPT, Manner.TRICKLE, Manner.HUGE_BODY, Manner.SAVE_AND_DROP}
 
 
 @dataclass
-class Dials:
+class Controls:
     """Shared between the processes. Each has one writer."""
 
     manner: c_long
@@ -58,8 +58,8 @@ def found(pattern: re.Pattern[bytes], text: bytes, otherwise: bytes) -> bytes:
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, dials: Dials, log: BinaryIO) -> None:
-        self._dials = dials
+    def __init__(self, controls: Controls, log: BinaryIO) -> None:
+        self._controls = controls
         self._log = log
         self._unread = b""
 
@@ -72,17 +72,17 @@ class Connection(asyncio.Protocol):
         if not blank_line or len(body) < int(found(LENGTH, headers, b"0")):
             return
         self._unread = b""
-        dials = self._dials
-        spoils = dials.spoiled.value < dials.spoil_until.value
-        manner = Manner(dials.manner.value) if spoils else Manner.ACCEPT
+        controls = self._controls
+        spoils = controls.spoiled.value < controls.spoil_until.value
+        manner = Manner(controls.manner.value) if spoils else Manner.ACCEPT
         occurrence = found(ID, headers, b"?")
         series, target = found(SERIES, body, b"?"), found(TARGET, body, b"1970-01-01T00:00Z")
         self._log.write(b"%b %b %b %d %d\n" % (series, occurrence, target, now_ms(), manner))
         if spoils:
-            dials.spoiled.value += 1
+            controls.spoiled.value += 1
             self._misbehave(manner)
         else:
-            dials.accepted.value += 1
+            controls.accepted.value += 1
             answer = b'{"entry_id":"child-%b"}' % occurrence
             self._transport.write(head(200, len(answer)) + answer)
 
@@ -112,10 +112,10 @@ class Connection(asyncio.Protocol):
             asyncio.get_running_loop().call_later(0.2, self._trickle)
 
 
-def serve(listener: socket.socket, dials: Dials, log_path: Path) -> None:
+def serve(listener: socket.socket, controls: Controls, log_path: Path) -> None:
     loop = asyncio.new_event_loop()
     with log_path.open("wb", buffering=0) as log:
-        server = loop.create_server(lambda: Connection(dials, log), sock=listener, backlog=4096)
+        server = loop.create_server(lambda: Connection(controls, log), sock=listener, backlog=4096)
         loop.run_until_complete(server)
         loop.run_forever()
 
@@ -129,24 +129,24 @@ class Receiver:
     def __init__(self, log_path: Path) -> None:
         context = multiprocessing.get_context("spawn")
         self._log_path = log_path
-        self._dials = Dials(*(context.RawValue(c_long) for _ in range(4)))
+        self._controls = Controls(*(context.RawValue(c_long) for _ in range(4)))
         with socket.create_server(("127.0.0.1", 0), backlog=4096) as listener:
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/hook"
-            self._process = context.Process(target=serve, args=(listener, self._dials, log_path))
+            self._process = context.Process(target=serve, args=(listener, self._controls, log_path))
             self._process.start()
 
     @property
     def accepted(self) -> int:
-        return self._dials.accepted.value
+        return self._controls.accepted.value
 
     @property
     def spoiled(self) -> int:
-        return self._dials.spoiled.value
+        return self._controls.spoiled.value
 
     def spoil(self, manner: Manner, count: int) -> None:
         """Treats the next `count` requests in this manner."""
-        self._dials.manner.value = manner
-        self._dials.spoil_until.value = self.spoiled + count
+        self._controls.manner.value = manner
+        self._controls.spoil_until.value = self.spoiled + count
 
     def requests(self) -> Iterator[tuple[str, Request]]:
         """The log, with each request's series."""

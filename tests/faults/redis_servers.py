@@ -1,9 +1,6 @@
 """Real Redis deployments that can be broken: one server, a Sentinel group, or a Cluster."""
 
 import contextlib
-import random
-import signal
-import socket
 import subprocess
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,19 +9,10 @@ from typing import Any, TypeVar, cast
 
 from redis import Connection, RedisError
 
-from harness import wait_for
+from harness import free_port, wait_for
 
 T = TypeVar("T")
-SHARD_COUNT = 16
 DOWN_AFTER_MS = 5000
-
-
-def lasting_port() -> int:
-    """Below the range of outgoing connections, so that it is still free at a restart."""
-    while True:
-        port = random.SystemRandom().randrange(10_000, 32_000)
-        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
-            return port
 
 
 def eventually(probe: Callable[[], T | None], what: str) -> T:
@@ -42,7 +30,7 @@ class Server:
     """One process. It saves only when told to."""
 
     def __init__(self, folder: Path, *lines: str, program: str = "redis-server") -> None:
-        self.port = lasting_port()
+        self.port = free_port()
         self.folder = folder / f"{program}-{self.port}"
         self.folder.mkdir(parents=True)
         self._program = program
@@ -55,6 +43,10 @@ class Server:
     @property
     def address(self) -> str:
         return f"127.0.0.1:{self.port}"
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
 
     @property
     def is_master(self) -> bool:
@@ -89,14 +81,6 @@ class Server:
             self.call("SHUTDOWN", "SAVE", "NOW")
         self.kill()
         self.start()
-
-    @contextlib.contextmanager
-    def frozen(self) -> Iterator[None]:
-        self._child.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self._child.send_signal(signal.SIGCONT)
 
 
 class Deployment:
@@ -232,7 +216,7 @@ class Cluster(Replicated):
             "cluster-allow-replica-migration no",
         ]
         for _ in range(6):
-            self.servers.append(Server(self.folder, *lines, f"cluster-port {lasting_port()}"))
+            self.servers.append(Server(self.folder, *lines, f"cluster-port {free_port()}"))
         addresses = [server.address for server in self.servers]
         create = ["create", *addresses, "--cluster-replicas", "1", "--cluster-yes"]
         subprocess.run(["redis-cli", "--cluster", *create], check=True, stdout=subprocess.DEVNULL)

@@ -45,9 +45,9 @@ def edit(records, index, **changes):
 
 
 def test_a_true_record_passes(series, canceled):
-    verdict = judge({"a": series, "b": canceled}, [], T4)
-    assert verdict.counts == {"occurrences": 2}
-    assert not verdict.breaches
+    judgement = judge({"a": series, "b": canceled}, [], T4)
+    assert judgement.counts == {"occurrences": 2}
+    assert not judgement.breaches
 
 
 def test_a_slot_that_never_ran_is_lost_once_it_is_owed(series):

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
-from faults import catalogue, ledger
-from faults.judge import Verdict, judge, owed
+from faults import catalogue, published
+from faults.judge import Judgement, judge, owed
 from faults.records import Fault, Series, Stored, now_ms
 from faults.world import LEASE_S, PARTITIONS, PREFIX, World
 from harness import rondo
@@ -27,7 +27,7 @@ class Plan:
     occurrences: int
     faults: int
     per_second: int  # new series
-    pause_s: float  # the mean between two faults of the busiest lane
+    pause_s: float  # the mean between two faults of the busiest group
 
 
 class Trial:
@@ -36,24 +36,24 @@ class Trial:
         self.faults: list[Fault] = []
         self._folder = folder
         self._say = say
-        self._calm = threading.Event()
+        self._no_more_faults = threading.Event()
         self._done = threading.Event()
         self._first_rounds_left: set[str] = set()
 
-    def run(self) -> Verdict:
+    def run(self) -> Judgement:
         with ThreadPoolExecutor(8) as self._threads, ExitStack() as cleanup:
             plan = self.plan
             self._world = World(
                 cleanup, self._folder, plan.topology, self._seed("load"), plan.per_second
             )
             cleanup.callback(self._done.set)
-            cleanup.callback(self._calm.set)
+            cleanup.callback(self._no_more_faults.set)
             return self._run()
 
-    def _run(self) -> Verdict:
+    def _run(self) -> Judgement:
         world, series = self._world, self._world.workload.series
         arguments = world.kafka, PREFIX, PARTITIONS, series, self._done
-        following = self._threads.submit(ledger.follow, *arguments)
+        following = self._threads.submit(published.follow, *arguments)
         world.workload.save_feeds()
         load_over = threading.Event()
         loading = self._threads.submit(world.workload.run, load_over)
@@ -65,13 +65,13 @@ class Trial:
 
         horizon_ms = now_ms()
         self._say(f"{horizon_ms} no more faults; waiting for what is due")
-        self._await_debts(horizon_ms, lambda: not following.done())
+        self._await_owed(horizon_ms, lambda: not following.done())
         world.fleet.stop()
         self._read_store()
         self._done.set()
         following.result()
         for name, request in world.receiver.requests():
-            # No slot of the stand-in can be met, so a request for an unknown series is unplanned.
+            # An unknown series gets a first target that never comes, so its requests are unplanned.
             series.setdefault(name, Series(first_target_ms=2**62)).requests.append(request)
         return judge(series, self.faults, horizon_ms)
 
@@ -82,16 +82,16 @@ class Trial:
         self._inject(catalogue.rolling_restart, Random(0))
         time.sleep(LEASE_S + 1)
 
-        lanes = catalogue.lanes(self._world)
-        self._first_rounds_left = {lane.name for lane in lanes}
-        playing = [self._threads.submit(self._play, lane) for lane in lanes]
-        while not self._has_enough() and not wait(playing, 0.2, FIRST_EXCEPTION).done:
+        groups = catalogue.groups(self._world)
+        self._first_rounds_left = {group.name for group in groups}
+        running = [self._threads.submit(self._inject_group, group) for group in groups]
+        while not self._has_enough() and not wait(running, 0.2, FIRST_EXCEPTION).done:
             pass
-        self._calm.set()
-        for lane in wait(playing, return_when=FIRST_EXCEPTION).done:
-            if failure := lane.exception():
+        self._no_more_faults.set()
+        for group in wait(running, return_when=FIRST_EXCEPTION).done:
+            if failure := group.exception():
                 self._world.abandoned = True
-                wait(playing)
+                wait(running)
                 raise failure
 
     def _has_enough(self) -> bool:
@@ -102,14 +102,16 @@ class Trial:
             and self._world.receiver.accepted - repeats >= self.plan.occurrences
         )
 
-    def _play(self, lane: catalogue.Lane) -> None:
-        random = Random(self._seed(lane.name))
+    def _inject_group(self, group: catalogue.Group) -> None:
+        random = Random(self._seed(group.name))
         while True:
-            for kind in random.sample(lane.kinds, len(lane.kinds)):
-                if self._calm.wait(random.uniform(0, 2) * lane.pause * self.plan.pause_s):
+            for kind in random.sample(group.kinds, len(group.kinds)):
+                if self._no_more_faults.wait(
+                    random.uniform(0, 2) * group.pause * self.plan.pause_s
+                ):
                     return
                 self._inject(kind, random)
-            self._first_rounds_left.discard(lane.name)
+            self._first_rounds_left.discard(group.name)
 
     def _inject(self, kind: catalogue.Kind, random: Random) -> None:
         started_ms = now_ms()
@@ -118,11 +120,11 @@ class Trial:
         took_s, accepted = (now_ms() - started_ms) / 1000, self._world.receiver.accepted
         self._say(f"{started_ms} {kind.name} for {took_s:.1f} s; {accepted:,} accepted so far")
 
-    def _await_debts(self, horizon_ms: int, can_hear: Callable[[], bool]) -> None:
+    def _await_owed(self, horizon_ms: int, is_following: Callable[[], bool]) -> None:
         """Gives up when nothing more gets done, and leaves the rest to the judge."""
         owing = list(self._world.workload.series.values())
         deadline = time.monotonic() + IDLE_PATIENCE_S
-        while owing and can_hear() and time.monotonic() < deadline:
+        while owing and is_following() and time.monotonic() < deadline:
             time.sleep(0.5)
             before, owing = len(owing), [series for series in owing if owed(series, horizon_ms)]
             if len(owing) < before:

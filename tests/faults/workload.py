@@ -6,10 +6,9 @@ import threading
 from itertools import count
 from typing import Any
 
-from confluent_kafka import Producer
-
 from faults.records import PERIOD_MS, Series, now_ms
 from harness import schema
+from harness.topics import producer
 from harness.wait import PATIENCE_S
 
 SITES = [f"site{number}" for number in range(32)]
@@ -34,17 +33,7 @@ class Workload:
 
     def connect(self) -> None:
         """A new producer, as a topic that was made again needs."""
-        self._producer = Producer(
-            {
-                "bootstrap.servers": self._kafka,
-                "partitioner": "murmur2_random",
-                "enable.idempotence": True,
-                "message.timeout.ms": 0,
-                "queue.buffering.max.messages": 0,
-                "reconnect.backoff.max.ms": 500,
-                "log_level": 0,
-            }
-        )
+        self._producer = producer(self._kafka)
 
     def flush(self) -> None:
         assert self._producer.flush(PATIENCE_S) == 0, "Kafka does not take the events"

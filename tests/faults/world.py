@@ -1,20 +1,18 @@
 """All that a trial runs: Kafka, Redis, the receiver, Rondo and the workload."""
 
-import base64
-import secrets
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from confluent_kafka import KafkaException
-from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 from faults.fleet import Fleet
 from faults.receiver import Receiver
 from faults.redis_servers import TOPOLOGIES
 from faults.workload import Workload
-from harness import Services, wait_for
+from harness import Services, keys, wait_for
+from harness.topics import admin_client
 from harness.wait import PATIENCE_S
 
 PREFIX = "faults"
@@ -42,7 +40,7 @@ class World:
             "prefix": PREFIX,
             "partitions": PARTITIONS,
             "webhook": self.receiver.url,
-            "webhook_secret": "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode(),
+            "webhook_secret": keys.webhook_secret(),
             # Shorter than the defaults, so that more faults fit into a minute.
             "lease": f"{LEASE_S}s",
             "request_timeout": "4s",
@@ -66,7 +64,7 @@ class World:
         wait_for(checked, what, RECOVERY_S)
 
     def recreate_topic(self, topic: str) -> None:
-        admin = self._admin()
+        admin = admin_client(self.kafka)
         admin.delete_topics([topic])[topic].result()
 
         def exists() -> bool:
@@ -78,8 +76,5 @@ class World:
 
         self.wait_for(exists, f"{topic} to be made again")
 
-    def _admin(self) -> AdminClient:
-        return AdminClient({"bootstrap.servers": self.kafka, "log_level": 0})
-
     def _topics(self) -> set[str]:
-        return set(self._admin().list_topics(timeout=PATIENCE_S).topics)
+        return set(admin_client(self.kafka).list_topics(timeout=PATIENCE_S).topics)

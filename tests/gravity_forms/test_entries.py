@@ -1,10 +1,8 @@
 """Entries come in from a Gravity Forms site, and its key is checked."""
 
-import json
-import urllib.error
-import urllib.request
 from datetime import datetime, timedelta
 
+from admin.client import Client
 from harness import events, wait_for
 
 IMPORT = ("import", "--site", "acme", "--form", "7")
@@ -20,14 +18,8 @@ def series_names(stack):
 
 
 def post_entry(stack, token, entry):
-    url = f"{stack.processes[0].url}/v1/sites/acme/gravity-forms"
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    request = urllib.request.Request(url, json.dumps(entry).encode(), headers)
-    try:
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as answer:
-            return answer.status
-    except urllib.error.HTTPError as refusal:
-        return refusal.code
+    client = Client(stack.processes[0].settings["listen"], token)
+    return client.call("POST", "/v1/sites/acme/gravity-forms", entry).status
 
 
 def test_the_add_ons_entries_start_series_unless_they_are_children_or_spam(stack, site):

@@ -3,37 +3,35 @@
 import base64
 import json
 import ssl
-import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from email import message_from_bytes, policy
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from gravity_forms.plugin import Call, Json, Plugin, Reply, Upload
+from harness import keys
+from harness.receiver import Server
 
 API = "/wp-json/gf/v2/"
-# Stands between the server and the plugin. It may call the plugin, or not; None drops the line.
+# Stands between the server and the plugin. It may call the plugin, or not; None hangs up.
 Fault = Callable[[Call, Callable[[], Reply]], Reply | None]
 
 
-class WordPress(ThreadingHTTPServer):
-    request_queue_size = 128
-
+class WordPress(Server):
     def __init__(self, folder: Path) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"https://127.0.0.1:{self.server_address[1]}"
-        self.certificate = folder / "site.pem"
-        self.tls = _self_signed(self.certificate, folder / "site.key")
+        self.certificate, key = keys.self_signed(folder)
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.tls.load_cert_chain(self.certificate, key)
         self.plugin = Plugin(self.url)
         self.calls: list[Call] = []
         self.downloads: list[tuple[str, str | None]] = []  # with the Authorization header
         self.fault: Fault = lambda _, proceed: proceed()
         self._lock = threading.Lock()
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     @property
     def children(self) -> list[Json]:
@@ -62,24 +60,6 @@ class WordPress(ThreadingHTTPServer):
     def finish_request(self, request: Any, client_address: Any) -> None:
         with self.tls.wrap_socket(request, server_side=True) as secured:
             super().finish_request(secured, client_address)
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), OSError):
-            super().handle_error(request, client_address)
-
-    def close(self) -> None:
-        self.shutdown()
-        self.server_close()
-
-
-def _self_signed(certificate: Path, key: Path) -> ssl.SSLContext:
-    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=site"
-    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-    files = ["-out", str(certificate), "-keyout", str(key)]
-    subprocess.run(command.split() + names + files, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    return context
 
 
 def _read_inputs(content_type: str, body: bytes) -> Json:

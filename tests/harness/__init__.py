@@ -1,6 +1,6 @@
 """What black-box tests share: the real binary, real servers, and clients that are not ours."""
 
-from harness import events, schema
+from harness import events, keys, schema
 from harness.process import Process, rondo
 from harness.receiver import Answer, Receiver, Request
 from harness.services import Services, free_port
@@ -18,6 +18,7 @@ __all__ = [
     "Tenant",
     "events",
     "free_port",
+    "keys",
     "rondo",
     "schema",
     "wait_for",

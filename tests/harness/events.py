@@ -51,6 +51,11 @@ def entry_submitted(
     return event(site, form, time or due_in(0), entry_submitted=body)
 
 
+def entry_due_later(entry: object = "101", values: Json | None = None, **more: Any) -> Json:
+    """An entry that is submitted now, and so first due tomorrow under the default feed."""
+    return entry_submitted(str(entry), values, time=now(), **more)
+
+
 def action(kind: str, *entries: str, feed: str = "3", **arguments: Any) -> Json:
     """On the named entries' series or, unless a `filter` is given, on the default one."""
     named = {} if "filter" in arguments else {"entries": entries or ["101"]}

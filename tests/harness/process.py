@@ -5,7 +5,8 @@ import os
 import re
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,21 @@ def environment(settings: Settings) -> dict[str, str]:
         "UBSAN_OPTIONS": "print_stacktrace=1",
     }
     return checks | ours | given
+
+
+def peak_mib(pid: int) -> float:
+    """The most memory that the process has held."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1024
+
+
+@contextmanager
+def frozen(pid: int) -> Iterator[None]:
+    """Meanwhile the process keeps its connections, and answers nothing."""
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 @dataclass

@@ -1,9 +1,7 @@
 """A webhook receiver that records what arrives, and answers as the test says."""
 
-import base64
 import contextlib
 import json
-import secrets
 import socket
 import struct
 import sys
@@ -17,6 +15,7 @@ from typing import Any
 
 from standardwebhooks.webhooks import Webhook, WebhookVerificationError
 
+from harness import keys
 from harness.wait import PATIENCE_S, wait_for
 
 
@@ -54,7 +53,7 @@ class Receiver:
     """Set `rule` to answer otherwise. A request with a wrong signature fails the test."""
 
     def __init__(self) -> None:
-        self.secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
+        self.secret = keys.webhook_secret()
         self.rule: Callable[[Request], Answer] = accept
         self.requests: list[Request] = []
         self.badly_signed: list[Request] = []
@@ -71,7 +70,6 @@ class Receiver:
         """Listens, on the same port after a `stop`."""
         self._server = _Server(self)
         self.port = self._server.server_address[1]
-        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
 
     def stop(self) -> None:
         """Refuses new connections, and drops the open ones."""
@@ -85,6 +83,9 @@ class Receiver:
         wait_for(lambda: len(self.requests) >= count, f"{count} requests", timeout_s)
         return list(self.requests)
 
+    def requests_of(self, site: str) -> list[Request]:
+        return [request for request in self.requests if request.data["site"] == site]
+
     def receive(self, request: Request) -> Answer:
         try:
             Webhook(self.secret).verify(request.body, request.headers)
@@ -97,14 +98,16 @@ class Receiver:
         return self.rule(request)
 
 
-class _Server(ThreadingHTTPServer):
+class Server(ThreadingHTTPServer):
+    """Serves on loopback in threads of its own, and says nothing of clients that hang up."""
+
     request_queue_size = 1024
 
-    def __init__(self, receiver: Receiver) -> None:
-        super().__init__(("127.0.0.1", receiver.port), _Handler)
-        self.receiver = receiver
+    def __init__(self, handler: type[BaseHTTPRequestHandler], port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), handler)
         self.connections: set[socket.socket] = set()
         self.lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def process_request(self, request: Any, client_address: Any) -> None:
         with self.lock:
@@ -127,6 +130,12 @@ class _Server(ThreadingHTTPServer):
             for connection in self.connections:
                 with contextlib.suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
+
+
+class _Server(Server):
+    def __init__(self, receiver: Receiver) -> None:
+        self.receiver = receiver
+        super().__init__(_Handler, receiver.port)
 
 
 class _Handler(BaseHTTPRequestHandler):

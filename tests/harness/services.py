@@ -12,14 +12,14 @@ from harness.paths import ROOT
 
 Server = Literal["kafka", "redis"]
 
-# Above those that the kernel hands out, and taken in turn: a port may lie unbound for seconds, and
-# nobody else must get it meanwhile.
+# A port may lie unbound for seconds, as during a restart, and nobody else must get it meanwhile. So
+# these are above the ones that the kernel hands out, and none is offered again before all others.
 _PORTS = range(61_000, 65_536)
-_turns = itertools.cycle(random.SystemRandom().sample(_PORTS, len(_PORTS)))
+_candidates = itertools.cycle(random.SystemRandom().sample(_PORTS, len(_PORTS)))
 
 
 def free_port() -> int:
-    for port in itertools.islice(_turns, len(_PORTS)):
+    for port in itertools.islice(_candidates, len(_PORTS)):
         with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
     raise OSError("no port is free")

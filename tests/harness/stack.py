@@ -1,6 +1,5 @@
 """One deployment of Rondo, under a prefix of its own."""
 
-import base64
 import json
 import secrets
 from contextlib import ExitStack
@@ -10,11 +9,19 @@ from typing import Any
 from redis import Redis
 
 from harness.events import Json
+from harness.keys import secret_key
 from harness.process import Process, Result, rondo
 from harness.receiver import Receiver
 from harness.services import free_port
 from harness.topics import Topic, delete_topics
 from harness.wait import wait_for
+
+SHARD_COUNT = 16
+
+
+def shard_keys(prefix: str, name: str) -> list[str]:
+    """The Redis key of that name in each shard."""
+    return [f"{prefix}:{{{shard}}}:{name}" for shard in range(SHARD_COUNT)]
 
 
 class Stack:
@@ -32,7 +39,7 @@ class Stack:
             "partitions": 2,
             "webhook": self.receiver.url,
             "webhook_secret": self.receiver.secret,
-            "secret_key": base64.b64encode(secrets.token_bytes(32)).decode(),
+            "secret_key": secret_key(),
         }
         self._topics: dict[str, Topic] = {}
         self._cleanup = ExitStack()
@@ -97,6 +104,11 @@ class Stack:
         client = Redis.from_url(self.settings["redis"])
         self._cleanup.callback(client.close)
         return client
+
+    def key(self, name: str) -> str:
+        """The Redis key of that name, once it exists in some shard."""
+        redis = self.redis()
+        return wait_for(lambda: next(filter(redis.exists, shard_keys(self.prefix, name)), ""), name)
 
     def close(self) -> None:
         self._cleanup.close()

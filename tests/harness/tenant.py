@@ -2,13 +2,13 @@
 
 import threading
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from harness import events, schema
 from harness.events import Json
 from harness.receiver import Answer, Request, accept
-from harness.stack import Stack
+from harness.stack import Stack, shard_keys
 from harness.wait import wait_for
 
 
@@ -24,9 +24,14 @@ class Tenant:
         stack.receiver.rule = lambda r: self.rule(r) if r.data["site"] == name else others(r)
 
     def key(self, name: str) -> str:
-        """The Redis key `name`/SITE, which must exist."""
-        pattern = f"{self.stack.prefix}:*:{name}/{self.name}"
-        return str(next(self.redis.scan_iter(pattern, count=10_000)).decode())
+        """The Redis key `name`/SITE."""
+        return self.stack.key(f"{name}/{self.name}")
+
+    def start_series(self, *entries: str) -> datetime:
+        """Saves the default feed, submits the entries now, and returns their first target."""
+        now = events.now()
+        self.send(events.feed_saved(), *(events.entry_submitted(e, time=now) for e in entries))
+        return now + timedelta(days=1)
 
     def send(self, *sent: Json) -> None:
         """Returns once the events are applied, and the jobs that they made are done."""
@@ -36,8 +41,8 @@ class Tenant:
 
     def verdict(self, event: Json) -> Any:
         shards = self.redis.pipeline(transaction=False)
-        for shard in range(16):
-            shards.hget(f"{self.stack.prefix}:{{{shard}}}:verdict/{self.name}", event["id"])
+        for key in shard_keys(self.stack.prefix, f"verdict/{self.name}"):
+            shards.hget(key, event["id"])
         return next((schema.Verdict.FromString(found) for found in shards.execute() if found), None)
 
     def act(self, kind: str, *entries: str, **arguments: Any) -> str:
@@ -62,12 +67,9 @@ class Tenant:
     def requests(self, count: int = 0) -> list[Request]:
         """All so far, once there are at least `count`."""
         __tracebackhide__ = True
-
-        def own() -> list[Request]:
-            return [r for r in self.stack.receiver.requests if r.data["site"] == self.name]
-
-        wait_for(lambda: len(own()) >= count, f"{count} requests")
-        return own()
+        receiver = self.stack.receiver
+        wait_for(lambda: len(receiver.requests_of(self.name)) >= count, f"{count} requests")
+        return receiver.requests_of(self.name)
 
     def published(self, topic: str, count: int = 1) -> list[Any]:
         """Its messages on a topic, once there are at least `count`."""

@@ -13,6 +13,7 @@ from confluent_kafka import (
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
 
 from harness import schema
 from harness.wait import PATIENCE_S, wait_for
@@ -26,6 +27,40 @@ MESSAGES = {
 }
 
 
+def admin_client(kafka: str) -> AdminClient:
+    return AdminClient({"bootstrap.servers": kafka, "log_level": 0})
+
+
+def consumer(kafka: str, group: str) -> Consumer:
+    """For partitions that the caller assigns. It commits nothing."""
+    return Consumer(
+        {
+            "bootstrap.servers": kafka,
+            "group.id": group,
+            "enable.auto.commit": False,
+            "auto.offset.reset": "earliest",
+            "fetch.wait.max.ms": 100,
+            "reconnect.backoff.max.ms": 500,
+            "log_level": 0,
+        }
+    )
+
+
+def producer(kafka: str) -> Producer:
+    """Partitions as Java's producer does, keeps the order, and waits out a broker's absence."""
+    return Producer(
+        {
+            "bootstrap.servers": kafka,
+            "partitioner": "murmur2_random",
+            "enable.idempotence": True,
+            "message.timeout.ms": 0,
+            "queue.buffering.max.messages": 0,
+            "reconnect.backoff.max.ms": 500,
+            "log_level": 0,
+        }
+    )
+
+
 class Topic:
     """A topic from its start. It need not exist yet."""
 
@@ -33,15 +68,7 @@ class Topic:
         self.name = name
         self._kafka = kafka
         self._records: list[Message] = []
-        self._consumer = Consumer(
-            {
-                "bootstrap.servers": kafka,
-                "group.id": f"{name}.test",
-                "enable.auto.commit": False,
-                "fetch.wait.max.ms": 100,
-                "log_level": 0,
-            }
-        )
+        self._consumer = consumer(kafka, f"{name}.test")
 
     def records(self) -> list[Message]:
         """Those read so far, as they are on the wire."""
@@ -64,22 +91,24 @@ class Topic:
         return self.wait(sum(high - low for low, high in ends))
 
     def produce(self, records: Iterable[tuple[str | bytes | None, bytes | None]]) -> None:
-        """Writes keys and values, partitioned as Java's producer does."""
+        """Writes keys and values."""
         wait_for(self._partitions, f"the topic {self.name}")
         errors: list[KafkaError | None] = []
-        producer = Producer(
-            {
-                "bootstrap.servers": self._kafka,
-                "partitioner": "murmur2_random",
-                "enable.idempotence": True,
-                "queue.buffering.max.messages": 0,
-            }
-        )
+        writer = producer(self._kafka)
         for key, value in records:
-            producer.produce(self.name, value, key, on_delivery=lambda e, _: errors.append(e))
-        assert producer.flush(PATIENCE_S) == 0
+            writer.produce(self.name, value, key, on_delivery=lambda e, _: errors.append(e))
+        assert writer.flush(PATIENCE_S) == 0
         if any(errors):
             raise KafkaException(next(filter(None, errors)))
+
+    def create(self, partitions: int) -> "Topic":
+        admin = admin_client(self._kafka)
+        admin.create_topics([NewTopic(self.name, partitions)])[self.name].result()
+        return self
+
+    def delete(self) -> None:
+        admin = admin_client(self._kafka)
+        admin.delete_topics([self.name])[self.name].result()
 
     def close(self) -> None:
         self._consumer.close()
@@ -90,7 +119,7 @@ class Topic:
 
 
 def delete_topics(kafka: str, prefix: str) -> None:
-    admin = AdminClient({"bootstrap.servers": kafka})
+    admin = admin_client(kafka)
     names = [
         name for name in admin.list_topics(timeout=PATIENCE_S).topics if name.startswith(prefix)
     ]

@@ -19,13 +19,6 @@ def in_flight(site, answer=None):
     return target, release
 
 
-def waiting(site, *entries):
-    """Returns the first target of these entries' series."""
-    now = events.now()
-    site.send(events.feed_saved(), *(events.entry_submitted(e, time=now) for e in entries))
-    return now + DAY
-
-
 @pytest.mark.parametrize(("kind", "status"), [("pause", "paused"), ("cancel", "canceled")])
 def test_a_pause_or_cancel_wins_and_the_attempt_counts(site, kind, status):
     _, release = in_flight(site)
@@ -93,7 +86,7 @@ def test_an_error_after_a_cancel_is_recorded_and_not_tried_again(site):
 
 
 def test_an_action_repeated_under_its_id_is_applied_once(site):
-    target = waiting(site, "101")
+    target = site.start_series("101")
     run, skip = events.action("run"), events.action("skip", filter={})
     site.send(run, run)
     site.series(successes=1)
@@ -103,7 +96,7 @@ def test_an_action_repeated_under_its_id_is_applied_once(site):
 
 
 def test_a_bulk_action_keeps_its_order_with_later_events(site):
-    waiting(site, "1", "2", "3")
+    site.start_series("1", "2", "3")
     site.send(
         events.action("pause", filter={}),
         events.action("resume", "2"),
@@ -115,7 +108,7 @@ def test_a_bulk_action_keeps_its_order_with_later_events(site):
 
 
 def test_a_refusal_is_reported_and_stops_no_other_series(site):
-    waiting(site, "1", "2")
+    site.start_series("1", "2")
     site.act("cancel", "1")
     assert "is canceled" in site.act("pause", "1", "2", by="eve")
     assert "is canceled" in site.published("rejected")[0].cause
@@ -124,7 +117,7 @@ def test_a_refusal_is_reported_and_stops_no_other_series(site):
 
 
 def test_a_pause_until_a_time_ends_by_itself(site):
-    target = waiting(site, "101")
+    target = site.start_series("101")
     # A loaded machine may let the time pass before the action is applied.
     wait_for(lambda: not site.act("pause", when=(events.now() + 3 * SECOND).isoformat()))
     site.series(status="active", cause="pause_ended")

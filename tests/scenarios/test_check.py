@@ -1,9 +1,6 @@
 """`rondo check` finds what is wrong, and nothing else."""
 
-import base64
-import secrets
-
-from harness import events, wait_for
+from harness import events, keys, wait_for
 
 
 def findings(stack, *options, severity="problem", **settings):
@@ -42,7 +39,7 @@ def test_it_names_a_secret_that_does_not_open_and_a_fixed_offset(stack, receiver
     assert any(
         "feed acme/7/3: -05:00" in text for text in findings(stack, severity="warning", status=0)
     )
-    wrong_key = base64.b64encode(secrets.token_bytes(32)).decode()
+    wrong_key = keys.secret_key()
     (problem,) = findings(stack, secret_key=wrong_key, status=1)
     assert problem.startswith("sites: site acme: ")
 

@@ -3,17 +3,12 @@
 from harness import events, wait_for
 
 
-def key_of(stack, name):
-    [key] = stack.redis().scan_iter(f"{stack.prefix}:*:{name}", count=10_000)
-    return key.decode()
-
-
 def test_events_for_a_damaged_form_are_rejected_and_leave_its_series_alone(stack):
     stack.run()
     stack.send(events.feed_saved(), events.entry_submitted(time=events.due_in(3600)))
     stack.series(status="active")
     wait_for(lambda: any(b":form/" in r.key() for r in stack.topic("state").records()), "the form")
-    stack.redis().hset(key_of(stack, "form/acme"), "7", b"\xff")
+    stack.redis().hset(stack.key("form/acme"), "7", b"\xff")
 
     stack.send(events.entry_submitted("102"), events.event(entry_deleted={"entry": "103"}))
 
@@ -27,7 +22,7 @@ def test_a_damaged_outbox_entry_is_dropped(stack):
     process = stack.run()
     stack.send(events.feed_saved(), events.entry_submitted())
     stack.series(successes=1)
-    outbox = key_of(stack, "form/acme").replace("form/acme", "outbox")
+    outbox = stack.key("form/acme").replace("form/acme", "outbox")
     process.stop()
     redis = stack.redis()
     redis.xadd(outbox, {"e": b"\xff"})
@@ -43,7 +38,7 @@ def damage_while_due(stack, table, field):
     stack.send(events.feed_saved(), events.entry_submitted(), events.entry_submitted("102"))
     state = stack.topic("state")
     wait_for(lambda: any(r.key().endswith(b"/7/3/102") for r in state.records()), "the series")
-    stack.redis().hset(key_of(stack, table), field, b"\xff")
+    stack.redis().hset(stack.key(table), field, b"\xff")
 
 
 def test_a_damaged_series_waits_and_holds_up_no_other(stack, receiver):
@@ -95,7 +90,7 @@ def test_a_damaged_job_is_dropped(stack):
     process = stack.run()
     stack.send(events.feed_saved(), events.entry_submitted())
     stack.series(successes=1)
-    jobs = key_of(stack, "form/acme").replace("form/acme", "job")
+    jobs = stack.key("form/acme").replace("form/acme", "job")
 
     stack.redis().hset(jobs, f"{1:016x}:acme", b"\xff")
 

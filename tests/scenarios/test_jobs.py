@@ -4,15 +4,7 @@ import secrets
 import signal
 
 from harness import events, schema, wait_for
-
-
-def later(entry, **where):
-    return events.entry_submitted(str(entry), time=events.due_in(3600), **where)
-
-
-def shard_key(redis, stack, name):
-    keys = [f"{stack.prefix}:{{{shard}}}:{name}" for shard in range(16)]
-    return wait_for(lambda: next(filter(redis.exists, keys), None), name)
+from harness.events import entry_due_later
 
 
 def count(redis, key, status):
@@ -28,8 +20,8 @@ def test_a_bulk_cancel_misses_no_series_when_redis_restarts_halfway(stack, own_s
     stack.settings["redis"] = own_services.address("redis")
     redis = stack.redis()
     process = stack.run()
-    stack.send(events.feed_saved(), *map(later, range(6000)))
-    counts = shard_key(redis, stack, "counts/acme")
+    stack.send(events.feed_saved(), *map(entry_due_later, range(6000)))
+    counts = stack.key("counts/acme")
     wait_for(lambda: count(redis, counts, "active") == 6000, "all series")
     stack.send(events.event(action={"kind": "cancel", "filter": {}}))
     wait_for(lambda: count(redis, counts, "canceled"), "the first page")
@@ -48,10 +40,12 @@ def test_a_purge_is_not_undone_by_earlier_events_of_other_partitions(stack):
     process = stack.run()
     stack.send(events.feed_saved())
     redis = stack.redis()
-    jobs = shard_key(redis, stack, "form/acme").replace("form/acme", "job")
+    jobs = stack.key("form/acme").replace("form/acme", "job")
     process.stop()
-    stack.send(*[later(entry, values={"1": secrets.token_hex(50_000)}) for entry in range(80)])
-    stack.send(events.feed_saved(), later("last"))
+    stack.send(
+        *[entry_due_later(entry, values={"1": secrets.token_hex(50_000)}) for entry in range(80)]
+    )
+    stack.send(events.feed_saved(), entry_due_later("last"))
     stack.send(events.event(form="", purge={}))
 
     stack.run("-X", "fetch.min.bytes=10000000", "-X", "fetch.wait.max.ms=200")  # a slow reader
@@ -66,7 +60,7 @@ def test_an_action_on_many_series_of_a_large_feed_takes_many_small_commits(stack
     entries = [str(number) for number in range(300)]
     overrides = {str(number): "x" * 500 for number in range(100)}
     stack.run()
-    stack.send(events.feed_saved(overrides=overrides), *map(later, entries))
+    stack.send(events.feed_saved(overrides=overrides), *map(entry_due_later, entries))
 
     stack.send(events.action("pause", *entries))
 

@@ -1,10 +1,9 @@
 """A real broker that speaks TLS, asks for SASL PLAIN, and keeps some users out."""
 
 import re
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from harness import events, free_port
+from harness import events, free_port, keys
 
 BROKER = """
 listeners=SECURE://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller_port}
@@ -33,22 +32,11 @@ ssl.ca.location = {folder}/certificate.pem
 """
 
 
-def make_certificate(folder):
-    subprocess.run(
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-        " -subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1"
-        " -keyout key.pem -out certificate.pem && cat key.pem certificate.pem >both.pem",
-        shell=True,
-        cwd=folder,
-        check=True,
-        capture_output=True,
-    )
-
-
 def test_a_series_runs_over_tls_and_sasl_and_each_refusal_is_explained(
     stack, own_services, tmp_path
 ):
-    make_certificate(tmp_path)
+    certificate, key = keys.self_signed(tmp_path)
+    (tmp_path / "both.pem").write_text(key.read_text() + certificate.read_text())
     port = free_port()
     broker = BROKER.format(port=port, controller_port=free_port(), folder=tmp_path)
     (own_services.folder / "kafka.properties").write_text(broker)

@@ -1,9 +1,7 @@
 """Input past each stated limit is refused, by a process whose memory is capped."""
 
-import re
-from pathlib import Path
-
 from harness import events, schema
+from harness.process import peak_mib
 
 CAP_MIB = 200
 COPIES = 20
@@ -46,5 +44,4 @@ def test_records_past_each_limit_are_rejected_within_a_memory_cap(stack):
     causes = {rejection.offset: rejection.cause for rejection in rejections}
     for number, words in enumerate(PAST_A_LIMIT):
         assert words.replace(",", "") in causes[number * COPIES].replace(",", "")
-    peak_kib = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]
-    assert int(peak_kib) < CAP_MIB * 1024
+    assert peak_mib(process.pid) < CAP_MIB

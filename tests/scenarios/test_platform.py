@@ -9,11 +9,6 @@ from harness import Answer, Tenant, events, wait_for
 ENTRY_DELETED = {"entry_deleted": {"entry": "101"}}
 
 
-def waiting(site, *entries):
-    now = events.now()
-    site.send(events.feed_saved(), *(events.entry_submitted(e, time=now) for e in entries))
-
-
 def switched(active):
     return events.event(feed_switched={"feed": "3", "active": active})
 
@@ -72,7 +67,7 @@ def test_a_deleted_form_takes_no_new_feed(site):
 
 
 def test_a_feed_switched_off_and_on_resumes_those_series_and_no_others(site):
-    waiting(site, "1", "2")
+    site.start_series("1", "2")
     site.send(events.action("pause", "2"), switched(False), events.entry_submitted("3"))
     assert site.statuses() == {"3/1": "paused", "3/2": "paused"}
     site.send(switched(True))
@@ -80,7 +75,7 @@ def test_a_feed_switched_off_and_on_resumes_those_series_and_no_others(site):
 
 
 def test_a_feed_saved_again_after_its_deletion_adopts_no_old_series(site):
-    waiting(site, "1", "2")
+    site.start_series("1", "2")
     site.send(
         events.action("pause", "2"),
         events.event(feed_deleted={"feed": "3"}),
@@ -99,7 +94,7 @@ def test_a_feed_save_older_than_the_stored_one_is_ignored(site):
 
 def test_a_purge_removes_its_site_though_a_request_is_open(site, service):
     neighbour = Tenant(service, "neighbour")
-    waiting(neighbour, "101")
+    neighbour.start_series("101")
     value = leave_traces(site)
     release = site.hold_open(Answer(body={"entry_id": "late-child"}))
     site.act("run")

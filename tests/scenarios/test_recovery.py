@@ -7,9 +7,11 @@ from concurrent.futures import wait as wait_all
 
 import pytest
 from confluent_kafka import TopicPartition
-from confluent_kafka.admin import AdminClient
 
 from harness import Answer, events, schema, wait_for
+from harness.events import entry_due_later
+from harness.stack import shard_keys
+from harness.topics import admin_client
 
 
 @pytest.fixture
@@ -19,33 +21,21 @@ def own_redis(stack, own_services):
     return own_services
 
 
-def later(entry):
-    return events.entry_submitted(entry, time=events.due_in(3600))
-
-
-def action(kind, entry):
-    return events.event(action={"kind": kind, "feed": "3", "entries": [entry]})
-
-
 def wait_until_relayed(stack):
     redis = stack.redis()
-    outboxes = [f"{stack.prefix}:{{{shard}}}:outbox" for shard in range(16)]
+    outboxes = shard_keys(stack.prefix, "outbox")
     wait_for(lambda: not any(map(redis.xlen, outboxes)), "empty outboxes")
-
-
-def admin(stack):
-    return AdminClient({"bootstrap.servers": stack.settings["kafka"]})
-
-
-def delete_topic(stack, name):
-    client = admin(stack)
-    client.delete_topics([f"{stack.prefix}.{name}"])[f"{stack.prefix}.{name}"].result()
 
 
 def test_a_flush_loses_no_series_count_or_cancellation(stack, receiver, own_redis):
     process = stack.run()
-    stack.send(events.feed_saved(), events.entry_submitted("ran"), later("ended"), later("waits"))
-    stack.send(action("cancel", "ended"))
+    stack.send(
+        events.feed_saved(),
+        events.entry_submitted("ran"),
+        entry_due_later("ended"),
+        entry_due_later("waits"),
+    )
+    stack.send(events.action("cancel", "ended"))
     ran = stack.series("acme/7/3/ran", successes=1)
     stack.series("acme/7/3/ended", status="canceled")
     wait_until_relayed(stack)
@@ -55,7 +45,7 @@ def test_a_flush_loses_no_series_count_or_cancellation(stack, receiver, own_redi
     process.wait_for_log("rebuilt Redis")
     stack.series("acme/7/3/ran", successes=1, target=ran["target"])
     stack.series("acme/7/3/ended", status="canceled")
-    stack.send(action("run", "waits"))
+    stack.send(events.action("run", "waits"))
     stack.series("acme/7/3/waits", successes=1)
     assert [request.data["parent_entry"] for request in receiver.requests] == ["ran", "waits"]
 
@@ -69,7 +59,7 @@ def test_an_old_snapshot_repeats_nothing_and_revives_nothing(stack, receiver, ow
     own_redis.stop("redis")
     shutil.copytree(data, tmp_path / "snapshot")
     own_redis.start("redis")
-    stack.send(action("cancel", "ends"))
+    stack.send(events.action("cancel", "ends"))
     process = stack.run()
     stack.series("acme/7/3/runs", successes=1)
     wait_until_relayed(stack)
@@ -94,7 +84,7 @@ def test_a_cancel_that_waits_in_kafka_is_applied_before_a_rebuilt_redis_sends(
     stack.send(events.feed_saved(), events.entry_submitted("ends"), events.entry_submitted("runs"))
     stack.series("acme/7/3/runs")
     consumer.stop()
-    stack.send(action("cancel", "ends"))
+    stack.send(events.action("cancel", "ends"))
     stack.redis().flushall()
 
     stack.run(roles="worker").wait_for_log("until a consumer has applied")
@@ -114,7 +104,7 @@ def test_a_request_in_flight_across_a_restart_of_redis_is_recorded_once(stack, r
 
     own_redis.stop("redis")
     release.set()
-    stack.send(later("during"))
+    stack.send(entry_due_later("during"))
     process.wait_for_log("warning.*Redis")
     own_redis.start("redis")
 
@@ -205,14 +195,14 @@ def test_a_request_that_outlasts_the_lease_keeps_it(stack, receiver):
 @pytest.mark.parametrize("new_entries", [1, 3, 6], ids=["shorter", "as long", "longer"])
 def test_an_events_topic_that_was_created_anew_is_read_from_its_start(stack, new_entries):
     process = stack.run(partitions=1)
-    stack.send(events.feed_saved(), later("a"), later("b"))
+    stack.send(events.feed_saved(), entry_due_later("a"), entry_due_later("b"))
     stack.series("acme/7/3/b")
     process.stop()
-    delete_topic(stack, "events")
+    stack.topic("events").delete()
     stack.run(roles="worker", partitions=1)
     names = [f"new{number}" for number in range(new_entries)]
     stack.topic("events").produce([])
-    stack.send(*map(later, names))
+    stack.send(*map(entry_due_later, names))
 
     stack.run(roles="consumer", partitions=1)
 
@@ -222,12 +212,12 @@ def test_an_events_topic_that_was_created_anew_is_read_from_its_start(stack, new
 
 def test_a_running_consumer_notices_a_new_events_topic(stack):
     stack.run(partitions=1)
-    stack.send(events.feed_saved(), later("a"))
+    stack.send(events.feed_saved(), entry_due_later("a"))
     stack.series("acme/7/3/a")
 
-    delete_topic(stack, "events")
+    stack.topic("events").delete()
     stack.topic("events").produce([])
-    stack.send(*map(later, "bcde"))
+    stack.send(*map(entry_due_later, "bcde"))
 
     for name in "bcde":
         stack.series(f"acme/7/3/{name}", status="active")
@@ -235,11 +225,11 @@ def test_a_running_consumer_notices_a_new_events_topic(stack):
 
 def test_events_that_expired_unread_are_reported_as_lost(stack):
     process = stack.run(partitions=1)
-    stack.send(events.feed_saved(), later("a"))
+    stack.send(events.feed_saved(), entry_due_later("a"))
     stack.series("acme/7/3/a")
     process.stop()
-    stack.send(later("gone"), later("gone too"), later("kept"))
-    client = admin(stack)
+    stack.send(entry_due_later("gone"), entry_due_later("gone too"), entry_due_later("kept"))
+    client = admin_client(stack.settings["kafka"])
     wait_all(client.delete_records([TopicPartition(f"{stack.prefix}.events", 0, 4)]).values())
 
     stack.run(partitions=1)
@@ -252,14 +242,14 @@ def test_events_that_expired_unread_are_reported_as_lost(stack):
 
 def test_a_state_topic_that_was_created_anew_is_filled_again(stack, own_redis):
     process = stack.run()
-    stack.send(events.feed_saved(), *[later(str(number)) for number in range(50)])
+    stack.send(events.feed_saved(), *[entry_due_later(str(number)) for number in range(50)])
     stack.series("acme/7/3/49")
     process.stop()
-    delete_topic(stack, "state")
-    delete_topic(stack, "events")
+    stack.topic("state").delete()
+    stack.topic("events").delete()
     process = stack.run()
     stack.topic("events").produce([])
-    stack.send(later("new"))
+    stack.send(entry_due_later("new"))
     process.wait_for_log("the state topic has begun anew")
     keys = lambda: {record.key() for record in stack.topic("state").records()}  # noqa: E731
     wait_for(lambda: sum(b":series/" in key or b":parent/" in key for key in keys()) == 102, "all")

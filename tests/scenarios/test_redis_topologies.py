@@ -1,15 +1,15 @@
 """Rondo on each kind of Redis deployment that docs/redis.md describes."""
 
 import re
-import subprocess
 import threading
 from contextlib import ExitStack, closing
 
 import pytest
 
-from faults.redis_servers import SHARD_COUNT, Cluster, SentinelGroup, Server, lasting_port
-from harness import Answer, events, schema, wait_for
+from faults.redis_servers import Cluster, SentinelGroup, Server
+from harness import Answer, events, free_port, keys, schema, wait_for
 from harness.paths import BINARY, ROOT
+from harness.stack import SHARD_COUNT
 
 SITES = [f"site{number}" for number in range(40)]
 
@@ -127,10 +127,8 @@ def has_tls():
 def test_tls_verifies_the_certificate_and_its_host_name(start_server, stack, tmp_path):
     if not has_tls():
         pytest.skip("this hiredis has no TLS")
-    certificate, key, port = tmp_path / "certificate.pem", tmp_path / "key.pem", lasting_port()
-    request = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=redis -addext"
-    files = ["-out", certificate, "-keyout", key]
-    subprocess.run([*request.split(), "subjectAltName=DNS:localhost", *files], check=True)
+    certificate, key = keys.self_signed(tmp_path, "DNS:localhost")
+    port = free_port()
     start_server(
         f"tls-port {port}",
         f"tls-cert-file {certificate}",

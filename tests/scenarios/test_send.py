@@ -5,13 +5,12 @@ import os
 import re
 import subprocess
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
 from harness import events, free_port, rondo, schema
 from harness.paths import BINARY, ROOT
-from harness.process import environment
+from harness.process import environment, peak_mib
 from harness.wait import PATIENCE_S
 
 TIME = events.now()
@@ -163,22 +162,17 @@ def piped_send(stack):
     )
 
 
-def peak_mib(process):
-    status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
-
-
 def test_an_open_pipe_holds_no_event_back_and_an_endless_line_is_not_kept(stack):
     with piped_send(stack) as process:
         process.stdin.write(f"{LINES[0]}\n".encode())
         stack.topic("events").wait(1)
-        before = peak_mib(process)
+        before = peak_mib(process.pid)
         process.stdin.write(b'{"id":"')
         for _ in range(100):
             process.stdin.write(b"x" * 2**20)
         process.stdin.write(f'"}}\n{LINES[1]}\n'.encode())
         stack.topic("events").wait(2)
-        assert peak_mib(process) - before < 50
+        assert peak_mib(process.pid) - before < 50
         output = process.communicate(timeout=PATIENCE_S)[0].decode()
     assert "line 2: the event's JSON is longer than 4 MiB" in output
     assert "sent 2 events" in output

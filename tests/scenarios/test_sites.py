@@ -1,11 +1,9 @@
 """Sites, their secrets, tokens, restore and purge."""
 
-import base64
-import secrets
 from contextlib import ExitStack
 from datetime import timedelta
 
-from harness import Answer, Receiver, events, wait_for
+from harness import Answer, Receiver, events, keys, wait_for
 
 WAIT = ("--wait", "60s")
 
@@ -66,7 +64,7 @@ def test_a_secret_follows_to_another_host_only_when_asked(stack, receiver):
 
 def test_a_new_destination_ends_a_hold_for_being_down_and_survives_a_new_key(stack, receiver):
     receiver.rule = lambda _: Answer(503, headers={"retry-after": "3600"})
-    old, new = stack.settings["secret_key"], base64.b64encode(secrets.token_bytes(32)).decode()
+    old, new = stack.settings["secret_key"], keys.secret_key()
     service = stack.run()
     stack.send(events.feed_saved(), events.entry_submitted())
     wait_for(lambda: stack.series()["waiting"]["reason"] == "site_down")

@@ -11,10 +11,6 @@ def site_events(site, count, **feed):
     return [events.feed_saved(site=site, **feed), *entries]
 
 
-def requests_of(receiver, site):
-    return [request for request in receiver.requests if request.data["site"] == site]
-
-
 def test_a_hanging_site_gets_its_concurrency_and_no_more_while_another_drains(stack, receiver):
     release = threading.Event()
     receiver.rule = lambda request: Answer(
@@ -24,12 +20,12 @@ def test_a_hanging_site_gets_its_concurrency_and_no_more_while_another_drains(st
     for _ in range(2):
         stack.run()
     stack.send(*site_events("slow", 50))
-    wait_for(lambda: len(requests_of(receiver, "slow")) >= 3, "the slow site's requests")
+    wait_for(lambda: len(receiver.requests_of("slow")) >= 3, "the slow site's requests")
 
     stack.send(*site_events("quick", 200))
 
     stack.topic("attempts").wait(200)
-    assert len(requests_of(receiver, "slow")) == 3
+    assert len(receiver.requests_of("slow")) == 3
     release.set()
     stack.topic("attempts").wait(250)
     assert len(receiver.requests) == 250
@@ -104,7 +100,7 @@ def test_large_entries_that_hang_leave_room_for_a_site_of_another_shard(stack, r
     stack.send(*site_events("acme", 20))
 
     stack.topic("attempts").wait(20)
-    assert len(requests_of(receiver, "big")) < 20
+    assert len(receiver.requests_of("big")) < 20
     release.set()
     stack.topic("attempts").wait(40)
 

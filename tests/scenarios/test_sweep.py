@@ -14,7 +14,7 @@ def sweep(site):
 
 
 def start(site, *entries):
-    """Submissions would have to be younger than ended series are kept."""
+    """By action, since a submission that is older than `keep_ended` starts nothing."""
     site.send(
         events.feed_saved(), *(events.action("start", e, values={"1": "Ada"}) for e in entries)
     )

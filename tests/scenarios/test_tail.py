@@ -1,40 +1,30 @@
 """`rondo tail`, over records that another client wrote; and the topics that `run` creates."""
 
-import pytest
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
+from confluent_kafka.admin import ConfigResource
 
 from harness import schema, wait_for
+from harness.topics import admin_client
 from harness.wait import PATIENCE_S
 
 NOON_MS = 1_803_902_400_000
-
-
-@pytest.fixture
-def admin(stack):
-    return AdminClient({"bootstrap.servers": stack.settings["kafka"]})
-
-
-def create(admin, topic):
-    admin.create_topics([NewTopic(topic.name, 3)])[topic.name].result()
-    return topic
 
 
 def attempt(series, **fields):
     return series, schema.Attempt(series=series, started_ms=NOON_MS, **fields).SerializeToString()
 
 
-def test_exit_prints_every_record_once_and_ends(stack, admin):
+def test_exit_prints_every_record_once_and_ends(stack):
     names = [f"{site}/7/3/{n}" for site in ("acme", "acme2") for n in range(500)]
-    create(admin, stack.topic("attempts")).produce(map(attempt, names))
+    stack.topic("attempts").create(3).produce(map(attempt, names))
 
     assert sorted(a["series"] for a in stack.json("tail", "attempts", "--exit")) == sorted(names)
     assert len(stack.json("tail", "attempts", "--from-start", "--exit", "--site", "acme")) == 500
 
 
-def test_lines_for_people_are_safe_and_pass_over_junk(stack, admin):
+def test_lines_for_people_are_safe_and_pass_over_junk(stack):
     failure = attempt("a/\x1b[2J", outcome="OUTCOME_FAILURE", reason="http_422", lateness_ms=61_000)
-    create(admin, stack.topic("attempts")).produce([("a/\x1b[2J", b"\xff\xff"), failure])
+    stack.topic("attempts").create(3).produce([("a/\x1b[2J", b"\xff\xff"), failure])
 
     result = stack.cli("tail", "attempts", "--exit")
     assert result.stdout.split()[:3] == ["2027-03-01T12:00:00Z", "failure", r"a/\x1b[2J"]
@@ -42,8 +32,8 @@ def test_lines_for_people_are_safe_and_pass_over_junk(stack, admin):
     assert "passing over" in result.stderr
 
 
-def test_following_shows_only_what_comes_afterwards(stack, admin):
-    topic = create(admin, stack.topic("attempts"))
+def test_following_shows_only_what_comes_afterwards(stack):
+    topic = stack.topic("attempts").create(3)
     topic.produce([attempt("acme/7/3/old")])
     tail = stack.spawn("tail", "attempts", verbose=True)
     tail.wait_for_log("reading 3 partitions")
@@ -53,8 +43,8 @@ def test_following_shows_only_what_comes_afterwards(stack, admin):
     assert "acme/7/3/old" not in tail.log
 
 
-def test_the_end_is_found_behind_transaction_markers(stack, admin):
-    topic = create(admin, stack.topic("attempts"))
+def test_the_end_is_found_behind_transaction_markers(stack):
+    topic = stack.topic("attempts").create(3)
     producer = Producer(
         {"bootstrap.servers": stack.settings["kafka"], "transactional.id": stack.prefix}
     )
@@ -73,10 +63,11 @@ def test_a_missing_topic_is_named(stack):
     assert f"{stack.prefix}.rejected does not exist" in result.stderr
 
 
-def test_run_creates_a_state_topic_that_forgets_erased_values(stack, admin):
+def test_run_creates_a_state_topic_that_forgets_erased_values(stack):
     stack.run(partitions=17).wait_for_log(r"(?s)(created the topic.*){6}")
     wait_for(lambda: stack.cli("tail", "rejected", "--exit", status=None).status == 0, "the topics")
 
+    admin = admin_client(stack.settings["kafka"])
     state = ConfigResource("topic", f"{stack.prefix}.state")
     config = {k: v.value for k, v in admin.describe_configs([state])[state].result().items()}
     assert config["cleanup.policy"] == "compact"
@@ -86,6 +77,6 @@ def test_run_creates_a_state_topic_that_forgets_erased_values(stack, admin):
     assert len(topics[f"{stack.prefix}.events"].partitions) == 17
 
 
-def test_run_refuses_a_state_topic_that_is_not_compacted(stack, admin):
-    create(admin, stack.topic("state")).produce([])
+def test_run_refuses_a_state_topic_that_is_not_compacted(stack):
+    stack.topic("state").create(3).produce([])
     assert "--add-config cleanup.policy=compact" in stack.cli("run", status=1).stderr

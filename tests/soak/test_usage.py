@@ -1,4 +1,4 @@
-"""The soak's verdict can fail, and does so only for growth."""
+"""The soak's check can fail, and does so only for growth."""
 
 import os
 

@@ -3,10 +3,10 @@
 import threading
 from typing import Any
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
 from faults.records import Attempt, Series, now_ms
-from harness import schema
+from harness import schema, topics
 
 OUTCOMES = ["unspecified", "success", "failure", "skipped", "skipped", "skipped"]
 STATUSES = ["unspecified", "active", "paused", "stopped", "completed", "canceled"]
@@ -16,17 +16,7 @@ def follow(
     kafka: str, prefix: str, partitions: int, series: dict[str, Series], stop: threading.Event
 ) -> None:
     """Returns once `stop` is set and nothing more arrives."""
-    consumer = Consumer(
-        {
-            "bootstrap.servers": kafka,
-            "group.id": f"{prefix}.judge",
-            "enable.auto.commit": False,
-            "auto.offset.reset": "earliest",
-            "fetch.wait.max.ms": 100,
-            "reconnect.backoff.max.ms": 500,
-            "log_level": 0,
-        }
-    )
+    consumer = topics.consumer(kafka, f"{prefix}.judge")
     filers = {f"{prefix}.attempts": file_attempt, f"{prefix}.series": file_change}
     consumer.assign(
         [TopicPartition(topic, n, OFFSET_BEGINNING) for topic in filers for n in range(partitions)]
