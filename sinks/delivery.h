@@ -1,8 +1,9 @@
 /* A request while a sink works on it. */
 #pragma once
 
-#include "sinks/answer.h"
 #include "sinks/endpoint.h"
+#include "sinks/http.h"
+#include "sinks/sinks.h"
 
 /* It lives in the request's arena. */
 struct delivery {
@@ -14,5 +15,8 @@ struct delivery {
 
 /* Each delivery ends in one call of either. The request's `done` follows from sinks_wait. */
 void delivery_answer(struct delivery *delivery, struct answer answer);
-void delivery_end(struct delivery *delivery, enum answer_class class, const char *reason,
-                  const char *detail);
+void delivery_end(struct delivery *delivery, enum reason reason, const char *detail);
+
+/* What a response means, going by its status alone. A sink may know better. */
+struct answer answer_of_response(Arena *arena, const struct http_response *response,
+                                 int64_t now_ms);

@@ -2,7 +2,7 @@
  * followed, and certificates are verified. */
 #pragma once
 
-#include "runtime/arena.h"
+#include "proto/answer.h"
 #include "sinks/poller.h"
 #include "sinks/url.h"
 
@@ -14,7 +14,7 @@ enum { HTTP_ANSWER_MAX_BYTES = 4 * 1024 * 1024 };
 struct http_response {
     int status;          /* 0 if none came */
     bool sent;           /* some of the request may have reached the server */
-    const char *failure; /* NULL if the whole answer came, else a code such as timeout */
+    enum reason failure; /* REASON_NONE if the whole answer came */
     const char *why;     /* the failure in words */
     const char *body;    /* as much as came, and a NUL */
     size_t size;

@@ -126,15 +126,14 @@ void sinks_start(Sinks *sinks, struct sink_request *request)
     g_autoptr(GError) error = NULL;
     Endpoint *endpoint = endpoint_for(sinks, request, &error);
     if (error) {
-        delivery_end(delivery, ANSWER_SITE_DOWN, "bad_destination", error->message);
+        delivery_end(delivery, REASON_BAD_DESTINATION, error->message);
         return;
     }
     delivery->endpoint = endpoint_ref(endpoint);
     if (endpoint->kind == DESTINATION_KIND_GRAVITY_FORMS)
         gravity_forms_start(sinks->gravity_forms, delivery);
     else if (request->kind != SINK_SEND)
-        delivery_end(delivery, ANSWER_REFUSAL, "unsupported",
-                     "the destination only takes children");
+        delivery_end(delivery, REASON_UNSUPPORTED, "the destination only takes children");
     else if (endpoint->kind == DESTINATION_KIND_WEBHOOK)
         webhook_send(sinks->http, sinks->scratch, delivery);
     else

@@ -2,6 +2,7 @@
  * store. One thread owns a `Sinks`, with its connections. */
 #pragma once
 
+#include "proto/answer.h"
 #include "proto/state.pb-c.h"
 #include "proto/submission.pb-c.h"
 #include "runtime/arena.h"
@@ -9,33 +10,6 @@
 #include "runtime/settings.h"
 
 typedef struct sinks Sinks;
-
-enum sink_request_kind {
-    SINK_SEND,        /* makes the child */
-    SINK_FIND_CHILD,  /* asks whether the occurrence has made one */
-    SINK_READ_PARENT, /* gets the parent's current values */
-    SINK_NOTE,        /* notes the attempt on the parent, and on the child if there is one */
-};
-
-enum answer_class {
-    ANSWER_SUCCESS,
-    ANSWER_ABSENT,    /* no such child; or the parent is gone for good */
-    ANSWER_REFUSAL,   /* asking again will not help */
-    ANSWER_SITE_DOWN, /* nothing on this site can work now */
-    ANSWER_ERROR,     /* worth another try */
-};
-
-/* Its parts live in the request's arena. No text is NULL. */
-struct answer {
-    enum answer_class class;
-    bool possibly_sent;      /* a send that failed, but may have made the child */
-    const char *reason;      /* a code such as http_422, fit for events and metrics */
-    const char *detail;      /* up to 500 bytes of valid UTF-8, which may echo form values */
-    const char *child_entry; /* a valid id, or "" */
-    int64_t retry_after_ms;  /* a duration; 0 if the site named none */
-    Field **values;          /* of a parent that was read */
-    size_t n_values;
-};
 
 /* The caller keeps it, and all that it points to, until `done`. */
 struct sink_request {
@@ -47,7 +21,7 @@ struct sink_request {
     const Attempt *attempt;       /* for a note: outcome, reason and child_entry */
     const char *detail;           /* for a note: the failure in words */
 
-    struct answer answer;
+    struct answer answer; /* its parts live in the arena */
     /* Called exactly once, from sinks_wait. It may start the request again as another kind. */
     void (*done)(struct sink_request *request);
     void *owner;

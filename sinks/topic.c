@@ -51,11 +51,11 @@ void topic_sink_free(TopicSink *sink)
 static void finish(struct delivery *delivery, rd_kafka_resp_err_t result, bool possibly_sent)
 {
     Arena *arena = delivery->request->arena;
-    struct answer answer = answer_new(arena, ANSWER_SUCCESS, "", "");
+    struct answer answer = ANSWER_OF_CLASS(ANSWER_SUCCESS);
     if (result == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
-        answer = answer_new(arena, ANSWER_REFUSAL, "too_large", rd_kafka_err2str(result));
+        answer = answer_new(arena, REASON_TOO_LARGE, rd_kafka_err2str(result));
     } else if (result != RD_KAFKA_RESP_ERR_NO_ERROR) {
-        answer = answer_new(arena, ANSWER_SITE_DOWN, "kafka_unavailable", rd_kafka_err2str(result));
+        answer = answer_new(arena, REASON_KAFKA_UNAVAILABLE, rd_kafka_err2str(result));
         answer.possibly_sent = possibly_sent;
     }
     delivery_answer(delivery, answer);
@@ -99,7 +99,7 @@ void topic_sink_send(TopicSink *sink, struct delivery *delivery)
 {
     g_autoptr(GError) error = NULL;
     if (!sink->producer && !open_producer(sink, &error)) {
-        delivery_end(delivery, ANSWER_SITE_DOWN, "kafka_unavailable", error->message);
+        delivery_end(delivery, REASON_KAFKA_UNAVAILABLE, error->message);
         return;
     }
     const struct sink_request *request = delivery->request;

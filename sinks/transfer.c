@@ -130,13 +130,13 @@ CURL *transfer_prepare(Transfer *transfer, const struct http_request *request)
     return easy;
 }
 
-static const char *failure_code(const Transfer *transfer, CURLcode result)
+static enum reason failure_code(const Transfer *transfer, CURLcode result)
 {
     if (transfer->overflowed)
-        return "answer_too_large";
+        return REASON_ANSWER_TOO_LARGE;
     if (transfer->sent)
-        return result == CURLE_OPERATION_TIMEDOUT ? "timeout" : "connection_lost";
-    return result == CURLE_PEER_FAILED_VERIFICATION ? "bad_certificate" : "no_connection";
+        return result == CURLE_OPERATION_TIMEDOUT ? REASON_TIMEOUT : REASON_CONNECTION_LOST;
+    return result == CURLE_PEER_FAILED_VERIFICATION ? REASON_BAD_CERTIFICATE : REASON_NO_CONNECTION;
 }
 
 static struct http_response transfer_response(const Transfer *transfer, CURLcode result)

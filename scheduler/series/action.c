@@ -5,7 +5,6 @@
 #include "scheduler/series/form.h"
 #include "scheduler/series/health.h"
 #include "scheduler/series/start.h"
-#include "scheduler/series/steps.h"
 
 #include <string.h>
 
@@ -15,7 +14,7 @@ static bool attempt_is_under_way(const struct series_context *context)
 {
     const Occurrence *pending = context->series->pending;
     return context->is_claimed || (pending && (pending->trigger != TRIGGER_SCHEDULE ||
-                                               pending->tries || pending->possibly_sent));
+                                               occurrence_state(pending) != STATE_DUE));
 }
 
 static bool require_no_attempt(const struct series_context *context, GError **error)
@@ -75,8 +74,8 @@ static void reanchor(struct series_context *context, const Event *event, int64_t
 static Occurrence *target_occurrence(const struct series_context *context, Trigger trigger)
 {
     const Series *series = context->series;
-    Occurrence *occurrence = step_occurrence(context, series->target, trigger);
-    if (series->pending && step_is_current(series, series->pending))
+    Occurrence *occurrence = occurrence_new(context, series->target, trigger);
+    if (series->pending && occurrence_is_current(series, series->pending))
         occurrence->id = series->pending->id;
     return occurrence;
 }
@@ -121,8 +120,8 @@ static void restart_rhythm(struct series_context *context, const Event *event)
                         ? calendar_clock_s(context->calendar, context->now_ms)
                         : calendar_anchor_s(context->calendar, context->now_ms);
     reanchor(context, event, today.clock_s, false);
-    step_use(context, &today);
-    step_advance(context, context->now_ms);
+    series_use_slot(context, &today);
+    series_advance(context, context->now_ms);
 }
 
 static bool run(struct series_context *context, const Event *event, GError **error)
@@ -131,7 +130,7 @@ static bool run(struct series_context *context, const Event *event, GError **err
     if (!require_open_site(context, error) || !require_no_attempt(context, error))
         return false;
     series->pending = target_occurrence(context, TRIGGER_RUN);
-    step_use(context, series->target);
+    series_use_slot(context, series->target);
     if (event->action->reanchor)
         restart_rhythm(context, event);
     return true;
@@ -150,7 +149,7 @@ static bool retry(struct series_context *context, const Event *event, GError **e
     for (size_t i = series->n_failed; i-- > 0;) {
         if (wanted[0] && strcmp(wanted, series->failed[i]->id) != 0)
             continue;
-        step_repeat(context, series->failed[i], TRIGGER_RETRY);
+        series_repeat(context, series->failed[i], TRIGGER_RETRY);
         return true;
     }
     if (wanted[0])
@@ -179,7 +178,7 @@ static bool pause_until(struct series_context *context, const Event *event, GErr
     int64_t resume_ms = 0;
     if (until[0] && !read_future_time(context, until, &resume_ms, error))
         return false;
-    step_become(context, STATUS_PAUSED, CAUSE_ACTION);
+    series_become(context, STATUS_PAUSED, CAUSE_ACTION);
     context->series->resume_ms = resume_ms;
     return true;
 }
@@ -188,14 +187,14 @@ static bool resume(struct series_context *context, G_GNUC_UNUSED const Event *ev
 {
     if (!require_feed(context, true, error))
         return false;
-    step_reopen(context, CAUSE_ACTION, context->now_ms);
+    series_reopen(context, CAUSE_ACTION, context->now_ms);
     return true;
 }
 
 static bool cancel(struct series_context *context, G_GNUC_UNUSED const Event *event,
                    G_GNUC_UNUSED GError **error)
 {
-    step_become(context, STATUS_CANCELED, CAUSE_ACTION);
+    series_become(context, STATUS_CANCELED, CAUSE_ACTION);
     return true;
 }
 
@@ -214,21 +213,21 @@ static bool skip(struct series_context *context, G_GNUC_UNUSED const Event *even
     Slot slot = *series->target;
     /* The target is spoken for during its own attempt, so the slot after it is the next one. */
     bool busy = attempt_is_under_way(context) && series->pending &&
-                step_is_current(series, series->pending);
+                occurrence_is_current(series, series->pending);
     if (busy) {
-        step_use(context, series->target);
+        series_use_slot(context, series->target);
         if (!calendar_next(context->calendar, series_anchor(series), context->now_ms, series->used,
                            &slot))
             return fail(error, ERROR_REFUSED, "no slot is left after the one under way");
     }
-    const Occurrence *skipped = busy ? step_occurrence(context, &slot, TRIGGER_SKIP)
+    const Occurrence *skipped = busy ? occurrence_new(context, &slot, TRIGGER_SKIP)
                                      : target_occurrence(context, TRIGGER_SKIP);
-    Attempt *attempt = step_open_attempt(context, skipped, OUTCOME_SKIPPED_ACTION);
-    attempt->reason = "skip";
-    step_use(context, &slot);
+    Attempt *attempt = series_open_attempt(context, skipped, OUTCOME_SKIPPED_ACTION);
+    attempt->reason = reason_code(REASON_SKIP);
+    series_use_slot(context, &slot);
     if (!busy)
-        step_advance(context, context->now_ms);
-    step_close_attempt(context, attempt);
+        series_advance(context, context->now_ms);
+    series_close_attempt(context, attempt);
     return true;
 }
 
@@ -277,19 +276,19 @@ bool series_act(struct series_context *context, const Event *event, GError **err
 
     bool had_ended = context->series && series_has_ended(context->series);
     if (context->series)
-        step_pin(context);
+        series_before_change(context);
     if (!actions[action->kind].act(context, event, error))
         return false;
-    step_unpin(context);
+    series_after_change(context);
 
     Series *series = context->series;
     series->last_action = mark;
-    Change *change = step_note(context, CAUSE_ACTION);
+    Change *change = series_note(context, CAUSE_ACTION);
     change->action = action->kind;
     change->by = action->by;
     change->event = event->id;
     if (series->status == STATUS_COMPLETED && (!had_ended || action->kind == ACTION_KIND_START))
-        step_note(context, series->cause);
+        series_note(context, series->cause);
     return true;
 }
 

@@ -9,6 +9,17 @@ bool site_is_down(const Site *site)
     return site->health && site->health->down_ms;
 }
 
+bool site_is_open(const Site *site, int64_t now_ms)
+{
+    return !site->held_ms && !site->purging &&
+           (!site_is_down(site) || site->health->probe_ms <= now_ms);
+}
+
+bool site_answered_well(const struct answer *answer)
+{
+    return answer->class != ANSWER_SITE_DOWN && answer->class != ANSWER_ERROR;
+}
+
 /* A hold that outlasted the grace was an outage for every target that waited that long. */
 static void end_downtime(Site *site, int64_t since_ms, int64_t now_ms, int64_t grace_ms)
 {
@@ -23,12 +34,11 @@ static void recover(Site *site, int64_t now_ms, int64_t grace_ms)
     site->health->recovered_ms = now_ms;
 }
 
-static bool hear_answer(Site *site, const struct series_context *context,
-                        const struct effort *effort)
+static bool hear_answer(Site *site, int64_t now_ms, bool is_probe, int64_t grace_ms)
 {
     Health *health = site->health;
-    if (site_is_down(site) && (effort->circumstances.is_probe || !health->site_wide)) {
-        recover(site, context->now_ms, effort->circumstances.grace_ms);
+    if (site_is_down(site) && (is_probe || !health->site_wide)) {
+        recover(site, now_ms, grace_ms);
         return true;
     }
     if (!health || !health->n_erring)
@@ -37,31 +47,30 @@ static bool hear_answer(Site *site, const struct series_context *context,
     return true;
 }
 
-static void hear_down(Health *health, const struct series_context *context,
-                      const struct effort *effort)
+static void hear_down(Health *health, int64_t now_ms, const struct answer *answer, bool is_probe)
 {
     if (!health->down_ms)
-        health->down_ms = context->now_ms;
-    else if (effort->circumstances.is_probe)
+        health->down_ms = now_ms;
+    else if (is_probe)
         health->probes++;
     int64_t wait_ms = MIN((int64_t)FIRST_PROBE_MS << MIN(health->probes, 6), LONGEST_PROBE_MS);
-    if (effort->retry_after_ms)
-        wait_ms = MAX(effort->retry_after_ms, FIRST_PROBE_MS);
-    health->probe_ms = MAX(health->probe_ms, context->now_ms + wait_ms);
-    health->reason = effort->occurrence->reason;
-    health->site_wide |= effort->heard == HEARD_SITE_DOWN;
+    if (answer->retry_after_ms)
+        wait_ms = MAX(answer->retry_after_ms, FIRST_PROBE_MS);
+    health->probe_ms = MAX(health->probe_ms, now_ms + wait_ms);
+    health->reason = (char *)answer->reason;
+    health->site_wide |= answer->site_wide;
     health->n_erring = 0;
 }
 
 static bool hear_error(Health *health, const struct series_context *context,
-                       const struct effort *effort)
+                       const struct answer *answer)
 {
     uint32_t hash = (uint32_t)hash_text(context->name.text);
     for (size_t i = 0; i < health->n_erring; i++)
         if (health->erring[i] == hash)
             return false;
     if (health->n_erring + 1 >= ERRING_SERIES_TO_HOLD) {
-        hear_down(health, context, effort);
+        hear_down(health, context->now_ms, answer, false);
         return true;
     }
     uint32_t *erring = ARENA_ARRAY(context->arena, uint32_t, ERRING_SERIES_TO_HOLD);
@@ -72,17 +81,16 @@ static bool hear_error(Health *health, const struct series_context *context,
     return true;
 }
 
-bool site_hear(Site *site, const struct series_context *context, const struct effort *effort)
+bool site_hear(Site *site, const struct series_context *context, const struct answer *answer,
+               bool is_probe, int64_t grace_ms)
 {
-    if (effort->heard == HEARD_NOTHING)
-        return false;
-    if (effort->heard == HEARD_ANSWER)
-        return hear_answer(site, context, effort);
+    if (site_answered_well(answer))
+        return hear_answer(site, context->now_ms, is_probe, grace_ms);
     if (!site->health)
         site->health = ARENA_NEW(context->arena, Health, HEALTH__INIT);
-    if (effort->heard == HEARD_ERROR && !site_is_down(site))
-        return hear_error(site->health, context, effort);
-    hear_down(site->health, context, effort);
+    if (answer->class == ANSWER_ERROR && !site_is_down(site))
+        return hear_error(site->health, context, answer);
+    hear_down(site->health, context->now_ms, answer, is_probe);
     return true;
 }
 

@@ -1,12 +1,20 @@
 /* When a site is held as down, probed and released. Pure, like the rules of a series. */
 #pragma once
 
-#include "scheduler/series/attempt.h"
+#include "proto/answer.h"
+#include "scheduler/series/series.h"
 
 bool site_is_down(const Site *site);
 
-/* Takes in what an effort for context's series heard. Returns whether the site's record changed. */
-bool site_hear(Site *site, const struct series_context *context, const struct effort *effort);
+/* Whether a request may go out now, if only as a probe. */
+bool site_is_open(const Site *site, int64_t now_ms);
+
+/* A refusal is a good answer too: the site works. */
+bool site_answered_well(const struct answer *answer);
+
+/* Takes in the answer that one series got. Returns whether the site's record changed. */
+bool site_hear(Site *site, const struct series_context *context, const struct answer *answer,
+               bool is_probe, int64_t grace_ms);
 
 /* The operator's hold. */
 void site_hold(Site *site, int64_t now_ms);

@@ -2,7 +2,7 @@
 
 #include "scheduler/calendar/days.h"
 #include "scheduler/calendar/zone.h"
-#include "scheduler/series/steps.h"
+#include "scheduler/series/series.h"
 #include "scheduler/series/template.h"
 
 void merge_clear(Merge *merge)
@@ -58,15 +58,13 @@ static bool append_clock(const Merge *merge, enum tag tag, GString *out, GError 
     return true;
 }
 
-/* A UUID of version 8, from a hash of what names the occurrence. */
 static const char *unique_id(Merge *merge)
 {
     if (!merge->unique_id) {
         const char *source = arena_printf(merge->arena, "%s/%s", merge->name->text,
                                           merge->occurrence ? merge->occurrence->id : "");
         g_autofree char *hex = g_compute_checksum_for_string(G_CHECKSUM_SHA256, source, -1);
-        merge->unique_id = arena_printf(merge->arena, "%.8s-%.4s-8%.3s-a%.3s-%.12s", hex, hex + 8,
-                                        hex + 12, hex + 15, hex + 18);
+        merge->unique_id = uuid_of_checksum(merge->arena, hex);
     }
     return merge->unique_id;
 }

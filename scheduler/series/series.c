@@ -1,10 +1,10 @@
 #include "scheduler/series/series.h"
 
-#include "scheduler/series/child.h"
 #include "scheduler/series/form.h"
-#include "scheduler/series/steps.h"
 
 #include <string.h>
+
+enum { DEFAULT_FAILURE_THRESHOLD = 3 };
 
 bool context_open(struct series_context *context, GError **error)
 {
@@ -38,6 +38,13 @@ bool series_is_at_limit(const Series *series)
     return limit && series->successes >= limit;
 }
 
+unsigned series_failure_threshold(const Series *series)
+{
+    const Feed *feed = series->feed;
+    return feed->threshold_case == FEED__THRESHOLD_FAILURE_THRESHOLD ? feed->failure_threshold
+                                                                     : DEFAULT_FAILURE_THRESHOLD;
+}
+
 int64_t series_target_ms(const Series *series)
 {
     return series && series->target ? series->target->target_ms : 0;
@@ -50,12 +57,236 @@ int64_t series_due_ms(const Series *series)
     return series->target ? series->target->target_ms : series->resume_ms;
 }
 
+struct anchor series_anchor(const Series *series)
+{
+    return (struct anchor){series->anchor_s, series->anchor_is_slot};
+}
+
+bool schedule_is_elapsed(const Schedule *schedule)
+{
+    return schedule->unit == UNIT_HOUR || schedule->unit == UNIT_MINUTE;
+}
+
+static HistoryEntry *add_entry(struct series_context *context)
+{
+    HistoryEntry *entry = ARENA_NEW(context->arena, HistoryEntry, HISTORY_ENTRY__INIT);
+    ARENA_APPEND(context->arena, context, entries, entry);
+    context->changed = true;
+    return entry;
+}
+
+Change *series_note(struct series_context *context, Cause cause)
+{
+    Change *change = ARENA_NEW(context->arena, Change, CHANGE__INIT);
+    change->series = context->name.text;
+    change->site = context->name.site;
+    change->time = context->now_ms;
+    change->cause = cause;
+    change->status = context->series->status;
+    change->target = series_target_ms(context->series);
+
+    HistoryEntry *entry = add_entry(context);
+    entry->entry_case = HISTORY_ENTRY__ENTRY_CHANGE;
+    entry->change = change;
+    return change;
+}
+
+void series_become(struct series_context *context, Status status, Cause cause)
+{
+    Series *series = context->series;
+    series->status = status;
+    series->cause = cause;
+    series->changed_ms = context->now_ms;
+    series->resume_ms = 0;
+    if (status != STATUS_ACTIVE) {
+        series->target = NULL;
+        series->moved = false;
+    }
+    context->changed = true;
+}
+
+void series_advance(struct series_context *context, int64_t after_ms)
+{
+    Series *series = context->series;
+    Slot next = SLOT__INIT;
+    series->moved = false;
+    context->changed = true;
+    if (series_is_at_limit(series))
+        series_become(context, STATUS_COMPLETED, CAUSE_LIMIT_REACHED);
+    else if (calendar_next(context->calendar, series_anchor(series), after_ms, series->used, &next))
+        series->target = ARENA_COPY(context->arena, &next);
+    else
+        series_become(context, STATUS_COMPLETED, CAUSE_END_DATE);
+}
+
+void series_reopen(struct series_context *context, Cause cause, int64_t as_of_ms)
+{
+    context->series->consecutive_failures = 0;
+    series_become(context, STATUS_ACTIVE, cause);
+    series_advance(context, as_of_ms);
+}
+
+void series_use_slot(struct series_context *context, const Slot *slot)
+{
+    Series *series = context->series;
+    if (!series->used || series->used->target_ms < slot->target_ms)
+        series->used = ARENA_COPY(context->arena, slot);
+}
+
+char *uuid_of_checksum(Arena *arena, const char *hex_digits)
+{
+    char *id = arena_strdup(arena, "xxxxxxxx-xxxx-8xxx-axxx-xxxxxxxxxxxx");
+    for (char *place = id; *place; place++)
+        if (*place == 'x')
+            *place = *hex_digits++;
+    return id;
+}
+
+/* It is made of what neither a rollback nor a tz update can change. */
+static char *occurrence_id(const struct series_context *context, const Slot *slot)
+{
+    const uint64_t numbers[] = {GUINT64_TO_BE(context->series->origin),
+                                GUINT64_TO_BE((uint64_t)slot->clock_s)};
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_checksum_update(checksum, (const guchar *)numbers, sizeof numbers);
+    g_checksum_update(checksum, (const guchar *)context->name.text, -1);
+    /* An apply may swap the local clock for UTC, on which the same reading is another slot. */
+    if (schedule_is_elapsed(context->series->feed->schedule))
+        g_checksum_update(checksum, (const guchar *)"/UTC", -1);
+    return uuid_of_checksum(context->arena, g_checksum_get_string(checksum));
+}
+
+Occurrence *occurrence_new(const struct series_context *context, const Slot *slot, Trigger trigger)
+{
+    Occurrence *occurrence = ARENA_NEW(context->arena, Occurrence, OCCURRENCE__INIT);
+    occurrence->id = occurrence_id(context, slot);
+    occurrence->origin = context->series->origin;
+    occurrence->slot = ARENA_COPY(context->arena, slot);
+    occurrence->trigger = trigger;
+    occurrence->due_ms = trigger == TRIGGER_SCHEDULE ? slot->target_ms : context->now_ms;
+    occurrence->next_try_ms = occurrence->due_ms;
+    return occurrence;
+}
+
+Occurrence *series_due_occurrence(const struct series_context *context)
+{
+    const Series *series = context->series;
+    if (series_due_ms(series) > context->now_ms)
+        return NULL;
+    if (series->pending)
+        return ARENA_COPY(context->arena, series->pending);
+    return series->target ? occurrence_new(context, series->target, TRIGGER_SCHEDULE) : NULL;
+}
+
+enum occurrence_state occurrence_state(const Occurrence *occurrence)
+{
+    if (occurrence->possibly_sent)
+        return occurrence->absent_ms ? STATE_SETTLING : STATE_IN_DOUBT;
+    return occurrence->tries ? STATE_WAITING : STATE_DUE;
+}
+
+bool occurrence_is_by_hand(const Occurrence *occurrence)
+{
+    return occurrence->trigger == TRIGGER_RUN || occurrence->trigger == TRIGGER_RETRY;
+}
+
+void occurrence_doubt(Occurrence *occurrence, unsigned tries)
+{
+    occurrence->possibly_sent = true;
+    occurrence->absent_ms = 0;
+    occurrence->tries = MAX(occurrence->tries, tries);
+    if (!occurrence->first_try_ms)
+        occurrence->first_try_ms = occurrence->due_ms;
+}
+
+void series_repeat(struct series_context *context, const Occurrence *failed, Trigger trigger)
+{
+    Occurrence *again = ARENA_COPY(context->arena, failed);
+    again->trigger = trigger;
+    again->due_ms = again->next_try_ms = context->now_ms;
+    context->series->pending = again;
+    context->changed = true;
+}
+
+bool occurrence_is_current(const Series *series, const Occurrence *occurrence)
+{
+    return series->target && series->origin == occurrence->origin &&
+           series->target->clock_s == occurrence->slot->clock_s &&
+           series->target->target_ms == occurrence->slot->target_ms;
+}
+
+bool occurrence_may_be_sent(const Series *series, const Occurrence *occurrence)
+{
+    if (series->status == STATUS_CANCELED || series->erased || series_is_at_limit(series))
+        return false;
+    if (occurrence->trigger == TRIGGER_SCHEDULE)
+        return occurrence_is_current(series, occurrence);
+    return occurrence->trigger != TRIGGER_SWEEP || series->status == STATUS_ACTIVE;
+}
+
+/* Of the pending occurrence. */
+static bool may_have_been_sent(const struct series_context *context)
+{
+    const Occurrence *pending = context->series->pending;
+    return pending && (context->is_claimed || occurrence_state(pending) != STATE_DUE);
+}
+
+void series_before_change(struct series_context *context)
+{
+    Series *series = context->series;
+    if (!series->target || series->target->target_ms > context->now_ms)
+        return;
+    if (context->is_claimed && !series->pending)
+        series->pending = occurrence_new(context, series->target, TRIGGER_SCHEDULE);
+    if (may_have_been_sent(context) && occurrence_is_current(series, series->pending))
+        series_use_slot(context, series->target);
+}
+
+void series_after_change(struct series_context *context)
+{
+    Series *series = context->series;
+    if (series->pending && !may_have_been_sent(context) &&
+        !occurrence_may_be_sent(series, series->pending))
+        series->pending = NULL;
+}
+
+Attempt *series_open_attempt(struct series_context *context, const Occurrence *occurrence,
+                             Outcome outcome)
+{
+    Attempt *attempt = ARENA_NEW(context->arena, Attempt, ATTEMPT__INIT);
+    attempt->id = occurrence->attempts ? arena_printf(context->arena, "%s-%u", occurrence->id,
+                                                      occurrence->attempts + 1)
+                                       : occurrence->id;
+    attempt->occurrence = occurrence->id;
+    attempt->series = context->name.text;
+    attempt->site = context->name.site;
+    attempt->outcome = outcome;
+    attempt->trigger = occurrence->trigger;
+    attempt->target_ms = occurrence->slot->target_ms;
+    attempt->started_ms = occurrence->started_ms ? occurrence->started_ms : context->now_ms;
+    attempt->lateness_ms = MAX(0, attempt->started_ms - occurrence->due_ms);
+    attempt->duration_ms = MAX(0, context->now_ms - attempt->started_ms);
+    attempt->tries = occurrence->tries;
+
+    HistoryEntry *entry = add_entry(context);
+    entry->entry_case = HISTORY_ENTRY__ENTRY_ATTEMPT;
+    entry->attempt = attempt;
+    return attempt;
+}
+
+void series_close_attempt(const struct series_context *context, Attempt *attempt)
+{
+    attempt->status = context->series->status;
+    attempt->next_target_ms = series_target_ms(context->series);
+    attempt->successes = context->series->successes;
+}
+
 static void suspend(struct series_context *context, Status status, Cause cause)
 {
-    step_pin(context);
-    step_become(context, status, cause);
-    step_unpin(context);
-    step_note(context, cause);
+    series_before_change(context);
+    series_become(context, status, cause);
+    series_after_change(context);
+    series_note(context, cause);
 }
 
 void series_cancel(struct series_context *context, Cause cause)
@@ -77,15 +308,15 @@ void series_erase(struct series_context *context, Cause cause)
         series->issue->detail = "";
     if (series->pending)
         series->pending->detail = "";
-    step_unpin(context);
+    series_after_change(context);
     context->changed = true;
 }
 
 /* The time that was paused is skipped. What came due since `as_of_ms` is merely late. */
 static void resume(struct series_context *context, Cause cause, int64_t as_of_ms)
 {
-    step_reopen(context, cause, MIN(as_of_ms, context->now_ms));
-    step_note(context, context->series->cause);
+    series_reopen(context, cause, MIN(as_of_ms, context->now_ms));
+    series_note(context, context->series->cause);
 }
 
 void series_follow(struct series_context *context)
@@ -124,7 +355,7 @@ void series_correct(struct series_context *context)
     Series *series = context->series;
     const Slot *target = series->target;
     /* The target's own attempt ends by taking a new one. */
-    if (!target || (series->pending ? step_is_current(series, series->pending)
+    if (!target || (series->pending ? occurrence_is_current(series, series->pending)
                                     : context->is_claimed && target->target_ms <= context->now_ms))
         return;
 
@@ -135,19 +366,8 @@ void series_correct(struct series_context *context)
         suspend(context, STATUS_COMPLETED, CAUSE_END_DATE);
     } else if (revised.target_ms != target->target_ms) {
         series->target = ARENA_COPY(context->arena, &revised);
-        step_note(context, CAUSE_CALENDAR_CHANGED);
+        series_note(context, CAUSE_CALENDAR_CHANGED);
     }
-}
-
-void series_relabel(struct series_context *context)
-{
-    Series *series = context->series;
-    if (!series->feed->label[0] || series->erased)
-        return;
-    struct values values = {context->parent->values, context->parent->n_values};
-    char *label = child_label(context->arena, &context->name, series, values);
-    context->changed |= strcmp(label, series->label) != 0;
-    series->label = label;
 }
 
 void series_sweep(struct series_context *context, int64_t grace_ms)
@@ -162,5 +382,5 @@ void series_sweep(struct series_context *context, int64_t grace_ms)
     if (!failed->sweepable || missed)
         return;
     failed->sweepable = false;
-    step_repeat(context, failed, TRIGGER_SWEEP);
+    series_repeat(context, failed, TRIGGER_SWEEP);
 }

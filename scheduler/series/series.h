@@ -25,6 +25,27 @@ struct series_context {
     size_t n_entries;
 };
 
+/* docs/architecture.md draws these, and machine.c steps through them. */
+enum occurrence_state {
+    STATE_CLAIMED, /* a worker has the series, and has done nothing for it */
+
+    /* A request is out. */
+    STATE_LOOKING_UP,
+    STATE_READING_PARENT,
+    STATE_SENDING,
+
+    /* It is stored, and waits for a claim. */
+    STATE_DUE,      /* it has had no try */
+    STATE_WAITING,  /* a try met an error, and made no child */
+    STATE_IN_DOUBT, /* a request may have made the child */
+    STATE_SETTLING, /* the same, but a first look-up found none */
+
+    /* Its attempt is over. */
+    STATE_RESOLVED,    /* with an outcome */
+    STATE_DROPPED,     /* an action took it away before anything was sent */
+    STATE_PARENT_GONE, /* the destination says that the parent is deleted for good */
+};
+
 /* Call it before any rule, once the fields above `calendar` are set. */
 bool context_open(struct series_context *context, GError **error);
 
@@ -53,8 +74,66 @@ void series_cancel(struct series_context *context, Cause cause);
 /* Cancels it, and removes whatever may echo the parent's values. */
 void series_erase(struct series_context *context, Cause cause);
 
-/* Keeps the label that lists show in step with the parent's values. */
-void series_relabel(struct series_context *context);
-
 /* Requests the sweep's one more attempt at the latest occurrence, if that deserves it. */
 void series_sweep(struct series_context *context, int64_t grace_ms);
+
+/* The rest are the small steps that the rules in this folder are made of. */
+
+struct anchor series_anchor(const Series *series);
+
+/* Hours and minutes, whose clock is UTC. */
+bool schedule_is_elapsed(const Schedule *schedule);
+
+/* Adds a change to the entries, with the series as it now stands. */
+Change *series_note(struct series_context *context, Cause cause);
+
+/* Sets the status without a note. Only an active series keeps its target. */
+void series_become(struct series_context *context, Status status, Cause cause);
+
+/* Takes the first target after `after_ms`, or completes. No note either. */
+void series_advance(struct series_context *context, int64_t after_ms);
+
+/* Makes a paused or stopped series active from `as_of_ms`. */
+void series_reopen(struct series_context *context, Cause cause, int64_t as_of_ms);
+
+/* Marks a slot as used up, unless a later one is. */
+void series_use_slot(struct series_context *context, const Slot *slot);
+
+/* A UUID of version 8. */
+char *uuid_of_checksum(Arena *arena, const char *hex_digits);
+
+/* A copy of the occurrence that a claim is for, or NULL if none is due. */
+Occurrence *series_due_occurrence(const struct series_context *context);
+
+/* The state of a stored occurrence: due, waiting, in doubt or settling. */
+enum occurrence_state occurrence_state(const Occurrence *occurrence);
+
+/* Whether a person asked for it, so that the run condition and missed-run policy have no say. */
+bool occurrence_is_by_hand(const Occurrence *occurrence);
+
+/* Notes that a request may have made its child, and that it has had at least so many tries. */
+void occurrence_doubt(Occurrence *occurrence, unsigned tries);
+
+/* The occurrence of one of the series' slots, not yet tried. */
+Occurrence *occurrence_new(const struct series_context *context, const Slot *slot, Trigger trigger);
+
+/* Requests another attempt at a failed occurrence. */
+void series_repeat(struct series_context *context, const Occurrence *failed, Trigger trigger);
+
+/* Whether the occurrence is that of the series' target. */
+bool occurrence_is_current(const Series *series, const Occurrence *occurrence);
+
+/* Whether a request may still go out for it. */
+bool occurrence_may_be_sent(const Series *series, const Occurrence *occurrence);
+
+/* Before a change: writes down which occurrence is in flight, in case its worker never reports, and
+ * uses up a slot for which a request may have gone out. */
+void series_before_change(struct series_context *context);
+
+/* After a change: forgets an occurrence that may no longer be sent, and never was. */
+void series_after_change(struct series_context *context);
+
+/* Adds an attempt to the entries. Call series_close_attempt once the series has moved on. */
+Attempt *series_open_attempt(struct series_context *context, const Occurrence *occurrence,
+                             Outcome outcome);
+void series_close_attempt(const struct series_context *context, Attempt *attempt);

@@ -3,7 +3,6 @@
 #include "proto/instant.h"
 #include "runtime/hash.h"
 #include "scheduler/series/child.h"
-#include "scheduler/series/steps.h"
 
 #include <string.h>
 
@@ -108,7 +107,7 @@ bool series_start(struct series_context *context, const SavedFeed *feed, const s
 
     context->series = series;
     context->calendar = timing.calendar;
-    step_advance(context, start->after_ms);
+    series_advance(context, start->after_ms);
     return true;
 }
 
@@ -128,9 +127,9 @@ bool series_submit(struct series_context *context, const SavedFeed *feed, const 
         return true;
     if (!series_start(context, feed, &start, error))
         return false;
-    step_note(context, CAUSE_SUBMITTED)->event = event->id;
+    series_note(context, CAUSE_SUBMITTED)->event = event->id;
     if (series_has_ended(context->series))
-        step_note(context, context->series->cause);
+        series_note(context, context->series->cause);
     return true;
 }
 
@@ -179,10 +178,10 @@ bool series_apply(struct series_context *context, const SavedFeed *feed, GError 
     if (overdue) {
         /* Pinned, it keeps its id and its instant whatever the new clock makes of its slot. */
         if (!series->pending)
-            series->pending = step_occurrence(context, series->target, TRIGGER_SCHEDULE);
-        step_use(context, series->target);
+            series->pending = occurrence_new(context, series->target, TRIGGER_SCHEDULE);
+        series_use_slot(context, series->target);
         /* Behind another occurrence nothing has been sent for it, so it moves to the new clock. */
-        if (!step_is_current(series, series->pending))
+        if (!occurrence_is_current(series, series->pending))
             series->target->clock_s = calendar_clock_s(new.calendar, series->target->target_ms);
     }
     series->anchor_s = applied_anchor_s(context, old, new);
@@ -194,10 +193,21 @@ bool series_apply(struct series_context *context, const SavedFeed *feed, GError 
     if (overdue && !series_is_at_limit(series) &&
         !calendar_ended(new.calendar, series->target->target_ms))
         return true;
-    step_advance(context, context->now_ms);
+    series_advance(context, context->now_ms);
     if (series->status != STATUS_ACTIVE)
         series->target = NULL;
     return true;
+}
+
+void series_relabel(struct series_context *context)
+{
+    Series *series = context->series;
+    if (!series->feed->label[0] || series->erased)
+        return;
+    struct values values = {context->parent->values, context->parent->n_values};
+    char *label = child_label(context->arena, &context->name, series, values);
+    context->changed |= strcmp(label, series->label) != 0;
+    series->label = label;
 }
 
 bool child_mark_fits(const ChildMark *mark, int64_t submitted_ms)

@@ -24,5 +24,8 @@ bool series_submit(struct series_context *context, const SavedFeed *feed, const 
 /* Gives it the feed's saved schedule. Anchor date and counts stay, and an overdue target too. */
 bool series_apply(struct series_context *context, const SavedFeed *feed, GError **error);
 
+/* Keeps the label that lists show in step with the parent's values. */
+void series_relabel(struct series_context *context);
+
 /* Whether an entry that was submitted then is the child of the attempt that left this mark. */
 bool child_mark_fits(const ChildMark *mark, int64_t submitted_ms);

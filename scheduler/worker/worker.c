@@ -4,109 +4,109 @@
 #include "runtime/metrics.h"
 #include "runtime/stop.h"
 #include "scheduler/store/shard.h"
-#include "scheduler/worker/landing.h"
+#include "scheduler/worker/run.h"
 
 #include <unistd.h>
 
 enum {
     POLL_US = 50 * 1000,  /* the longest that a new target goes unnoticed */
-    LINGER_US = 2 * 1000, /* a landed flight waits so long for others to share its commit */
+    LINGER_US = 2 * 1000, /* a finished run waits so long for others to share its commit */
     REPORT_US = 2000 * 1000,
-    BATCH = 256,                  /* keeps a script to a few milliseconds */
-    MAX_WEIGHT = 5 * 1024 * 1024, /* of the records in flight */
-    FIRST_GUESS_WEIGHT = 1024 * 1024,
+    BATCH = 256,                 /* keeps a script to a few milliseconds */
+    MAX_BYTES = 5 * 1024 * 1024, /* of the records in flight */
+    FIRST_ESTIMATE_BYTES = 1024 * 1024,
 };
 
-/* The worker's dealings with one shard. Times are monotonic. */
-struct runway {
-    GQueue flying, landed;
-    int64_t claim_us;  /* when a site's turn comes */
-    int64_t commit_us; /* when the landed flights stop waiting */
+/* The worker's runs in one shard. Times are monotonic. */
+struct shard_runs {
+    GQueue running, finished;
+    int64_t claim_us;  /* when the next site's turn comes */
+    int64_t commit_us; /* when the finished runs stop waiting */
     int64_t retry_us;  /* after a failed commit */
-    size_t weight, usual_weight;
+    size_t bytes, usual_bytes;
 };
 
 struct worker {
-    struct airfield airfield; /* first, so that a flight leads back here */
+    struct runner runner; /* first, so that a pointer to it is one to the worker */
     const struct settings *settings;
     char *name;
-    struct runway runways[SHARD_COUNT];
+    struct shard_runs shards[SHARD_COUNT];
     unsigned next_shard;
-    size_t flights, weight;
+    size_t runs, bytes;
     int64_t poll_us, renew_us, report_us;
     struct trouble trouble;
 };
 
-static void on_landed(struct flight *flight)
+static void on_finished(struct run *run)
 {
-    struct runway *runway = &((struct worker *)flight->airfield)->runways[flight->shard];
-    if (!runway->landed.length)
-        runway->commit_us = g_get_monotonic_time() + LINGER_US;
-    g_queue_unlink(&runway->flying, &flight->link);
-    g_queue_push_tail_link(&runway->landed, &flight->link);
+    struct shard_runs *work = &((struct worker *)run->runner)->shards[run->shard];
+    if (!work->finished.length)
+        work->commit_us = g_get_monotonic_time() + LINGER_US;
+    g_queue_unlink(&work->running, &run->link);
+    g_queue_push_tail_link(&work->finished, &run->link);
 }
 
 static void drive_requests(void *context)
 {
     const struct worker *worker = context;
-    if (worker->flights)
-        sinks_wait(worker->airfield.sinks, 0);
+    if (worker->runs)
+        sinks_wait(worker->runner.sinks, 0);
 }
 
-static void discard(struct worker *worker, struct flight *flight)
+static void discard(struct worker *worker, struct run *run)
 {
-    struct runway *runway = &worker->runways[flight->shard];
-    g_queue_unlink(&runway->landed, &flight->link);
-    runway->weight -= flight->weight;
-    worker->flights--;
-    worker->weight -= flight->weight;
-    flight_free(flight);
+    struct shard_runs *work = &worker->shards[run->shard];
+    g_queue_unlink(&work->finished, &run->link);
+    work->bytes -= run->bytes;
+    worker->runs--;
+    worker->bytes -= run->bytes;
+    run_free(run);
 }
 
-/* When the landed flights are to be committed. */
-static int64_t commit_time_us(const struct runway *runway)
+/* When the finished runs are to be committed. */
+static int64_t commit_time_us(const struct shard_runs *work)
 {
-    if (!runway->landed.length)
+    if (!work->finished.length)
         return INT64_MAX;
-    bool worth_waiting = runway->flying.length && runway->landed.length < BATCH;
-    return MAX(runway->retry_us, worth_waiting ? runway->commit_us : 0);
+    bool worth_waiting = work->running.length && work->finished.length < BATCH;
+    return MAX(work->retry_us, worth_waiting ? work->commit_us : 0);
 }
 
 static void commit(struct worker *worker, unsigned shard)
 {
-    struct runway *runway = &worker->runways[shard];
-    Store *store = worker->airfield.store;
-    struct flight *flights[BATCH];
+    struct shard_runs *work = &worker->shards[shard];
+    Store *store = worker->runner.store;
+    struct run *runs[BATCH];
     size_t count = 0;
-    for (GList *link = runway->landed.head; link && count < BATCH; link = link->next)
-        flights[count++] = link->data;
+    for (GList *link = work->finished.head; link && count < BATCH; link = link->next)
+        runs[count++] = link->data;
 
     g_autoptr(GError) error = NULL;
-    if (flights_commit(flights, count, &error)) {
-        runway->claim_us = 0;
-        runway->commit_us = g_get_monotonic_time() + LINGER_US;
+    if (runs_commit(runs, count, &error)) {
+        work->claim_us = 0;
+        work->commit_us = g_get_monotonic_time() + LINGER_US;
     } else {
         log_trouble(&worker->trouble, error);
-        runway->retry_us = g_get_monotonic_time() + POLL_US;
+        work->retry_us = g_get_monotonic_time() + POLL_US;
     }
     for (size_t i = 0; i < count; i++) {
-        bool too_late = error && flights[i]->lease.end_ms <= store_now_ms(store, shard);
+        bool too_late = error && runs[i]->lease.end_ms <= store_now_ms(store, shard);
         if (too_late)
             metrics_add(COUNTER_LEASES_LOST, 1);
         if (!error || too_late)
-            discard(worker, flights[i]);
+            discard(worker, runs[i]);
     }
 }
 
 static void renew(struct worker *worker, unsigned shard)
 {
-    Store *store = worker->airfield.store;
-    const GQueue *queues[] = {&worker->runways[shard].flying, &worker->runways[shard].landed};
+    Store *store = worker->runner.store;
+    const GQueue *queues[] = {&worker->shards[shard].running, &worker->shards[shard].finished};
     int64_t soon_ms = store_now_ms(store, shard) + worker->settings->lease_ms * 3 / 4;
     g_autoptr(GPtrArray) leases = g_ptr_array_new();
     for (size_t i = 0; i < G_N_ELEMENTS(queues); i++)
         for (GList *link = queues[i]->head; link; link = link->next) {
-            struct lease *lease = &((struct flight *)link->data)->lease;
+            struct lease *lease = &((struct run *)link->data)->lease;
             if (lease->end_ms && lease->end_ms < soon_ms)
                 g_ptr_array_add(leases, lease);
         }
@@ -121,7 +121,7 @@ static bool note_claim(struct worker *worker, struct claim *claim)
 {
     g_autoptr(GError) error = claim->error;
     int64_t wait_us = error ? INT64_MAX : claim->wait_us;
-    worker->runways[claim->shard].claim_us =
+    worker->shards[claim->shard].claim_us =
         wait_us == INT64_MAX ? INT64_MAX : g_get_monotonic_time() + wait_us;
     /* The keeper says why a shard is closed, and a new one always is for a moment. */
     if (error && !error_is(error, ERROR_REBUILDING))
@@ -136,7 +136,7 @@ static void poll_shards(struct worker *worker, int64_t now_us)
     struct claim claims[SHARD_COUNT];
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         claims[shard] = (struct claim){.shard = shard};
-    claims_make(worker->airfield.store, arena, claims, SHARD_COUNT);
+    claims_make(worker->runner.store, arena, claims, SHARD_COUNT);
     bool well = true;
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         well &= note_claim(worker, &claims[shard]);
@@ -146,7 +146,7 @@ static void poll_shards(struct worker *worker, int64_t now_us)
     metrics_beat(ROLE_WORKER);
     log_trouble_over(&worker->trouble);
     if (now_us >= worker->report_us &&
-        worker_report(worker->airfield.store, worker->name, true, NULL))
+        worker_report(worker->runner.store, worker->name, true, NULL))
         worker->report_us = now_us + REPORT_US;
 }
 
@@ -155,68 +155,68 @@ static size_t rest_of(size_t limit, size_t used)
     return limit - MIN(limit, used);
 }
 
-static unsigned room(const struct worker *worker, const struct runway *runway)
+static unsigned room(const struct worker *worker, const struct shard_runs *work)
 {
     /* Each shard has a little of its own, which large entries that hang elsewhere cannot take. */
-    size_t weight = MAX(rest_of(MAX_WEIGHT, worker->weight),
-                        rest_of(MAX_WEIGHT / SHARD_COUNT / 4, runway->weight));
-    size_t flights = rest_of(worker->settings->max_in_flight, worker->flights);
-    if (!weight || stop_requested())
+    size_t bytes =
+        MAX(rest_of(MAX_BYTES, worker->bytes), rest_of(MAX_BYTES / SHARD_COUNT / 4, work->bytes));
+    size_t runs = rest_of(worker->settings->max_in_flight, worker->runs);
+    if (!bytes || stop_requested())
         return 0;
-    return (unsigned)MIN(MIN(flights, MAX(weight / runway->usual_weight, 1)), BATCH);
+    return (unsigned)MIN(MIN(runs, MAX(bytes / work->usual_bytes, 1)), BATCH);
 }
 
 static size_t claim_and_start(struct worker *worker, unsigned shard, unsigned limit)
 {
-    struct runway *runway = &worker->runways[shard];
+    struct shard_runs *work = &worker->shards[shard];
     g_autoptr(Arena) arena = arena_new();
-    g_autoptr(GPtrArray) flights = g_ptr_array_sized_new(limit);
+    g_autoptr(GPtrArray) runs = g_ptr_array_sized_new(limit);
     g_autoptr(GError) error = NULL;
     struct claim claim = {.shard = shard, .limit = limit};
-    claims_make(worker->airfield.store, arena, &claim, 1);
+    claims_make(worker->runner.store, arena, &claim, 1);
     if (!note_claim(worker, &claim) || !claim.count)
         return 0;
-    if (!flights_board(&worker->airfield, &claim, flights, &error))
+    if (!runs_load(&worker->runner, &claim, runs, &error))
         log_trouble(&worker->trouble, error);
 
-    /* Sizes are known only after reading, so the guess comes down slowly and goes up at once. */
-    runway->usual_weight = MAX(runway->usual_weight / 2, 1);
-    for (unsigned i = 0; i < flights->len; i++) {
-        struct flight *flight = flights->pdata[i];
-        runway->usual_weight = MAX(runway->usual_weight, flight->weight);
-        worker->flights++;
-        worker->weight += flight->weight;
-        runway->weight += flight->weight;
-        g_queue_push_tail_link(&runway->flying, &flight->link);
-        flight_start(flight);
+    /* Sizes are known only after reading, so the estimate falls slowly and rises at once. */
+    work->usual_bytes = MAX(work->usual_bytes / 2, 1);
+    for (unsigned i = 0; i < runs->len; i++) {
+        struct run *run = runs->pdata[i];
+        work->usual_bytes = MAX(work->usual_bytes, run->bytes);
+        worker->runs++;
+        worker->bytes += run->bytes;
+        work->bytes += run->bytes;
+        g_queue_push_tail_link(&work->running, &run->link);
+        run_start(run);
     }
     return claim.count;
 }
 
-/* Shards take turns. A pass claims little more than one's worth, so that commits and requests
- * alternate with claims. */
+/* Goes round the shards. It stops after one good claim, so that commits and requests get their time
+ * between claims. */
 static void claim_due(struct worker *worker, int64_t now_us)
 {
     size_t claimed = 0;
     unsigned first = worker->next_shard;
     for (unsigned i = 0; i < SHARD_COUNT && claimed < BATCH / 16; i++) {
         unsigned shard = (first + i) % SHARD_COUNT;
-        unsigned limit = room(worker, &worker->runways[shard]);
-        if (!limit || worker->runways[shard].claim_us > now_us)
+        unsigned limit = room(worker, &worker->shards[shard]);
+        if (!limit || worker->shards[shard].claim_us > now_us)
             continue;
         worker->next_shard = (shard + 1) % SHARD_COUNT;
         claimed += claim_and_start(worker, shard, limit);
     }
 }
 
-static int64_t next_chore_us(const struct worker *worker)
+static int64_t next_work_us(const struct worker *worker)
 {
     int64_t next_us = worker->poll_us;
-    for (const struct runway *runway = worker->runways; runway < worker->runways + SHARD_COUNT;
-         runway++) {
-        next_us = MIN(next_us, commit_time_us(runway));
-        if (runway->claim_us < next_us && room(worker, runway))
-            next_us = runway->claim_us;
+    for (const struct shard_runs *work = worker->shards; work < worker->shards + SHARD_COUNT;
+         work++) {
+        next_us = MIN(next_us, commit_time_us(work));
+        if (work->claim_us < next_us && room(worker, work))
+            next_us = work->claim_us;
     }
     return next_us;
 }
@@ -228,7 +228,7 @@ static void pass(struct worker *worker)
     if (renews)
         worker->renew_us = now_us + worker->settings->lease_ms * 1000 / 8;
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
-        if (commit_time_us(&worker->runways[shard]) <= now_us)
+        if (commit_time_us(&worker->shards[shard]) <= now_us)
             commit(worker, shard);
         if (renews)
             renew(worker, shard);
@@ -236,10 +236,10 @@ static void pass(struct worker *worker)
     if (now_us >= worker->poll_us)
         poll_shards(worker, now_us);
     claim_due(worker, g_get_monotonic_time());
-    /* With a chore at hand, the requests are driven while Redis works on that. */
-    int64_t wait_us = next_chore_us(worker) - g_get_monotonic_time();
+    /* If there is work for Redis already, the requests are driven while Redis does it. */
+    int64_t wait_us = next_work_us(worker) - g_get_monotonic_time();
     if (wait_us > 0)
-        sinks_wait(worker->airfield.sinks, wait_us);
+        sinks_wait(worker->runner.sinks, wait_us);
 }
 
 bool worker_run(const struct settings *process_settings, GError **error)
@@ -253,12 +253,12 @@ bool worker_run(const struct settings *process_settings, GError **error)
         return false;
     g_autofree char *name = g_strdup_printf("%s:%d", g_get_host_name(), gettid());
     struct worker worker = {
-        {store, sinks, .landed = on_landed}, settings, name, .trouble.subject = "worker"};
+        {store, sinks, .finished = on_finished}, settings, name, .trouble.subject = "worker"};
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        worker.runways[shard].usual_weight = FIRST_GUESS_WEIGHT;
+        worker.shards[shard].usual_bytes = FIRST_ESTIMATE_BYTES;
     redis_set_meanwhile(store->redis, drive_requests, &worker);
 
-    while (!stop_requested() || worker.flights)
+    while (!stop_requested() || worker.runs)
         pass(&worker);
     worker_report(store, name, false, NULL);
     return true;

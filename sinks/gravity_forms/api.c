@@ -10,21 +10,19 @@ struct exchange {
 
 static const struct meaning {
     const char *code;
-    enum answer_class class;
-    const char *reason;
+    enum reason reason;
     const char *words; /* NULL: the site's own */
 } meanings[] = {
-    {"rest_no_route", ANSWER_SITE_DOWN, "api_off",
+    {"rest_no_route", REASON_API_OFF,
      "Gravity Forms' REST API is off: enable it under Forms, Settings, REST API"},
-    {"submissions_blocked", ANSWER_SITE_DOWN, "upgrading"},
-    {"gform_rest_authentication_error", ANSWER_SITE_DOWN, "bad_key"},
-    {"error_processing_form", ANSWER_ERROR, "form_error"},
-    {"form_not_found", ANSWER_REFUSAL, "form_not_found",
-     "the form is missing, inactive or trashed"},
-    {"gf_not_found", ANSWER_REFUSAL, "form_not_found", "the site has no such form"},
-    {"form_restriction_error", ANSWER_REFUSAL, "form_closed"},
-    {"button_logic_error", ANSWER_REFUSAL, "button_hidden"},
-    {"no_fields", ANSWER_REFUSAL, "no_fields"},
+    {"submissions_blocked", REASON_UPGRADING},
+    {"gform_rest_authentication_error", REASON_BAD_KEY},
+    {"error_processing_form", REASON_FORM_ERROR},
+    {"form_not_found", REASON_FORM_NOT_FOUND, "the form is missing, inactive or trashed"},
+    {"gf_not_found", REASON_FORM_NOT_FOUND, "the site has no such form"},
+    {"form_restriction_error", REASON_FORM_CLOSED},
+    {"button_logic_error", REASON_BUTTON_HIDDEN},
+    {"no_fields", REASON_NO_FIELDS},
 };
 
 void api_append_plain(GString *out, const char *html)
@@ -51,20 +49,22 @@ static void explain_error(Arena *arena, struct reply *reply)
 {
     g_autoptr(GString) message = g_string_new(NULL);
     api_append_plain(message, node_text(reply->body, "message"));
-    struct meaning meaning = {.class = reply->answer.class, .reason = reply->answer.reason};
+    struct meaning meaning = {0};
     for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
         if (strcmp(reply->code, meanings[i].code) == 0)
             meaning = meanings[i];
     if (strcmp(reply->code, "rest_forbidden") == 0 && reply->response->status == 401)
         meaning = (struct meaning){
-            .class = ANSWER_SITE_DOWN,
-            .reason = "bad_key",
+            .reason = REASON_BAD_KEY,
             .words = "WordPress saw no key that it knows: check the key, that it sees the request "
                      "as HTTPS, and that the web server passes the Authorization header on"};
-    int64_t retry_after_ms = reply->answer.retry_after_ms;
-    reply->answer = answer_new(arena, meaning.class, meaning.reason,
-                               meaning.words ? meaning.words : message->str);
-    reply->answer.retry_after_ms = retry_after_ms;
+    struct answer explained =
+        answer_new(arena, meaning.reason, meaning.words ? meaning.words : message->str);
+    explained.retry_after_ms = reply->answer.retry_after_ms;
+    if (meaning.reason)
+        reply->answer = explained;
+    else
+        reply->answer.detail = explained.detail;
 }
 
 static void explain(Arena *arena, struct reply *reply)
@@ -72,15 +72,15 @@ static void explain(Arena *arena, struct reply *reply)
     const struct http_response *response = reply->response;
     bool fine = reply->answer.class == ANSWER_SUCCESS;
     if (response->failure && (fine || reply->answer.class == ANSWER_REFUSAL))
-        reply->answer = answer_new(arena, ANSWER_ERROR, response->failure, response->why);
+        reply->answer = answer_new(arena, response->failure, response->why);
     else if (!fine && *reply->code)
         explain_error(arena, reply);
     else if (!reply->body && fine && *response->body == '{') /* one entry can cause this */
-        reply->answer = answer_new(arena, ANSWER_ERROR, "bad_answer",
+        reply->answer = answer_new(arena, REASON_BAD_ANSWER,
                                    "the site's JSON is broken, too large, or holds a NUL");
     else if (!reply->body && (fine || response->status == 404))
         reply->answer = answer_new(
-            arena, ANSWER_SITE_DOWN, "not_gravity_forms",
+            arena, REASON_NOT_GRAVITY_FORMS,
             "the answer is not the REST API's JSON: check the URL, that permalinks are not set to "
             "Plain, and that PHP prints no warnings");
     reply->answer.possibly_sent = false;
@@ -179,13 +179,14 @@ static struct answer judge_entries(const struct sink_request *request, const str
             (!child || strcmp(node_text(entry, "status"), "spam") != 0))
             child = entry;
     if (!child && entries && entries->kind == NODE_ARRAY && entries->count == 0)
-        return answer_new(request->arena, ANSWER_ABSENT, "", "");
+        return ANSWER_OF_CLASS(ANSWER_ABSENT);
     if (!child)
-        return answer_new(request->arena, ANSWER_REFUSAL, "cannot_search",
+        return answer_new(request->arena, REASON_CANNOT_SEARCH,
                           "the site does not search entries by user agent");
     bool spam = strcmp(node_text(child, "status"), "spam") == 0;
-    struct answer answer = answer_new(request->arena, ANSWER_SUCCESS, spam ? "spam" : "",
+    struct answer answer = answer_new(request->arena, spam ? REASON_SPAM : REASON_NONE,
                                       spam ? "the site saved it as spam; no feed ran" : "");
+    answer.class = spam ? ANSWER_UNFIT : ANSWER_SUCCESS;
     if (validate_id("entry", node_text(child, "id"), NULL))
         answer.child_entry = arena_strdup(request->arena, node_text(child, "id"));
     return answer;
@@ -210,7 +211,6 @@ struct answer api_search_answer(const struct sink_request *request, const struct
     if (reply->answer.class == ANSWER_SUCCESS)
         return judge_entries(request, node_member(reply->body, "entries"));
     if (reply->response->status == 403 && strcmp(reply->code, "rest_forbidden") == 0)
-        return answer_new(request->arena, ANSWER_REFUSAL, "cannot_search",
-                          "the key may not view entries");
+        return answer_new(request->arena, REASON_CANNOT_SEARCH, "the key may not view entries");
     return reply->answer;
 }

@@ -1,7 +1,7 @@
 /* One request to Gravity Forms' REST API, version 2, and what its answer means by its body. */
 #pragma once
 
-#include "sinks/answer.h"
+#include "sinks/delivery.h"
 #include "sinks/endpoint.h"
 #include "sinks/gravity_forms/node.h"
 

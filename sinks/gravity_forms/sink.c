@@ -42,11 +42,11 @@ static void on_parent(void *owner, const struct reply *reply)
     struct answer answer = reply->answer;
     const char *form = node_text(reply->body, "form_id");
     if (reply->response->status == 404 && strcmp(reply->code, "gf_entry_invalid_id") == 0)
-        answer = answer_new(request->arena, ANSWER_ABSENT, "", "");
+        answer = ANSWER_OF_CLASS(ANSWER_ABSENT);
     else if (answer.class == ANSWER_SUCCESS && !*form)
-        answer = answer_new(request->arena, ANSWER_ERROR, "bad_answer", "the answer is no entry");
+        answer = answer_new(request->arena, REASON_BAD_ANSWER, "the answer is no entry");
     else if (answer.class == ANSWER_SUCCESS && strcmp(form, request->submission->form) != 0)
-        answer = answer_new(request->arena, ANSWER_REFUSAL, "wrong_form",
+        answer = answer_new(request->arena, REASON_WRONG_FORM,
                             "on the site, the parent belongs to another form");
     else if (answer.class == ANSWER_SUCCESS)
         answer.n_values = values_of_entry(request->arena, reply->body, &answer.values);
@@ -151,8 +151,7 @@ void gravity_forms_start(GravityForms *sink, struct delivery *delivery)
                                .owner = delivery};
     /* Other ids match no route, which would look like an API that is off and hold the site. */
     if (!is_number(request->submission->form) || !is_number(request->submission->parent_entry))
-        delivery_end(delivery, ANSWER_REFUSAL, "bad_id",
-                     "Gravity Forms' form and entry ids are numbers");
+        delivery_end(delivery, REASON_BAD_ID, "Gravity Forms' form and entry ids are numbers");
     else if (request->kind == SINK_SEND)
         submit_start(&sink->submitter, delivery, &call);
     else if (request->kind == SINK_FIND_CHILD)

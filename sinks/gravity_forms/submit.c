@@ -101,8 +101,7 @@ static struct answer judge_invalid(Arena *arena, const struct node *form,
                                    const struct node *messages)
 {
     if (!messages)
-        return answer_new(arena, ANSWER_REFUSAL, "spam",
-                          "the site's spam filter refused the submission");
+        return answer_new(arena, REASON_SPAM, "the site's spam filter refused the submission");
     g_autoptr(GString) words = g_string_new(NULL);
     FOR_EACH_CHILD (field, node_member(form, "fields")) {
         const struct node *message = node_member(messages, node_text(field, "id"));
@@ -114,7 +113,7 @@ static struct answer judge_invalid(Arena *arena, const struct node *form,
         if (inputs_obstacle(field))
             g_string_append_printf(words, " (%s)", inputs_obstacle(field));
     }
-    return answer_new(arena, ANSWER_REFUSAL, "validation",
+    return answer_new(arena, REASON_VALIDATION,
                       words->len ? words->str : "the site refused it, and named no field");
 }
 
@@ -123,12 +122,11 @@ static struct answer judge_result(Arena *arena, const struct node *form, const s
     if (!node_flag(result, "is_valid"))
         return judge_invalid(arena, form, node_member(result, "validation_messages"));
     if (node_flag(result, "page_number"))
-        return answer_new(arena, ANSWER_REFUSAL, "not_saved",
-                          "the form stopped at a page before its last");
+        return answer_new(arena, REASON_NOT_SAVED, "the form stopped at a page before its last");
     struct answer answer =
         node_flag(result, "is_spam")
-            ? answer_new(arena, ANSWER_REFUSAL, "spam", "the site saved it as spam; no feed ran")
-            : answer_new(arena, ANSWER_SUCCESS, "", "");
+            ? answer_new(arena, REASON_SPAM, "the site saved it as spam; no feed ran")
+            : ANSWER_OF_CLASS(ANSWER_SUCCESS);
     const char *entry = node_text(result, "entry_id");
     if (answer.class == ANSWER_SUCCESS && validate_id("entry", entry, NULL))
         answer.child_entry = arena_strdup(arena, entry);
@@ -154,7 +152,7 @@ static struct answer judge_submission(Arena *arena, const struct node *form,
     struct answer answer = reply->answer;
     /* The form was just read, so the site is up: only this one answer is bad. */
     if (reply->response->status / 100 == 2 && !reply->response->failure)
-        answer = answer_new(arena, ANSWER_ERROR, "bad_answer",
+        answer = answer_new(arena, REASON_BAD_ANSWER,
                             "the answer to the submission is not Gravity Forms' JSON");
     answer.possibly_sent = !rules_out_child(reply);
     return answer;
@@ -186,9 +184,9 @@ static void finish(struct submit *submit, struct answer answer)
     delivery_answer(submit->delivery, answer);
 }
 
-static struct answer refusal(const struct submit *submit, const char *reason, const char *detail)
+static struct answer cannot_replay(const struct submit *submit, const char *detail)
 {
-    return answer_new(submit->base.arena, ANSWER_REFUSAL, reason, detail);
+    return answer_new(submit->base.arena, REASON_CANNOT_REPLAY, detail);
 }
 
 static const char *form_route(const struct submit *submit, const char *rest)
@@ -269,8 +267,7 @@ static const struct input *input_at(const struct submit *submit, guint index)
 static void refuse_file(struct submit *submit, const char *why)
 {
     const char *field = input_at(submit, submit->next_input)->field;
-    finish(submit,
-           refusal(submit, "cannot_replay", arena_printf(submit->scratch, "%s: %s", field, why)));
+    finish(submit, cannot_replay(submit, arena_printf(submit->scratch, "%s: %s", field, why)));
 }
 
 static void write_inputs(struct submit *submit);
@@ -280,7 +277,7 @@ static void on_file(void *owner, const struct http_response *response)
     struct submit *submit = owner;
     g_autoptr(CURLU) url = g_steal_pointer(&submit->file_url);
     Arena *arena = submit->base.arena;
-    if (g_strcmp0(response->failure, "answer_too_large") == 0 ||
+    if (response->failure == REASON_ANSWER_TOO_LARGE ||
         submit->file_bytes + response->size > CHILD_FILE_BYTES_MAX) {
         refuse_file(submit, "a file is over 4 MiB, or all of them are over 16 MiB");
     } else if (response->status > 200 && response->status < 500 && response->status != 429) {
@@ -288,7 +285,7 @@ static void on_file(void *owner, const struct http_response *response)
                     arena_printf(arena, "the site answers %d for its file", response->status));
     } else if (response->status != 200 || response->failure ||
                submit->submitter->file_bytes > THREAD_FILE_BYTES_MAX) {
-        finish(submit, answer_new(arena, ANSWER_ERROR, "file_unavailable",
+        finish(submit, answer_new(arena, REASON_FILE_UNAVAILABLE,
                                   "a file of the parent could not be fetched just now"));
     } else {
         submit->file_bytes += response->size;
@@ -359,7 +356,7 @@ static void use_form(struct submit *submit, GBytes *text)
                                    g_bytes_get_size(text), NULL);
     if (!inputs_build(submit->scratch, submit->form, submit->delivery->request->submission,
                       &submit->inputs, &error)) {
-        finish(submit, refusal(submit, "cannot_replay", error->message));
+        finish(submit, cannot_replay(submit, error->message));
         return;
     }
     bool has_files = false;
@@ -375,7 +372,7 @@ static void on_form(void *owner, const struct reply *reply)
     if (reply->answer.class != ANSWER_SUCCESS) {
         finish(submit, reply->answer);
     } else if (!node_member(reply->body, "fields")) {
-        finish(submit, answer_new(submit->base.arena, ANSWER_ERROR, "bad_answer",
+        finish(submit, answer_new(submit->base.arena, REASON_BAD_ANSWER,
                                   "the form's definition has no fields"));
     } else {
         g_autoptr(GBytes) text = g_bytes_new(reply->response->body, reply->response->size);

@@ -191,7 +191,7 @@ static void resume_past_the_end_date_completes(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = daily_series("'end_date':'2027-06-10'");
     act(w, "pause", "");
-    assert_int_equal(next_turn_ms(w), 0);
+    assert_int_equal(next_claim_ms(w), 0);
     wait_until(w, "2027-06-20T09:00Z");
     act(w, "resume", "");
     assert_status(w, COMPLETED, END_DATE);
@@ -212,7 +212,7 @@ static void a_pause_that_ends_while_the_feed_is_off_waits_for_the_feed(G_GNUC_UN
     g_autoptr(World) w = daily_series("");
     act(w, "pause", "'when':'2027-06-20'");
     switch_feed(w, false);
-    assert_int_equal(take_turn(w), REQUEST_NONE);
+    assert_int_equal(claim_next(w), SINK_NOTHING);
     assert_status(w, PAUSED, FEED_OFF);
 }
 

@@ -12,9 +12,9 @@ static World *series_in_doubt(const char *schedule)
     return w;
 }
 
-static enum request look_up(World *w, enum reply reply)
+static enum sink_request_kind look_up(World *w, enum reply reply)
 {
-    assert_int_equal(take_turn(w), REQUEST_LOOK_UP);
+    assert_int_equal(claim_next(w), SINK_FIND_CHILD);
     return answer(w, reply);
 }
 
@@ -43,10 +43,10 @@ static void an_error_has_three_tries_with_back_off_and_one_failure(G_GNUC_UNUSED
 {
     g_autoptr(World) w = daily_series("");
     try_once(w, REPLY_500);
-    const char *id = w->effort.occurrence->id;
-    assert_int_equal(next_turn_ms(w) - w->now_ms, BACKOFF_MS);
+    const char *id = w->machine.occurrence->id;
+    assert_int_equal(next_claim_ms(w) - w->now_ms, BACKOFF_MS);
     try_once(w, REPLY_500);
-    assert_true(next_turn_ms(w) - w->now_ms > BACKOFF_MS);
+    assert_true(next_claim_ms(w) - w->now_ms > BACKOFF_MS);
     assert_int_equal(w->attempts->len, 0);
     try_once(w, REPLY_500);
     assert_string_equal(last_attempt(w)->occurrence, id);
@@ -62,7 +62,7 @@ static void a_site_that_is_down_is_probed_from_a_second_to_a_minute(G_GNUC_UNUSE
     const int waits_s[] = {1, 2, 4, 8, 16, 32, 60, 60};
     for (size_t i = 0; i < G_N_ELEMENTS(waits_s); i++) {
         try_once(w, i % 2 ? REPLY_500 : REPLY_NO_CONNECTION);
-        assert_int_equal(next_turn_ms(w) - w->now_ms, waits_s[i] * SECOND_MS);
+        assert_int_equal(next_claim_ms(w) - w->now_ms, waits_s[i] * SECOND_MS);
     }
     assert_target(w, "2027-06-08T11:00Z");
     assert_int_equal(w->attempts->len, 0);
@@ -76,7 +76,7 @@ static void retry_after_sets_the_next_probe(G_GNUC_UNUSED void **state)
     g_autoptr(World) w = daily_series("");
     w->retry_after_ms = 20 * MINUTE_MS;
     try_once(w, REPLY_NO_CONNECTION);
-    assert_time(w, next_turn_ms(w), "2027-06-08T11:20Z");
+    assert_time(w, next_claim_ms(w), "2027-06-08T11:20Z");
 }
 
 static void when_the_site_is_back_its_series_meet_their_policy(G_GNUC_UNUSED void **state)
@@ -132,8 +132,8 @@ static void
 after_a_lost_lease_a_webhook_gets_the_same_id_and_it_counts_once(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = daily_series("'missed':'skip'");
-    take_turn(w);
-    const char *id = w->effort.occurrence->id;
+    claim_next(w);
+    const char *id = w->machine.occurrence->id;
     outage(w, time_ms("2027-06-09T09:00Z"));
     assert_string_equal(attempt_with(w, REPLY_OK)->occurrence, id);
     assert_int_equal(w->sends, 2);
@@ -144,7 +144,7 @@ static void a_child_that_the_look_up_finds_is_not_sent_again(G_GNUC_UNUSED void 
 {
     g_autoptr(World) w = series_in_doubt("'missed':'skip'");
     outage(w, time_ms("2027-06-09T09:00Z"));
-    assert_int_equal(look_up(w, REPLY_OK), REQUEST_NONE);
+    assert_int_equal(look_up(w, REPLY_OK), SINK_NOTHING);
     assert_int_equal(last_attempt(w)->outcome, OUTCOME_SUCCESS);
     assert_int_equal(w->sends, 1);
 }
@@ -152,11 +152,11 @@ static void a_child_that_the_look_up_finds_is_not_sent_again(G_GNUC_UNUSED void 
 static void a_child_is_sent_again_only_when_it_has_stayed_absent(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = series_in_doubt("");
-    assert_int_equal(look_up(w, REPLY_ABSENT), REQUEST_NONE);
-    assert_int_equal(next_turn_ms(w) - w->now_ms, SETTLE_MS);
-    assert_int_equal(look_up(w, REPLY_ABSENT), REQUEST_SEND);
+    assert_int_equal(look_up(w, REPLY_ABSENT), SINK_NOTHING);
+    assert_int_equal(next_claim_ms(w) - w->now_ms, SETTLE_MS);
+    assert_int_equal(look_up(w, REPLY_ABSENT), SINK_SEND);
     answer(w, REPLY_500);
-    assert_int_equal(look_up(w, REPLY_ABSENT), REQUEST_NONE);
+    assert_int_equal(look_up(w, REPLY_ABSENT), SINK_NOTHING);
 }
 
 static void an_absent_child_meets_the_missed_run_policy(G_GNUC_UNUSED void **state)
@@ -164,7 +164,7 @@ static void an_absent_child_meets_the_missed_run_policy(G_GNUC_UNUSED void **sta
     g_autoptr(World) w = series_in_doubt("'missed':'skip'");
     outage(w, time_ms("2027-06-09T09:00Z"));
     look_up(w, REPLY_ABSENT);
-    assert_int_equal(look_up(w, REPLY_ABSENT), REQUEST_NONE);
+    assert_int_equal(look_up(w, REPLY_ABSENT), SINK_NOTHING);
     assert_int_equal(last_attempt(w)->outcome, OUTCOME_SKIPPED_MISSED);
 }
 
@@ -174,17 +174,17 @@ static void where_the_destination_cannot_say_only_a_person_retries(G_GNUC_UNUSED
     look_up(w, REPLY_422);
     assert_string_equal(last_attempt(w)->reason, "unknown");
     sweep(w);
-    assert_time(w, next_turn_ms(w), "2027-06-09T11:00Z");
+    assert_time(w, next_claim_ms(w), "2027-06-09T11:00Z");
     act(w, "retry", "");
-    assert_int_equal(look_up(w, REPLY_422), REQUEST_SEND);
+    assert_int_equal(look_up(w, REPLY_422), SINK_SEND);
 }
 
 static void look_ups_that_keep_failing_end_as_unknown_without_a_resend(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = series_in_doubt("");
-    for (int turns = 0; !w->attempts->len; turns++) {
-        assert_in_range(turns, 0, 10);
-        assert_int_equal(look_up(w, REPLY_500), REQUEST_NONE);
+    for (int claims = 0; !w->attempts->len; claims++) {
+        assert_in_range(claims, 0, 10);
+        assert_int_equal(look_up(w, REPLY_500), SINK_NOTHING);
     }
     assert_string_equal(last_attempt(w)->reason, "unknown");
 }
@@ -192,7 +192,7 @@ static void look_ups_that_keep_failing_end_as_unknown_without_a_resend(G_GNUC_UN
 static void a_child_that_was_filed_as_spam_is_a_failure(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = series_in_doubt("");
-    assert_int_equal(look_up(w, REPLY_SPAM), REQUEST_NONE);
+    assert_int_equal(look_up(w, REPLY_SPAM), SINK_NOTHING);
     assert_string_equal(last_attempt(w)->reason, "spam");
 }
 
@@ -200,12 +200,12 @@ static void a_lost_lease_or_a_rebuild_calls_for_a_look_up_too(G_GNUC_UNUSED void
 {
     g_autoptr(World) w = daily_series("");
     w->circumstances.can_look_up = true;
-    take_turn(w);
+    claim_next(w);
     crash(w);
     look_up(w, REPLY_OK);
     w->circumstances.doubt_ms = w->now_ms = time_ms("2027-06-09T11:01Z");
     look_up(w, REPLY_OK);
-    assert_int_equal(take_turn(w), REQUEST_SEND);
+    assert_int_equal(claim_next(w), SINK_SEND);
 }
 
 int main(void)

@@ -9,7 +9,7 @@ static void nothing_is_sent_before_the_target(G_GNUC_UNUSED void **state)
     g_autoptr(World) w = daily_series("");
     w->now_ms = time_ms("2027-06-08T11:00Z") - 1;
     claim(w);
-    assert_int_equal(depart(w), REQUEST_NONE);
+    assert_int_equal(begin(w), SINK_NOTHING);
     assert_target(w, "2027-06-08T11:00Z");
 }
 
@@ -141,7 +141,7 @@ static void the_sweep_gives_the_latest_failure_one_more_attempt_once(G_GNUC_UNUS
     assert_string_not_equal(second->id, first->id);
     assert_int_equal(w->series->consecutive_failures, 1);
     sweep(w);
-    assert_time(w, next_turn_ms(w), "2027-06-09T11:00Z");
+    assert_time(w, next_claim_ms(w), "2027-06-09T11:00Z");
 }
 
 static void a_sweeps_success_counts_and_leaves_the_target(G_GNUC_UNUSED void **state)
@@ -157,7 +157,7 @@ static void a_sweeps_success_counts_and_leaves_the_target(G_GNUC_UNUSED void **s
 static bool sweep_finds_work(World *w)
 {
     sweep(w);
-    return next_turn_ms(w) == w->now_ms;
+    return next_claim_ms(w) == w->now_ms;
 }
 
 static void the_sweep_leaves_a_refusal(G_GNUC_UNUSED void **state)
@@ -189,7 +189,7 @@ static void the_sweep_leaves_a_series_that_is_not_active(G_GNUC_UNUSED void **st
     attempt_with(w, REPLY_500);
     assert_true(sweep_finds_work(w));
     act(w, "pause", "");
-    assert_int_equal(take_turn(w), REQUEST_NONE);
+    assert_int_equal(claim_next(w), SINK_NOTHING);
     assert_int_equal(w->attempts->len, 1);
     assert_false(sweep_finds_work(w));
 }

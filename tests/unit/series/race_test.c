@@ -2,10 +2,10 @@
 #include "tests/unit/series/world.h"
 
 /* The request for Tuesday at 11:00 is out. */
-static World *series_in_flight(const char *schedule)
+static World *series_being_sent(const char *schedule)
 {
     World *w = daily_series(schedule);
-    assert_int_equal(take_turn(w), REQUEST_SEND);
+    assert_int_equal(claim_next(w), SINK_SEND);
     return w;
 }
 
@@ -23,7 +23,7 @@ static void the_action_wins_and_the_attempt_still_counts(G_GNUC_UNUSED void **st
         {"apply", "", STATUS_ACTIVE, "2027-06-09T15:00:00Z"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(races); i++) {
-        g_autoptr(World) w = series_in_flight("");
+        g_autoptr(World) w = series_being_sent("");
         save_feed(w, "'every':1,'unit':'day','at':'15:00'", "");
         act(w, races[i].kind, races[i].action);
         answer(w, REPLY_OK);
@@ -36,20 +36,20 @@ static void the_action_wins_and_the_attempt_still_counts(G_GNUC_UNUSED void **st
 
 static void run_retry_and_start_are_refused_until_it_has_resolved(G_GNUC_UNUSED void **state)
 {
-    g_autoptr(World) w = series_in_flight("");
+    g_autoptr(World) w = series_being_sent("");
     assert_refused(ask(w, "run", ""), "under way");
     assert_refused(ask(w, "retry", ""), "under way");
     answer(w, REPLY_500);
     assert_refused(ask(w, "run", ""), "under way");
     act(w, "cancel", "");
     assert_refused(ask(w, "start", ""), "under way");
-    take_turn(w);
+    claim_next(w);
     act(w, "start", "");
 }
 
 static void no_further_try_follows_a_pause(G_GNUC_UNUSED void **state)
 {
-    g_autoptr(World) w = series_in_flight("");
+    g_autoptr(World) w = series_being_sent("");
     act(w, "pause", "");
     answer(w, REPLY_500);
     assert_string_equal(attempt_with(w, REPLY_OK)->reason, "http_500");
@@ -59,7 +59,7 @@ static void no_further_try_follows_a_pause(G_GNUC_UNUSED void **state)
 
 static void a_lost_request_is_recorded_though_the_series_was_canceled(G_GNUC_UNUSED void **state)
 {
-    g_autoptr(World) w = series_in_flight("");
+    g_autoptr(World) w = series_being_sent("");
     act(w, "cancel", "");
     crash(w);
     assert_string_equal(attempt_with(w, REPLY_OK)->reason, "unknown");
@@ -69,7 +69,7 @@ static void a_lost_request_is_recorded_though_the_series_was_canceled(G_GNUC_UNU
 
 static void a_success_that_reaches_the_limit_completes_a_paused_series(G_GNUC_UNUSED void **state)
 {
-    g_autoptr(World) w = series_in_flight("'max_successes':1");
+    g_autoptr(World) w = series_being_sent("'max_successes':1");
     act(w, "pause", "");
     answer(w, REPLY_OK);
     assert_status(w, COMPLETED, LIMIT_REACHED);
@@ -80,7 +80,7 @@ static void a_run_that_has_not_left_is_dropped_by_a_cancel(G_GNUC_UNUSED void **
     g_autoptr(World) w = daily_series("");
     act(w, "run", "");
     act(w, "cancel", "");
-    assert_int_equal(next_turn_ms(w), 0);
+    assert_int_equal(next_claim_ms(w), 0);
 }
 
 static void a_slot_that_was_possibly_sent_does_not_return_after_a_pause_between_tries(
@@ -100,7 +100,7 @@ static void a_list_edited_during_a_retry_corrects_the_target(G_GNUC_UNUSED void 
     g_autoptr(World) w = daily_series("'except':['holidays']");
     attempt_with(w, REPLY_422);
     act(w, "retry", "");
-    assert_int_equal(take_turn(w), REQUEST_SEND);
+    assert_int_equal(claim_next(w), SINK_SEND);
     close_dates(w, "'2027-06-09'");
     answer(w, REPLY_OK);
     assert_target(w, "2027-06-10T11:00Z");

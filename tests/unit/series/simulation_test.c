@@ -15,7 +15,7 @@ struct simulation {
     bool verbose;
     const char *zone;
 
-    bool departing;       /* claimed, but not yet read by its worker */
+    bool is_unread;       /* claimed, but not yet read by its worker */
     enum reply reply;     /* to the request that is out */
     GHashTable *slots;    /* a slot -> the occurrence that has it */
     GHashTable *outcomes; /* an occurrence -> its last attempt */
@@ -181,8 +181,8 @@ static void take_slot(struct simulation *s, const Occurrence *occurrence)
 static void check_send(struct simulation *s)
 {
     const World *w = s->w;
-    const Series *series = w->flight.series;
-    const Occurrence *occurrence = w->effort.occurrence;
+    const Series *series = w->machine.context.series;
+    const Occurrence *occurrence = w->machine.occurrence;
     const Attempt *earlier = g_hash_table_lookup(s->outcomes, occurrence->id);
     unsigned limit = series->feed->schedule->max_successes;
     bool by_hand = occurrence->trigger == TRIGGER_RUN || occurrence->trigger == TRIGGER_RETRY;
@@ -221,7 +221,7 @@ static void check_attempt(struct simulation *s, const Attempt *attempt, const Se
         take_slot(s,
                   &(Occurrence){.id = attempt->occurrence, .origin = after->origin, .slot = slot});
     } else if (attempt->target_ms == target_ms(before) &&
-               s->w->effort.occurrence->origin == before->origin) {
+               s->w->machine.occurrence->origin == before->origin) {
         /* No lateness carries over. */
         assert_true(!after->target || target_ms(after) > MAX(s->w->now_ms, attempt->target_ms));
     } else if (after->cause != CAUSE_LIMIT_REACHED) {
@@ -245,7 +245,7 @@ static void check_series(struct simulation *s, const Series *before)
 
 static enum reply random_reply(struct simulation *s)
 {
-    if (s->w->request == REQUEST_LOOK_UP && below(s, 2))
+    if (s->w->request == SINK_FIND_CHILD && below(s, 2))
         return below(s, 10) ? REPLY_ABSENT : REPLY_SPAM;
     return below(s, 2) ? REPLY_OK : (enum reply)below(s, REPLY_NO_CONNECTION + 1);
 }
@@ -253,11 +253,11 @@ static enum reply random_reply(struct simulation *s)
 static void hear_reply(struct simulation *s)
 {
     World *w = s->w;
-    const char *id = w->effort.occurrence->id;
+    const char *id = w->machine.occurrence->id;
     bool is_unclear = s->reply == REPLY_500 || s->reply == REPLY_504;
-    if (w->request == REQUEST_SEND && is_unclear && w->circumstances.can_look_up)
+    if (w->request == SINK_SEND && is_unclear && w->circumstances.can_look_up)
         g_hash_table_add(s->in_doubt, (char *)id);
-    else if (w->request == REQUEST_SEND || s->reply == REPLY_ABSENT || s->reply == REPLY_SPAM)
+    else if (w->request == SINK_SEND || s->reply == REPLY_ABSENT || s->reply == REPLY_SPAM)
         g_hash_table_remove(s->in_doubt, id);
     w->now_ms += below(s, 3 * SECOND_MS);
     answer(w, s->reply);
@@ -267,21 +267,21 @@ static void hear_reply(struct simulation *s)
 static void work(struct simulation *s)
 {
     World *w = s->w;
-    if (w->request) {
+    if (w->request != SINK_NOTHING) {
         say(s, "reply", arena_printf(w->arena, "%d", s->reply));
         hear_reply(s);
-    } else if (s->departing) {
-        say(s, "depart", "");
-        s->departing = false;
-        depart(w);
-    } else if (next_turn_ms(w)) {
-        w->now_ms = next_turn_ms(w);
+    } else if (s->is_unread) {
+        say(s, "begin", "");
+        s->is_unread = false;
+        begin(w);
+    } else if (next_claim_ms(w)) {
+        w->now_ms = next_claim_ms(w);
         say(s, "claim", "");
-        s->departing = true;
+        s->is_unread = true;
         claim(w);
     }
     s->reply = random_reply(s);
-    if (w->request == REQUEST_SEND)
+    if (w->request == SINK_SEND)
         check_send(s);
 }
 
@@ -289,9 +289,9 @@ static void lose_worker(struct simulation *s, int64_t down_ms)
 {
     World *w = s->w;
     say(s, "crash until", time_text(w, w->now_ms + down_ms));
-    if (w->request == REQUEST_SEND && w->circumstances.can_look_up)
-        g_hash_table_add(s->in_doubt, w->effort.occurrence->id);
-    s->departing = false;
+    if (w->request == SINK_SEND && w->circumstances.can_look_up)
+        g_hash_table_add(s->in_doubt, w->machine.occurrence->id);
+    s->is_unread = false;
     outage(w, w->now_ms + down_ms);
     s->outage_end_ms = w->now_ms;
     s->outage_run = NULL;
@@ -351,7 +351,7 @@ static void idle(struct simulation *s)
     World *w = s->w;
     int64_t until_ms = w->now_ms + some_while_ms(s);
     if (!w->claim_ms)
-        w->now_ms = next_turn_ms(w) ? MIN(until_ms, next_turn_ms(w)) : until_ms;
+        w->now_ms = next_claim_ms(w) ? MIN(until_ms, next_claim_ms(w)) : until_ms;
     say(s, "sweep", "");
     sweep(w);
 }
@@ -362,7 +362,7 @@ static void step(struct simulation *s)
     const Series *before = w->series;
     unsigned recorded = w->attempts->len;
     int roll = below(s, 100);
-    if (roll < 55 && (w->claim_ms || next_turn_ms(w))) {
+    if (roll < 55 && (w->claim_ms || next_claim_ms(w))) {
         work(s);
     } else if (roll < 78) {
         if (ask_at_random(s)) {
@@ -409,7 +409,7 @@ static void stir(struct simulation *s)
     } else if (roll == 3) {
         sweep(w);
     } else if (roll == 4) {
-        take_turn(w);
+        claim_next(w);
         crash(w);
     } else if (roll == 5) {
         try_once(w, (enum reply)(REPLY_500 + below(s, 4)));

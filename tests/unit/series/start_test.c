@@ -79,7 +79,7 @@ static void a_series_ends_at_its_limit_and_the_parent_is_not_counted(G_GNUC_UNUS
     assert_int_equal(attempt_with(w, REPLY_OK)->status, STATUS_ACTIVE);
     assert_int_equal(attempt_with(w, REPLY_OK)->status, STATUS_COMPLETED);
     assert_status(w, COMPLETED, LIMIT_REACHED);
-    assert_int_equal(next_turn_ms(w), 0);
+    assert_int_equal(next_claim_ms(w), 0);
 }
 
 static void a_series_ends_at_its_end_date_which_no_failure_moves(G_GNUC_UNUSED void **state)
@@ -186,13 +186,13 @@ static void a_deleted_entry_cancels_and_leaves_no_echo_of_its_values(G_GNUC_UNUS
     g_autoptr(World) w = series_with(DAILY_AT_11, "'label':'For {field:1}'");
     attempt_with(w, REPLY_422);
     try_once(w, REPLY_500);
-    assert_int_equal(take_turn(w), REQUEST_SEND);
+    assert_int_equal(claim_next(w), SINK_SEND);
     delete_entry(w);
     assert_status(w, CANCELED, ENTRY_DELETED);
     assert_false(record_holds(w, "Ada"));
     answer(w, REPLY_500);
     assert_false(record_holds(w, "Ada"));
-    assert_int_equal(take_turn(w), REQUEST_NONE);
+    assert_int_equal(claim_next(w), SINK_NOTHING);
     assert_false(record_holds(w, "Ada"));
     assert_refused(ask(w, "start", "'values':{'1':'Ada'}"), "deleted");
 }
@@ -234,7 +234,7 @@ static void a_worker_looks_at_the_feed_before_any_fan_out_has_come(G_GNUC_UNUSED
 {
     g_autoptr(World) w = daily_series("");
     form_switch_feed(form_feed(w->form, "3"), false, (struct times){w->now_ms, w->now_ms});
-    assert_int_equal(take_turn(w), REQUEST_NONE);
+    assert_int_equal(claim_next(w), SINK_NOTHING);
     assert_status(w, PAUSED, FEED_OFF);
 }
 
@@ -243,7 +243,7 @@ static void a_deleted_feed_cancels_even_if_it_is_saved_again_at_once(G_GNUC_UNUS
     g_autoptr(World) w = daily_series("");
     form_delete_feed(w->arena, form_feed(w->form, "3"), (struct times){w->now_ms, w->now_ms});
     save_feed(w, DAILY_AT_11, "");
-    assert_int_equal(take_turn(w), REQUEST_NONE);
+    assert_int_equal(claim_next(w), SINK_NOTHING);
     assert_status(w, CANCELED, FEED_DELETED);
 }
 

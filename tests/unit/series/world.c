@@ -33,7 +33,9 @@ World *world_at(const char *now)
     w->site = quoted_read(arena, &site__descriptor,
                           "{'timezone':'UTC','closed_lists':[{'name':'holidays'}]}");
     w->form = ARENA_NEW(arena, Form, FORM__INIT);
-    w->circumstances = (struct circumstances){GRACE_MS, BACKOFF_MS, SETTLE_MS};
+    w->circumstances =
+        (struct circumstances){GRACE_MS, BACKOFF_MS, SETTLE_MS, .has_newest_tz = true};
+    w->request = SINK_NOTHING;
     w->attempts = g_ptr_array_new();
     w->changes = g_ptr_array_new();
     return w;
@@ -236,7 +238,7 @@ void outage(World *w, int64_t end_ms)
     crash(w);
 }
 
-int64_t next_turn_ms(const World *w)
+int64_t next_claim_ms(const World *w)
 {
     int64_t due_ms = w->claim_ms ? w->now_ms : series_due_ms(w->series);
     if (!due_ms || w->site->held_ms)
@@ -252,115 +254,86 @@ void claim(World *w)
 
 void crash(World *w)
 {
-    w->request = REQUEST_NONE;
+    w->request = SINK_NOTHING;
 }
 
-static enum request land(World *w, bool with_effort)
+static enum sink_request_kind commit(World *w)
 {
-    w->claim_ms = 0;
     struct series_context context = context_read(w);
-    if (with_effort) {
-        site_hear(w->site, &context, &w->effort);
-        series_settle(&context, &w->effort);
-    } else {
-        if (w->circumstances.lost_claim_ms)
-            series_doubt(&context);
-        series_follow(&context);
-        series_correct(&context);
-    }
+    machine_record(&w->machine, &context, w->site);
     context_write(w, &context);
-    return w->request = REQUEST_NONE;
+    w->claim_ms = 0;
+    return w->request = SINK_NOTHING;
 }
 
-static enum request admit(World *w)
+static enum sink_request_kind step(World *w, const struct answer *heard)
 {
-    struct effort *effort = &w->effort;
-    const struct series_context *context = &w->flight;
-    if (effort->resolution == RESOLUTION_OPEN)
-        effort_admit(effort, context);
-    if (effort->resolution != RESOLUTION_OPEN)
-        return land(w, true);
-    effort->step = STEP_PREPARED;
-    struct values values = {context->parent->values, context->parent->n_values};
-    if (effort_is_conditional(effort) &&
-        !condition_holds(context->series->feed->run_condition, values)) {
-        effort_condition_failed(effort);
-        return land(w, true);
+    w->machine.context.now_ms = w->now_ms;
+    w->request = machine_step(&w->machine, heard);
+    while (w->request == SINK_READ_PARENT || w->request == SINK_NOTE) {
+        struct answer parent = ANSWER_OF_CLASS(ANSWER_SUCCESS);
+        parent.values = w->parent->values;
+        parent.n_values = w->parent->n_values;
+        w->request = machine_step(&w->machine, &parent);
     }
-    effort->step = STEP_CHECKED;
-    w->sends++;
-    return w->request = REQUEST_SEND;
+    w->sends += w->request == SINK_SEND;
+    return w->request == SINK_NOTHING ? commit(w) : w->request;
 }
 
-enum request depart(World *w)
+enum sink_request_kind begin(World *w)
 {
-    struct series_context *context = &w->flight;
-    *context = context_read(w);
-    context->site = codec_copy(w->arena, w->site);
-    context->is_claimed = false;
-    series_follow(context);
-    series_correct(context);
-    w->circumstances.is_probe = site_is_down(w->site);
-    if (context->changed || w->site->held_ms ||
-        !effort_begin(&w->effort, context, w->circumstances))
-        return land(w, false);
-    return effort_must_look_up(&w->effort) ? (w->request = REQUEST_LOOK_UP) : admit(w);
+    w->machine = (struct machine){context_read(w), w->circumstances};
+    w->machine.context.site = codec_copy(w->arena, w->site);
+    w->machine.context.is_claimed = false;
+    return step(w, NULL);
 }
 
-static struct setback setback_of(const World *w, enum reply reply)
+static struct answer answer_of(const World *w, enum reply reply)
 {
-    static const struct setback setbacks[] = {
-        [REPLY_422] = {HEARD_ANSWER, false, "http_422", "Ada is not a number"},
-        [REPLY_500] = {HEARD_ERROR, true, "http_500", "Ada broke it"},
-        [REPLY_403] = {HEARD_DOWN, false, "http_403", ""},
-        [REPLY_504] = {HEARD_DOWN, true, "http_504", ""},
-        [REPLY_NO_CONNECTION] = {HEARD_SITE_DOWN, false, "no_connection", ""},
-    };
-    assert_in_range(reply, REPLY_422, REPLY_NO_CONNECTION);
-    struct setback setback = setbacks[reply];
-    setback.possibly_sent &= w->request == REQUEST_SEND;
-    setback.retry_after_ms = w->retry_after_ms;
-    return setback;
+    static const int statuses[] = {[REPLY_OK] = 200,
+                                   [REPLY_422] = 422,
+                                   [REPLY_500] = 500,
+                                   [REPLY_403] = 403,
+                                   [REPLY_504] = 504};
+    if (reply == REPLY_ABSENT)
+        return ANSWER_OF_CLASS(ANSWER_ABSENT);
+    if (reply == REPLY_NO_CONNECTION || reply == REPLY_SPAM)
+        return answer_new(w->arena, reply == REPLY_SPAM ? REASON_SPAM : REASON_NO_CONNECTION, "");
+    return answer_of_status(w->arena, statuses[reply], "Ada is not a number");
 }
 
-enum request answer(World *w, enum reply reply)
+enum sink_request_kind answer(World *w, enum reply reply)
 {
-    struct effort *effort = &w->effort;
-    assert_int_not_equal(w->request, REQUEST_NONE);
-    w->flight.now_ms = w->now_ms;
-    if (reply == REPLY_OK)
-        effort_succeeded(effort, "900");
-    else if (w->request == REQUEST_SEND)
-        effort_set_back(effort, &w->flight, setback_of(w, reply));
-    else if (reply == REPLY_ABSENT)
-        effort_child_absent(effort, &w->flight);
-    else if (reply == REPLY_SPAM)
-        effort_child_unfit(effort, "spam", "");
-    else
-        effort_look_up_failed(effort, &w->flight, setback_of(w, reply));
-    return w->request == REQUEST_SEND ? land(w, true) : admit(w);
+    assert_int_not_equal(w->request, SINK_NOTHING);
+    struct answer heard = answer_of(w, reply);
+    heard.possibly_sent &= w->request == SINK_SEND;
+    heard.retry_after_ms = w->retry_after_ms;
+    heard.child_entry = reply == REPLY_OK ? "900" : "";
+    if (reply == REPLY_SPAM)
+        heard.class = ANSWER_UNFIT;
+    return step(w, &heard);
 }
 
-enum request take_turn(World *w)
+enum sink_request_kind claim_next(World *w)
 {
-    assert_int_not_equal(next_turn_ms(w), 0);
-    w->now_ms = next_turn_ms(w);
+    assert_int_not_equal(next_claim_ms(w), 0);
+    w->now_ms = next_claim_ms(w);
     claim(w);
-    return depart(w);
+    return begin(w);
 }
 
 void try_once(World *w, enum reply reply)
 {
-    assert_int_equal(take_turn(w), REQUEST_SEND);
+    assert_int_equal(claim_next(w), SINK_SEND);
     answer(w, reply);
 }
 
 const Attempt *attempt_with(World *w, enum reply reply)
 {
     unsigned before = w->attempts->len;
-    for (int turns = 0; w->attempts->len == before; turns++) {
-        assert_in_range(turns, 0, ATTEMPT_MAX_TRIES);
-        if (take_turn(w))
+    for (int claims = 0; w->attempts->len == before; claims++) {
+        assert_in_range(claims, 0, ATTEMPT_MAX_TRIES);
+        if (claim_next(w) != SINK_NOTHING)
             answer(w, reply);
     }
     return last_attempt(w);

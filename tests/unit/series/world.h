@@ -1,10 +1,11 @@
 /* One series with its site, form and parent, a clock, and a worker whose answers the test gives.
  *
- * It calls the rules in the order that the service does, and the record passes through protobuf
- * between any two steps. Messages are given as the members of their JSON form, with ' for ". */
+ * Its worker carries out the same state machine as the service's, and the record passes through
+ * protobuf between any two steps. Messages are given as the members of their JSON form, with ' for
+ * ". */
 #pragma once
 
-#include "scheduler/series/attempt.h"
+#include "scheduler/series/machine.h"
 #include "tests/unit/series/quoted.h"
 
 enum {
@@ -18,9 +19,6 @@ enum {
 };
 
 #define DAILY_AT_11 "'every':1,'unit':'day','at':'11:00'"
-
-/* What the worker is waiting to hear about. */
-enum request { REQUEST_NONE, REQUEST_LOOK_UP, REQUEST_SEND };
 
 enum reply {
     REPLY_OK, /* to a look-up: the child exists */
@@ -42,12 +40,11 @@ typedef struct world {
     Parent *parent;
     Series *series;
     struct circumstances circumstances;
-    int64_t retry_after_ms; /* goes with every setback */
+    int64_t retry_after_ms; /* goes with every answer that is no success */
 
     int64_t claim_ms; /* 0 unless the series is claimed, by a live worker or a dead one */
-    enum request request;
-    struct series_context flight;
-    struct effort effort;
+    enum sink_request_kind request; /* what the worker waits to hear about */
+    struct machine machine;
 
     unsigned events, sends;
     GPtrArray *attempts, *changes;
@@ -87,18 +84,19 @@ void wait_until(World *w, const char *time);
 void outage(World *w, int64_t end_ms);
 
 /* When a worker may next claim the series, or 0. */
-int64_t next_turn_ms(const World *w);
+int64_t next_claim_ms(const World *w);
 
-/* A worker's steps. Once no request is left to make, the flight lands. */
+/* A worker's steps. It reads the parent and leaves notes by itself, and commits once no request is
+ * left to make. */
 void claim(World *w);
-enum request depart(World *w);
-enum request answer(World *w, enum reply reply);
+enum sink_request_kind begin(World *w);
+enum sink_request_kind answer(World *w, enum reply reply);
 void crash(World *w);
 
-/* Waits for the series' turn, claims it and departs. */
-enum request take_turn(World *w);
+/* Waits until the series can be claimed, claims it and begins. */
+enum sink_request_kind claim_next(World *w);
 
-/* One turn, which must make a request that gets this reply. */
+/* One claim, which must make a request that gets this reply. */
 void try_once(World *w, enum reply reply);
 
 /* Tries until an attempt is recorded. */
