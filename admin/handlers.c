@@ -155,7 +155,11 @@ void *handle_series(const struct call *call, GError **error)
 void *handle_history(const struct call *call, GError **error)
 {
     bool all = strcmp(last_word(call), "full-history") == 0;
-    return history_read(&call->caller, series_of(call), all, error);
+    const HistoryQuery *query = call->request;
+    History *history = history_read(&call->caller, series_of(call), all, error);
+    return history && (!*query->month || days_explain(&call->caller, history, query->month, error))
+               ? history
+               : NULL;
 }
 
 void *handle_action(const struct call *call, GError **error)

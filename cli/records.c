@@ -55,12 +55,7 @@ static void print_attempt(Arena *arena, const void *message, G_GNUC_UNUSED int64
 static void print_change(Arena *arena, const void *message, G_GNUC_UNUSED int64_t time_ms)
 {
     const Change *change = message;
-    const char *what = codec_enum_word(&cause__descriptor, (int)change->cause);
-    if (change->cause == CAUSE_SUBMITTED)
-        what = "started";
-    else if (change->cause == CAUSE_ACTION)
-        what = codec_enum_word(&action_kind__descriptor, (int)change->action);
-    print_line(arena, change->time, what, change->series,
+    print_line(arena, change->time, wording_change_code(change), change->series,
                arena_printf(arena, "%s%s", unless_empty(arena, "by ", change->by, "; "),
                             outlook(arena, change->status, change->target)));
 }

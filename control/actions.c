@@ -1,7 +1,7 @@
 /* Actions on series: published as events, or tried in a dry run that changes nothing. */
 #include "scheduler/apply/actions.h"
-#include "control/access.h"
 #include "control/intake.h"
+#include "control/view.h"
 #include "proto/codec.h"
 #include "proto/validate.h"
 #include "runtime/stop.h"
@@ -139,7 +139,8 @@ static bool dry_run_page(const struct caller *caller, const struct planned *plan
         const Effect *effect = action_do(txn, plan[i].event, name);
         if (!effect)
             continue;
-        report->effects[report->n_effects++] = codec_copy(caller->arena, effect);
+        report->effects[report->n_effects++] =
+            view_effect(caller->arena, codec_copy(caller->arena, effect));
         *(*effect->refusal ? &report->refused : &report->done) += 1;
         const SavedFeed *feed =
             form_feed(txn_get(txn, txn_row(txn, KIND_FORM, name->site, name->form)), name->feed);
@@ -245,8 +246,11 @@ static void await_attempts(const struct caller *caller, Report *report)
         while (!(attempt = find_attempt(caller, report, effect)) &&
                g_get_monotonic_time() < deadline_us && stop_sleep(ATTEMPT_POLL_MS))
             ;
-        if (attempt)
-            ARENA_APPEND(caller->arena, report, attempts, attempt);
+        if (!attempt)
+            continue;
+        ARENA_APPEND(caller->arena, report, attempts, attempt);
+        ARENA_APPEND(caller->arena, report, attempt_words,
+                     wording_attempt(caller->arena, effect->timezone, attempt));
     }
 }
 

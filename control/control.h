@@ -63,6 +63,9 @@ SeriesView *details_read(const struct caller *caller, const char *series, unsign
  */
 History *history_read(const struct caller *caller, const char *series, bool all, GError **error);
 
+/* Adds the days of a month, YYYY-MM or "now", each with what ran or why nothing did. */
+bool days_explain(const struct caller *caller, History *history, const char *month, GError **error);
+
 /* Publishes the action and waits for it as the caller says; report_read follows it further. With
  * dry_run it gives one page of effects instead. Series that refuse are in the report, and are no
  * error. */

@@ -106,6 +106,7 @@ static Failures *failures_of(Arena *arena, const Series *series)
         FailedOccurrence *failed = ARENA_NEW(arena, FailedOccurrence, FAILED_OCCURRENCE__INIT);
         failed->occurrence = occurrence->id;
         failed->target = occurrence->slot ? occurrence->slot->target_ms : 0;
+        failed->target_local = view_local(arena, series->feed->schedule->timezone, failed->target);
         failed->reason = occurrence->reason;
         ARENA_APPEND(arena, failures, occurrences, failed);
     }

@@ -109,7 +109,8 @@ struct story {
     GHashTable *seen;
 };
 
-/* A record may be published more than once. An event that is applied again has a new time. */
+/* Drops repeats, since a record may be published more than once. A change that an event made is
+ * known by that event, as applying it again after a rebuild gives the change a new time. */
 static void story_add(struct story *story, HistoryEntry *entry)
 {
     const Change *change = entry->change;
@@ -197,5 +198,11 @@ History *history_read(const struct caller *caller, const char *series, bool all,
     history->truncated = !all && !begins_with_start(history);
     if (!record && !history->n_entries)
         return caller_miss(caller, shard_of(name.site), "series", name.text, error);
+    for (size_t i = 0; i < history->n_entries; i++) {
+        HistoryEntry *entry = history->entries[i];
+        entry->words = entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT
+                           ? wording_attempt(caller->arena, history->timezone, entry->attempt)
+                           : wording_change(caller->arena, history->timezone, entry->change);
+    }
     return history;
 }

@@ -99,7 +99,7 @@ static Report *tally_report(const struct tally *tally)
     for (size_t i = 0; i < tally->count; i++) {
         const Verdict *verdict = tally->verdicts[i];
         for (size_t k = 0; verdict && k < verdict->n_effects; k++)
-            report->effects[report->n_effects++] = verdict->effects[k];
+            report->effects[report->n_effects++] = view_effect(arena, verdict->effects[k]);
         if (verdict && *verdict->refusal)
             report->refusals[report->n_refusals++] =
                 view_refusal(arena, tally->receipts[i]->site, verdict->refusal);

@@ -28,6 +28,19 @@ char *view_time(Arena *arena, const char *timezone, int64_t instant_ms)
     return arena_strdup(arena, text);
 }
 
+char *view_local(Arena *arena, const char *timezone, int64_t instant_ms)
+{
+    return instant_ms ? view_time(arena, timezone, instant_ms) : "";
+}
+
+bool view_uses_list(const Schedule *schedule, const char *name)
+{
+    for (size_t i = 0; i < schedule->n_except; i++)
+        if (g_ascii_strcasecmp(schedule->except[i], name) == 0)
+            return true;
+    return false;
+}
+
 static char *schedule_in_words(Arena *arena, const Series *series, const Site *site)
 {
     g_autoptr(GError) error = NULL;
@@ -52,17 +65,21 @@ SeriesView *view_series(Arena *arena, const struct name *name, const Series *ser
     view->status = series->status;
     view->cause = series->cause;
     view->timezone = arena_strdup(arena, series->feed->schedule->timezone);
-    if (series->target) {
-        view->target = series->target->target_ms;
-        view->target_local = view_time(arena, view->timezone, view->target);
-    }
+    view->cause_text = wording_cause(series->cause);
+    view->target = series_target_ms(series);
+    view->target_local = view_local(arena, view->timezone, view->target);
+    view->resume = series->status == STATUS_PAUSED ? series->resume_ms : 0;
+    view->resume_local = view_local(arena, view->timezone, view->resume);
     view->due = series_due_ms(series);
     view->successes = series->successes;
     view->progress = child_progress(arena, series->feed->schedule, series->successes);
     view->schedule = schedule_in_words(arena, series, site);
     view->started = series->started_ms;
-    if (series_has_open_issue(series))
+    view->started_local = view_local(arena, view->timezone, view->started);
+    if (series_has_open_issue(series)) {
         view->issue = codec_copy(arena, series->issue);
+        view->issue_text = wording_reason(arena, series->issue->reason);
+    }
     return view;
 }
 
@@ -88,6 +105,7 @@ SiteView *view_site(const struct caller *caller, const char *name, const Site *s
     if (site_is_down(site)) {
         view->down = site->health->down_ms;
         view->down_reason = site->health->reason;
+        view->down_text = wording_reason(caller->arena, site->health->reason);
         view->next_probe = site->health->probe_ms;
     }
     return view;
@@ -99,4 +117,12 @@ Refusal *view_refusal(Arena *arena, const char *site, const char *cause)
     refusal->site = arena_strdup(arena, site);
     refusal->cause = arena_strdup(arena, cause);
     return refusal;
+}
+
+Effect *view_effect(Arena *arena, Effect *effect)
+{
+    effect->old_target_local = view_local(arena, effect->timezone, effect->old_target);
+    effect->target_local = view_local(arena, effect->timezone, effect->target);
+    effect->resume_local = view_local(arena, effect->timezone, effect->resume);
+    return effect;
 }

@@ -18,4 +18,23 @@ SiteView *view_site(const struct caller *caller, const char *name, const Site *s
 /* "Sun 2027-02-28 09:00 EST"; in UTC if there is no such zone. */
 char *view_time(Arena *arena, const char *timezone, int64_t instant_ms);
 
+/* The same, but "" for no time. */
+char *view_local(Arena *arena, const char *timezone, int64_t instant_ms);
+
+/* Whether the schedule's exceptions name this closed list. */
+bool view_uses_list(const Schedule *schedule, const char *name);
+
 Refusal *view_refusal(Arena *arena, const char *site, const char *cause);
+
+/* Adds the times in the series' zone. */
+Effect *view_effect(Arena *arena, Effect *effect);
+
+/* "its feed was switched off"; "the site did not answer in time". */
+char *wording_cause(Cause cause);
+char *wording_reason(Arena *arena, const char *code);
+
+Wording *wording_attempt(Arena *arena, const char *timezone, const Attempt *attempt);
+Wording *wording_change(Arena *arena, const char *timezone, const Change *change);
+
+/* One word for a change: "started", its action, or its cause. */
+const char *wording_change_code(const Change *change);

@@ -22,7 +22,7 @@ import { busy, button, errorNotice, pair } from "./widgets.js";
  * @param {object} request
  * @param {AbortSignal} signal
  */
-async function* rehearse(request, signal) {
+async function* dryRun(request, signal) {
   const sum = { done: 0, refused: 0, effects: [], cursor: "", feeds_as_of: undefined };
   do {
     /** @type {Report} */
@@ -76,7 +76,7 @@ export function act(kind, subject, onChange) {
       if (options.querySelector(":invalid")) return repaint(outlook);
       if (!outlook.hasChildNodes()) repaint(outlook, busy("Working out what would happen…"));
       try {
-        for await (const sum of rehearse(request, signal)) {
+        for await (const sum of dryRun(request, signal)) {
           repaint(outlook, forecast(sum, subject, kind));
           expected = sum.cursor ? 0 : sum.done + sum.refused;
           feedsAsOf = sum.feeds_as_of;

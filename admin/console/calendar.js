@@ -1,53 +1,44 @@
 // A month of a series' attempts and coming targets, in which any day can be chosen to explain it.
 
+/** @import {Day} from "./types.js" */
 import { h, repaint } from "./dom.js";
-import { WEEKDAYS, addDays, formatDate, monthName, reading, weekdayOf } from "./time.js";
+import { WEEKDAYS, addDays, formatDate, monthName, weekdayOf } from "./time.js";
 import { button } from "./widgets.js";
+import { capital } from "./words.js";
 
-const NOTES_SHOWN = 6;
-const KEY = [
-  ["Submitted", "good"],
-  ["Failed", "bad"],
-  ["Skipped", "warn"],
-  ["Coming", "info"],
-];
+const TONES = { submitted: "good", failed: "bad", skipped: "warn", coming: "info" };
 
 /**
- * @param {ReturnType<typeof import("./days.js").daysOf>} days
- * @param {string} zone
- * @param {{month: string, date: string}} view what is in view and chosen, which outlives a refresh
+ * @param {Day[]} days of one month
+ * @param {{month: string, date: string}} view what to load and what is chosen; it outlives a refresh
+ * @param {() => void} reload
  */
-export function calendar(days, zone, view) {
-  const today = reading(Date.now(), zone).date;
-  const month = h("div.month");
+export function calendar(days, view, reload) {
+  if (days.length === 0) return null;
   const explanation = h("div.well", { "aria-live": "polite" });
-  view.month ||= `${today.slice(0, 7)}-01`;
+  const first = days[0].date;
 
   function explain() {
-    if (!view.date)
-      return repaint(explanation, h("small", "Choose a day to see what happened, or what will."));
-    const lines = days.explain(view.date).filter(Boolean);
+    const chosen = days.find(({ date }) => date === view.date);
     repaint(
       explanation,
-      h("b", formatDate(view.date)),
-      lines.slice(0, NOTES_SHOWN).map((line) => h("p", line)),
-      lines.length > NOTES_SHOWN && h("small", `And ${lines.length - NOTES_SHOWN} more.`),
+      chosen
+        ? [h("b", formatDate(chosen.date)), chosen.lines.map((line) => h("p", line))]
+        : h("small", "Choose a day to see what happened, or what will."),
     );
   }
 
-  function day(/** @type {string} */ date) {
-    const tone = days.toneOf(date);
-    const label =
-      formatDate(date) + (tone ? `, ${KEY.find((it) => it[1] === tone)[0].toLowerCase()}` : "");
+  function day(/** @type {Day} */ { date, mark, today }) {
+    const tone = TONES[mark];
     const oninput = () => ((view.date = date), explain());
     return h(
-      `label.day.${tone ? `marked.${tone}` : ""}.${date === today ? "today" : ""}`,
+      `label.day.${tone ? `marked.${tone}` : ""}.${today ? "today" : ""}`,
       { style: { gridColumn: weekdayOf(date) + 1 } },
       h("input", {
         type: "radio",
         name: "day",
         checked: date === view.date,
-        "aria-label": label,
+        "aria-label": formatDate(date) + (tone ? `, ${mark}` : ""),
         "data-key": date,
         oninput,
       }),
@@ -55,28 +46,28 @@ export function calendar(days, zone, view) {
     );
   }
 
-  function turn(/** @type {number} */ byDays) {
-    view.month = `${addDays(view.month, byDays).slice(0, 7)}-01`;
-    const dates = Array.from({ length: 31 }, (_, i) => addDays(view.month, i));
-    repaint(
-      month,
-      h(
-        "header",
-        button("", () => turn(-1), { kind: "quiet", symbol: "previous", label: "Previous month" }),
-        h("b", `${monthName(view.month)} ${view.month.slice(0, 4)}`),
-        button("", () => turn(31), { kind: "quiet", symbol: "next", label: "Next month" }),
-      ),
-      h(
-        "div.days",
-        { role: "radiogroup", "aria-label": "Day" },
-        WEEKDAYS.map((name) => h("small", name)),
-        dates.filter((date) => date.startsWith(view.month.slice(0, 7))).map(day),
-      ),
-    );
+  // It counts from the month last asked for, so that quick clicks add up.
+  function page(/** @type {number} */ byDays) {
+    view.month = addDays(view.month === "now" ? first : `${view.month}-01`, byDays).slice(0, 7);
+    reload();
   }
 
-  turn(0);
   explain();
-  const key = KEY.map(([words, tone]) => h(`span.key.${tone}`, words));
+  const month = h(
+    "div.month",
+    h(
+      "header",
+      button("", () => page(-1), { kind: "quiet", symbol: "previous", label: "Previous month" }),
+      h("b", `${monthName(first)} ${first.slice(0, 4)}`),
+      button("", () => page(31), { kind: "quiet", symbol: "next", label: "Next month" }),
+    ),
+    h(
+      "div.days",
+      { role: "radiogroup", "aria-label": "Day" },
+      WEEKDAYS.map((name) => h("small", name)),
+      days.map(day),
+    ),
+  );
+  const key = Object.entries(TONES).map(([mark, tone]) => h(`span.key.${tone}`, capital(mark)));
   return [month, h("div.legend", key), explanation];
 }

@@ -5,9 +5,9 @@
 import { h } from "./dom.js";
 import { links } from "./links.js";
 import { holdButton } from "./sites.js";
-import { formatDate, formatLocal, formatTime, fromNow, reading } from "./time.js";
+import { formatLocal, formatLocalDate, fromNow } from "./time.js";
 import { notice } from "./widgets.js";
-import { OUTCOMES, attemptWords, capital, causeWords, reasonWords, sentence } from "./words.js";
+import { capital, sentence } from "./words.js";
 
 const WAIT_TONES = {
   stopped: "bad",
@@ -22,14 +22,14 @@ const WAIT_TONES = {
  * @param {Series} series
  * @param {Offer} offer
  */
-function issueNotice({ issue, failures, timezone }, offer) {
+function issueNotice({ issue, issue_text, failures }, offer) {
   const failed = failures.occurrences.find(({ occurrence }) => occurrence === issue.occurrence);
-  const date = formatDate(reading(failed?.target ?? issue.opened, timezone).date);
+  const run = failed ? `The run of ${formatLocalDate(failed.target_local)}` : "A run";
   const retry = failed && offer("retry", { kind: "primary", text: "Retry this run" }, failed);
   const others = failures.occurrences.length - (failed ? 1 : 0);
   return notice(
     "bad",
-    `The run of ${date} failed: ${reasonWords(issue.reason)}`,
+    `${run} failed: ${issue_text}`,
     issue.detail && h("blockquote", issue.detail),
     others > 0 && h("p", `${others} more failed, and can be retried from the history.`),
     retry && h("div.row", retry, h("small", "Mend the cause first, on the entry or on the site.")),
@@ -41,12 +41,14 @@ function issueNotice({ issue, failures, timezone }, offer) {
  * @param {Series} series
  * @param {History} history
  */
-function skipNotice({ timezone }, { entries }) {
-  const last = entries.findLast(({ attempt }) => attempt)?.attempt;
-  if (!last?.outcome.startsWith("skipped")) return null;
-  const date = formatDate(reading(last.target_ms, timezone).date);
-  const title = `The run of ${date} was ${OUTCOMES[last.outcome].text.toLowerCase()}`;
-  return notice("warn", title, h("p", sentence(attemptWords(last))));
+function skipNotice({ target_local }, { entries }) {
+  const last = entries.findLast(({ attempt }) => attempt);
+  if (!last?.attempt.outcome.startsWith("skipped")) return null;
+  const { title, text, due } = last.words;
+  // With another run to come on the same day, the date alone would seem to mean that one.
+  const date = formatLocalDate(due);
+  const run = target_local && formatLocalDate(target_local) === date ? formatLocal(due) : date;
+  return notice("warn", `The run of ${run} was ${title.toLowerCase()}`, h("p", sentence(text)));
 }
 
 /**
@@ -72,14 +74,13 @@ function remedy({ series, waiting }, offer, onChange) {
  * @param {() => void} onChange
  */
 function waitingNotice(series, offer, onChange) {
-  const { waiting, target, target_local, status, cause, timezone } = series;
+  const { waiting, target, target_local, status, cause_text } = series;
   if (waiting.reason === "none")
-    return notice("info", `${capital(status)}, as ${causeWords(cause)}`);
+    return notice("info", `${capital(status)}, as ${cause_text}`);
   if (waiting.reason === "target") {
     const remark = series.next?.targets[0]?.remark;
     const title = `Next run ${fromNow(target ?? waiting.until)}`;
-    const time = target ? formatLocal(target_local) : formatTime(waiting.until, timezone);
-    return notice("info", title, h("p", time, remark && ` (${remark})`));
+    return notice("info", title, target && h("p", formatLocal(target_local), remark && ` (${remark})`));
   }
   const button = remedy(series, offer, onChange);
   return notice(

@@ -1,12 +1,12 @@
 // A series' history, newest first, with the steps that each attempt got through.
 
-/** @import {Attempt, Change, History, Series} from "./types.js" */
+/** @import {Attempt, History, Series, Wording} from "./types.js" */
 /** @import {Offer} from "./series.js" */
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { formatSpan, formatTime } from "./time.js";
+import { formatLocal, formatSpan } from "./time.js";
 import { empty, facts, pair, shortList } from "./widgets.js";
-import { OUTCOMES, attemptWords, capital, causeWords, counted } from "./words.js";
+import { capital, counted, outcomeTone } from "./words.js";
 
 const SHOWN = 10;
 const STEPS = ["due", "claimed", "prepared", "checked", "submitted"];
@@ -17,23 +17,12 @@ const TRIGGERS = {
   sweep: "The sweep",
   skip: "A skip",
 };
-const ACTIONS_TAKEN = {
-  start: "Started",
-  run: "Run asked for",
-  retry: "Retry asked for",
-  skip: "Skip asked for",
-  move: "Moved",
-  pause: "Paused",
-  resume: "Resumed",
-  cancel: "Canceled",
-  apply: "Feed applied",
-};
 
 /** @param {Attempt} attempt */
 function steps({ step, outcome, next_target_ms }) {
   // A request that was sent and failed is where the attempt stopped.
   const passed = STEPS.indexOf(step === "submitted" && outcome !== "success" ? "checked" : step);
-  const stop = [OUTCOMES[outcome].tone, "stopped here"];
+  const stop = [outcomeTone(outcome), "stopped here"];
   const [done, unreached] = [
     ["good", "passed"],
     ["plain", "not reached"],
@@ -54,50 +43,39 @@ function steps({ step, outcome, next_target_ms }) {
 
 /**
  * @param {Attempt} attempt
- * @param {string} zone
+ * @param {Wording} words
  * @param {HTMLElement | false | undefined} retry
  */
-function attemptItem(attempt, zone, retry) {
-  const { tone, text, icon: symbol } = OUTCOMES[attempt.outcome];
+function attemptItem(attempt, words, retry) {
+  const tone = outcomeTone(attempt.outcome);
   const late = attempt.lateness_ms >= 1000 ? `, ${formatSpan(attempt.lateness_ms)} late` : "";
   const tries = `${counted(attempt.tries, "try", "tries")} in ${formatSpan(attempt.duration_ms)}`;
-  const title = [h("b", text), `: ${attemptWords(attempt)}`];
+  const title = [h("b", words.title), `: ${words.text}`];
   const details = h(
     "details",
     h(
       "summary",
       { "data-key": attempt.id },
-      pair(title, `Due ${formatTime(attempt.target_ms, zone)}`),
+      pair(title, `Due ${formatLocal(words.due)}`),
     ),
     h(
       "div.well.stack",
       attempt.trigger !== "skip" && steps(attempt),
       facts([
-        ["Began", formatTime(attempt.started_ms, zone) + late],
+        ["Began", formatLocal(words.time) + late],
         ["Set off by", TRIGGERS[attempt.trigger]],
         ["Requests", attempt.tries ? tries : "None"],
         ["Occurrence", h("code", attempt.occurrence)],
       ]),
     ),
   );
-  return [h(`span.mark.${tone}`, icon(symbol)), details, retry];
+  return [h(`span.mark.${tone}`, icon(tone === "warn" ? "skip" : tone)), details, retry];
 }
 
-/** @param {Change} change */
-export function changeWords({ action, cause, status, by }) {
-  if (action in ACTIONS_TAKEN) return ACTIONS_TAKEN[action] + (by && ` by ${by}`);
-  const moves = { submitted: "Started", calendar_changed: "Target corrected" };
-  const what = moves[cause] ?? (status === "active" ? "Resumed" : capital(status));
-  return `${what}, as ${causeWords(cause)}`;
-}
-
-/**
- * @param {Change} change
- * @param {string} zone
- */
-function changeItem(change, zone) {
-  const next = change.target && ` · next ${formatTime(change.target, zone)}`;
-  return [h("span.mark.minor"), pair(changeWords(change), [formatTime(change.time, zone), next])];
+/** @param {Wording} words */
+function changeItem({ title, time, next, resume }) {
+  const after = [next && ` · next ${formatLocal(next)}`, resume && ` · until ${formatLocal(resume)}`];
+  return [h("span.mark.minor"), pair(title, [formatLocal(time), after])];
 }
 
 /**
@@ -105,16 +83,16 @@ function changeItem(change, zone) {
  * @param {History} history
  * @param {Offer} offer
  */
-export function timeline({ timezone, failures }, { entries }, offer) {
+export function timeline({ failures }, { entries }, offer) {
   if (entries.length === 0) return empty("clock", "Nothing has happened yet");
   const failed = new Map(failures.occurrences.map((it) => [it.occurrence, it]));
-  const items = entries.toReversed().map(({ attempt, change }) => {
-    if (change) return changeItem(change, timezone);
+  const items = entries.toReversed().map(({ attempt, words }) => {
+    if (!attempt) return changeItem(words);
     // Only an occurrence's latest attempt gets the button.
     const occurrence = failed.get(attempt.occurrence);
     failed.delete(attempt.occurrence);
-    const label = `Retry the run of ${formatTime(attempt.target_ms, timezone)}`;
-    return attemptItem(attempt, timezone, occurrence && offer("retry", { label }, occurrence));
+    const label = `Retry the run of ${formatLocal(words.due)}`;
+    return attemptItem(attempt, words, occurrence && offer("retry", { label }, occurrence));
   });
   return shortList("timeline", items, SHOWN);
 }

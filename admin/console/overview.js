@@ -21,7 +21,7 @@ import {
   seriesLink,
   shortList,
 } from "./widgets.js";
-import { capital, counted, number, reasonWords, sentence } from "./words.js";
+import { capital, counted, number, sentence } from "./words.js";
 
 const REFRESH_MS = 5000;
 const SHOWN = 5;
@@ -76,7 +76,7 @@ const list = (rows, key) => shortList("rows", rows, SHOWN, key);
  */
 function issuesCard(issues, total) {
   const rows = issues.map((series) => [
-    pair(seriesLink(series), capital(reasonWords(series.issue.reason))),
+    pair(seriesLink(series), capital(series.issue_text)),
     h("small", ago(series.issue.opened)),
   ]);
   const all = total > 0 && h("a", { href: links.queue({ open_issue: true }) }, "See all");

@@ -10,7 +10,7 @@ import { newSelection } from "./selection.js";
 import { session } from "./session.js";
 import { formatLocal, fromNow } from "./time.js";
 import { empty, pageHead, pair, seriesLink, statusBadge, table } from "./widgets.js";
-import { STATUS_TONES, capital, causeWords, reasonWords } from "./words.js";
+import { STATUS_TONES, capital } from "./words.js";
 
 const STATUSES = [["", "All"], ...Object.keys(STATUS_TONES).map((it) => [it, capital(it)])];
 const FURTHER_FILTERS = ["site", "form", "feed", "parent", "due_from", "due_before"];
@@ -53,12 +53,12 @@ function filterControls(filters) {
 }
 
 /** @param {Series} series */
-const statusCell = ({ status, issue }) =>
-  pair(statusBadge(status), issue && h("span.toned.bad", capital(reasonWords(issue.reason))));
+const statusCell = ({ status, issue_text }) =>
+  pair(statusBadge(status), issue_text && h("span.toned.bad", capital(issue_text)));
 
 /** @param {Series} series */
-function targetCell({ target, target_local, cause, status }) {
-  if (!target) return h("small", status in STATUS_TONES && capital(causeWords(cause)));
+function targetCell({ target, target_local, cause_text }) {
+  if (!target) return h("small", capital(cause_text));
   const overdue = Date.parse(target) < Date.now();
   const distance = overdue ? h("span.toned.warn", `Due ${fromNow(target)}`) : fromNow(target);
   return pair(h("span.unbroken", formatLocal(target_local)), distance);

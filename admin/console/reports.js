@@ -3,20 +3,17 @@
 /** @import {Effect, Report} from "./types.js" */
 /** @import {Subject} from "./act.js" */
 import { h } from "./dom.js";
-import { formatTime } from "./time.js";
+import { formatLocal } from "./time.js";
 import { busy, facts, notice, pair, statusBadge, table, toast } from "./widgets.js";
-import { OUTCOMES, attemptWords, capital, number, sentence } from "./words.js";
+import { capital, number, outcomeTone, sentence } from "./words.js";
 
 export const EFFECTS_SHOWN = 100;
 
 /** @param {Subject} subject */
 const isSingle = ({ request }) => request.series?.length === 1;
 
-/**
- * @param {string | null} target
- * @param {Effect} effect
- */
-const targetWords = (target, { timezone }) => (target ? formatTime(target, timezone) : "None");
+/** @param {string} local */
+const targetWords = (local) => (local ? formatLocal(local) : "None");
 
 /**
  * A run leaves its slot as the target until the attempt has resolved.
@@ -37,8 +34,8 @@ function singleEffect(effect, kind) {
   return h(
     "div.well",
     facts([
-      ["Next target now", targetWords(effect.old_target, effect)],
-      ["Afterwards", stays ? kept : h("b", targetWords(effect.target, effect))],
+      ["Next target now", targetWords(effect.old_target_local)],
+      ["Afterwards", stays ? kept : h("b", targetWords(effect.target_local))],
       ["Status afterwards", statusBadge(effect.status)],
     ]),
   );
@@ -55,10 +52,10 @@ function effectsTable(effects, total, { labels }, kind = "") {
     labels?.has(series) ? pair(labels.get(series), series) : series;
   const result = (/** @type {Effect} */ it) => {
     if (it.refusal) return h("span.toned.bad", capital(it.refusal));
-    if (usesSlot(it, kind)) return pair(targetWords(it.target, it), "Submitted now instead");
+    if (usesSlot(it, kind)) return pair(targetWords(it.target_local), "Submitted now instead");
     const before =
-      it.old_target === it.target ? "Unchanged" : `Was: ${targetWords(it.old_target, it)}`;
-    return pair(it.target ? targetWords(it.target, it) : statusBadge(it.status), before);
+      it.old_target === it.target ? "Unchanged" : `Was: ${targetWords(it.old_target_local)}`;
+    return pair(it.target ? targetWords(it.target_local) : statusBadge(it.status), before);
   };
   const columns = [
     { head: "Series", cell: name, kind: "wide" },
@@ -117,10 +114,10 @@ export function refusals(report, done, subject) {
  * @param {Report} report
  * @param {string} done the action's word
  */
-export function announce({ done: count, attempts }, done) {
+export function announce({ done: count, attempts, attempt_words }, done) {
   if (count === 1 && attempts.length === 1) {
-    const { text, tone } = OUTCOMES[attempts[0].outcome];
-    return toast(`${text}: ${attemptWords(attempts[0])}.`, tone);
+    const { title, text } = attempt_words[0];
+    return toast(`${title}: ${text}.`, outcomeTone(attempts[0].outcome));
   }
   const failed = attempts.filter(({ outcome }) => outcome === "failure").length;
   if (failed) toast(`${number(count)} series ${done}; ${number(failed)} failed.`, "bad");

@@ -1,25 +1,23 @@
 // One series: where it stands, its calendar and history, its settings and its actions.
 
-/** @import {ClosedList, History, Series, Visit} from "./types.js" */
+/** @import {History, Series, Visit} from "./types.js" */
 /** @import {Subject} from "./act.js" */
 /** @import {Child} from "./dom.js" */
 import { actionButton } from "./act.js";
 import { ACTIONS } from "./actions.js";
 import { get, pathOf } from "./api.js";
 import { calendar } from "./calendar.js";
-import { daysOf } from "./days.js";
 import { diagnosis } from "./diagnosis.js";
 import { h, repaint } from "./dom.js";
 import { timeline } from "./history.js";
 import { links } from "./links.js";
 import { live } from "./loading.js";
 import { session } from "./session.js";
-import { formatTime } from "./time.js";
+import { formatLocal } from "./time.js";
 import { button, card, facts, notice, pageHead, statusBadge } from "./widgets.js";
 import { OPERATORS, sentence } from "./words.js";
 
 const REFRESH_MS = 4000;
-const TARGETS = 100;
 
 /**
  * A button for an action on the series in view; nothing if the token or the status rules it out.
@@ -41,7 +39,7 @@ const offerFor = (series, onChange) => (kind, look, failed) => {
   /** @type {Subject} */
   const subject = {
     request: { series: [series.series], occurrence: failed?.occurrence },
-    words: failed ? `${name}, due ${formatTime(failed.target, series.timezone)}` : name,
+    words: failed ? `${name}, due ${formatLocal(failed.target_local)}` : name,
     zone: series.timezone,
   };
   return actionButton(kind, subject, onChange, look);
@@ -92,7 +90,7 @@ function scheduleCard(series) {
       ["Runs", conditionWords(feed.run_condition)],
       ["Failures in a row", `${failures.consecutive}${threshold}`],
       ["Time zone", timezone],
-      ["Started", formatTime(series.started, timezone)],
+      ["Started", formatLocal(series.started_local)],
     ]),
   ];
   return card("Schedule", content, edit);
@@ -115,10 +113,11 @@ function valuesCard({ parent, feed }) {
 
 /**
  * Loads what the page shows. With `wantsAll` the history comes from Kafka, which is slow, and so is
- * read again only when there is a new entry.
+ * read again only for a new entry or another month.
  * @param {string[]} ids
+ * @param {{month: string}} view
  */
-function seriesSource(ids) {
+function seriesSource(ids, view) {
   const full = { newest: "", history: null };
   return {
     wantsAll: false,
@@ -126,18 +125,17 @@ function seriesSource(ids) {
     /** @param {AbortSignal} signal */
     async load(signal) {
       const path = pathOf("series", ids);
+      const query = { month: view.month };
       const [series, recent] = await Promise.all([
-        get(path, { targets: TARGETS }, signal),
-        get(`${path}/history`, {}, signal),
+        get(path, { targets: 1 }, signal),
+        get(`${path}/history`, query, signal),
       ]);
-      const newest = JSON.stringify(recent.entries.slice(-1));
+      const newest = JSON.stringify([query, recent.entries.slice(-1)]);
       if (this.wantsAll && newest !== full.newest) {
-        full.history = await get(`${path}/full-history`, {}, signal);
+        full.history = await get(`${path}/full-history`, query, signal);
         full.newest = newest;
       }
-      const mayUseLists = series.feed?.schedule.except.length > 0;
-      const site = mayUseLists && (await get(pathOf("sites", ids.slice(0, 1)), {}, signal));
-      return { series, history: full.history ?? recent, lists: site ? site.closed_lists : [] };
+      return { series, history: full.history ?? recent };
     },
   };
 }
@@ -152,11 +150,11 @@ export function seriesPage({ ids, signal }) {
   ];
   const below = `Form ${form} · feed ${feed} · entry ${entry}`;
   const head = h("div", pageHead(ids.join("/"), { above }));
-  const view = { month: "", date: "" };
-  const source = seriesSource(ids);
+  const view = { month: "now", date: "" };
+  const source = seriesSource(ids, view);
 
-  /** @param {{series: Series, history: History, lists: ClosedList[]}} data */
-  function render({ series, history, lists }) {
+  /** @param {{series: Series, history: History}} data */
+  function render({ series, history }) {
     const offer = offerFor(series, refresh);
     const beside = statusBadge(series.status);
     const tools = toolbar(series, offer);
@@ -178,7 +176,7 @@ export function seriesPage({ ids, signal }) {
         ),
         h(
           "div.stack",
-          card("Calendar", calendar(daysOf(series, history, lists), series.timezone, view)),
+          card("Calendar", calendar(history.days, view, refresh)),
           scheduleCard(series),
         ),
       ),

@@ -11,15 +11,15 @@ import { filterForm, paged } from "./loading.js";
 import { session } from "./session.js";
 import { fromNow } from "./time.js";
 import { badge, button, empty, pageHead, pair, table, toast } from "./widgets.js";
-import { counted, number, reasonWords } from "./words.js";
+import { counted, number } from "./words.js";
 
 /** @param {Site} site */
-export function siteState({ purging, held, down, down_reason, next_probe }) {
+export function siteState({ purging, held, down, down_text, next_probe }) {
   if (purging) return { tone: "plain", name: "Purging", text: "Its data is being removed" };
   if (held) return { tone: "warn", name: "Held", text: `Held by the operator ${fromNow(held)}` };
   if (!down) return { tone: "good", name: "Open", text: "" };
   const probe = Date.parse(next_probe) > Date.now() ? `; next probe ${fromNow(next_probe)}` : "";
-  const text = `Went down ${fromNow(down)}: ${reasonWords(down_reason)}${probe}`;
+  const text = `Went down ${fromNow(down)}: ${down_text}${probe}`;
   return { tone: "bad", name: "Down", text };
 }
 

@@ -58,6 +58,8 @@ export function reading(instant, zone) {
 
 /** @param {string} local the API's "Sun 2027-02-28 09:00 EST" */
 export function readingOfLocal(local) {
+  // For a zone that it no longer knows, the API gives RFC 3339.
+  if (!local.includes(" ")) return reading(local, "UTC");
   const [, date, time, zone] = local.split(" ");
   return { date, time, zone };
 }
@@ -88,6 +90,9 @@ export const formatTime = (instant, zone = browserZone) => formatReading(reading
 
 /** @param {string} local */
 export const formatLocal = (local) => formatReading(readingOfLocal(local));
+
+/** @param {string} local */
+export const formatLocalDate = (local) => formatDate(readingOfLocal(local).date);
 
 /** @type {[string, number][]} */
 const UNITS = [

@@ -18,28 +18,33 @@
  * @typedef {{summary: string, timezone: string, targets: Target[], ends: boolean,
  *   warnings: string[]}} Preview
  * @typedef {{opened: string, occurrence: string, reason: string, detail: string}} Issue
- * @typedef {{occurrence: string, target: string, reason: string}} FailedOccurrence
+ * @typedef {{occurrence: string, target_local: string, reason: string}} FailedOccurrence
  * @typedef {{series: string, label: string, status: string, cause: string, target: string,
  *   target_local: string, timezone: string, successes: number, progress: string, schedule: string,
- *   started: string, issue?: Issue, waiting?: {reason: string, text: string, until: string},
+ *   cause_text: string, issue_text: string, actions: string[], resume: string,
+ *   resume_local: string, started_local: string,
+ *   issue?: Issue, waiting?: {reason: string, text: string, until: string},
  *   next?: Preview, feed?: Feed, parent?: {submitted: string, deleted: boolean, values: Values},
  *   failures?: {consecutive: number, threshold: number, occurrences: FailedOccurrence[]}}} Series
  * @typedef {{id: string, occurrence: string, series: string, outcome: string, trigger: string,
  *   target_ms: number, started_ms: number, lateness_ms: number, duration_ms: number,
  *   child_entry: string, reason: string, tries: number, step: string, status: string,
  *   next_target_ms: number}} Attempt
- * @typedef {{time: string, cause: string, action: string, by: string, status: string,
- *   target: string}} Change
- * @typedef {{entries: {attempt?: Attempt, change?: Change}[], truncated: boolean}} History
+ * @typedef {{title: string, text: string, time: string, due: string, next: string,
+ *   resume: string}} Wording
+ * @typedef {{date: string, mark: string, today: boolean, lines: string[]}} Day
+ * @typedef {{entries: {attempt?: Attempt, words: Wording}[], truncated: boolean,
+ *   days: Day[]}} History
  * @typedef {{series: string, refusal: string, timezone: string, old_target: string,
- *   target: string, status: string}} Effect
+ *   target: string, status: string, old_target_local: string, target_local: string,
+ *   resume_local: string, occurrence: string}} Effect
  * @typedef {{stage: string, done: number, refused: number, effects: Effect[],
  *   refusals: {site: string, cause: string}[], receipts: object[], attempts: Attempt[],
- *   cursor: string, feeds_as_of: string}} Report
+ *   attempt_words: Wording[], cursor: string, feeds_as_of: string}} Report
  * @typedef {{active: number, paused: number, stopped: number, open_issues: number}} Counts
  * @typedef {{name: string, dates: string[]}} ClosedList
  * @typedef {{site: string, timezone: string, destination: string, closed_lists: ClosedList[],
- *   held: string, down: string, down_reason: string, next_probe: string, purging: boolean,
+ *   held: string, down: string, down_text: string, next_probe: string, purging: boolean,
  *   counts?: Counts}} Site
  * @typedef {{time: string, code: string, cause: string, event: string, site: string,
  *   form: string}} Rejection

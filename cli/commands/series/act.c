@@ -150,7 +150,7 @@ static bool print_attempts(const struct call *call, const Report *report)
         if (!call->json)
             output_line("%s: %s: %s", attempt->series,
                         operator_word(call, &outcome__descriptor, (int)attempt->outcome),
-                        attempt_summary(call, attempt));
+                        report->attempt_words[i]->text);
     }
     return succeeded;
 }

@@ -12,6 +12,3 @@ extern const GOptionEntry selection_options[];
 
 /* Sets `*selection` to NULL if none was given. */
 bool selection_read(Arena *arena, Selection **selection, GError **error);
-
-/* What came of an attempt, such as "child 102; 5 ms late". */
-const char *attempt_summary(const struct call *call, const Attempt *attempt);

@@ -3,7 +3,7 @@
 #include "cli/duration.h"
 #include "cli/output.h"
 #include "cli/table.h"
-#include "control/control.h"
+#include "control/view.h"
 #include "scheduler/series/condition.h"
 
 static int count = 5;
@@ -103,49 +103,32 @@ static bool show(const struct call *call, const struct caller *caller, GError **
     return true;
 }
 
-const char *attempt_summary(const struct call *call, const Attempt *attempt)
+static void add_entry(const struct call *call, Table *table, const HistoryEntry *entry)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (*attempt->child_entry)
-        g_string_append_printf(text, "child %s; ", attempt->child_entry);
-    if (attempt->outcome == OUTCOME_FAILURE)
-        g_string_append_printf(text, "%s, as far as %s; ", attempt->reason,
-                               operator_word(call, &step__descriptor, (int)attempt->step));
-    if (attempt->tries > 1)
-        g_string_append_printf(text, "%u tries; ", attempt->tries);
-    if (attempt->trigger == TRIGGER_SCHEDULE)
-        g_string_append_printf(text, "%s late", duration_format(call->arena, attempt->lateness_ms));
-    else
-        g_string_append_printf(text, "by %s",
-                               operator_word(call, &trigger__descriptor, (int)attempt->trigger));
-    return arena_strdup(call->arena, text->str);
-}
-
-static void add_attempt(const struct call *call, Table *table, const char *zone,
-                        const Attempt *attempt)
-{
-    table_add(table, operator_time(call, zone, attempt->started_ms),
-              operator_word(call, &outcome__descriptor, (int)attempt->outcome),
-              arena_printf(call->arena, "for %s; %s", operator_time(call, zone, attempt->target_ms),
-                           attempt_summary(call, attempt)),
-              NULL);
-}
-
-static void add_change(const struct call *call, Table *table, const char *zone,
-                       const Change *change)
-{
-    const char *what = operator_word(call, &cause__descriptor, (int)change->cause);
-    if (change->cause == CAUSE_SUBMITTED)
-        what = "started";
-    if (change->cause == CAUSE_ACTION)
-        what = operator_word(call, &action_kind__descriptor, (int)change->action);
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (*change->by)
-        g_string_append_printf(text, "by %s; ", change->by);
-    g_string_append(text, operator_word(call, &status__descriptor, (int)change->status));
-    if (change->target)
-        g_string_append_printf(text, ", next %s", operator_time(call, zone, change->target));
-    table_add(table, operator_time(call, zone, change->time), what, text->str, NULL);
+    const Wording *words = entry->words;
+    const Attempt *attempt =
+        entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT ? entry->attempt : NULL;
+    g_autoptr(GString) text = g_string_new(words->title);
+    if (attempt) {
+        g_string_append_printf(text, ": %s", words->text);
+        if (attempt->outcome == OUTCOME_FAILURE)
+            g_string_append_printf(text, " (%s)", attempt->reason);
+        g_string_append_printf(text, "; due %s", words->due);
+        if (attempt->tries > 1)
+            g_string_append_printf(text, "; %u tries", attempt->tries);
+        if (attempt->trigger == TRIGGER_SCHEDULE)
+            g_string_append_printf(text, "; %s late",
+                                   duration_format(call->arena, attempt->lateness_ms));
+    } else if (*words->next) {
+        g_string_append_printf(text, "; next %s", words->next);
+    } else if (*words->resume) {
+        g_string_append_printf(text, "; until %s", words->resume);
+    }
+    const char *what =
+        attempt
+            ? operator_word(call, &outcome__descriptor, (int)attempt->outcome)
+            : g_strdelimit(arena_strdup(call->arena, wording_change_code(entry->change)), "_", ' ');
+    table_add(table, words->time, what, text->str, NULL);
 }
 
 static bool tell(const struct call *call, const struct caller *caller, GError **error)
@@ -158,10 +141,8 @@ static bool tell(const struct call *call, const struct caller *caller, GError **
         const HistoryEntry *entry = history->entries[i];
         if (call->json)
             output_json(entry);
-        else if (entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT)
-            add_attempt(call, table, history->timezone, entry->attempt);
         else
-            add_change(call, table, history->timezone, entry->change);
+            add_entry(call, table, entry);
     }
     if (!call->json)
         table_print(table);

@@ -1,0 +1,140 @@
+/* Reasons, causes and history entries in words. The command line and the console both show these.
+ */
+#include "control/view.h"
+#include "proto/codec.h"
+
+static const char *const outcomes[] = {
+    [OUTCOME_SUCCESS] = "Submitted",
+    [OUTCOME_FAILURE] = "Failed",
+    [OUTCOME_SKIPPED_CONDITION] = "Skipped by its condition",
+    [OUTCOME_SKIPPED_MISSED] = "Skipped after downtime",
+    [OUTCOME_SKIPPED_ACTION] = "Skipped on request",
+};
+
+static const char *const skips[] = {
+    [OUTCOME_SKIPPED_CONDITION] = "the values did not pass the feed's run condition",
+    [OUTCOME_SKIPPED_MISSED] = "it was too late, and the feed skips missed runs",
+    [OUTCOME_SKIPPED_ACTION] = "the slot was used up without submitting",
+};
+
+static const char *const actions[] = {
+    [ACTION_KIND_START] = "Started",
+    [ACTION_KIND_RUN] = "Run asked for",
+    [ACTION_KIND_RETRY] = "Retry asked for",
+    [ACTION_KIND_SKIP] = "Skip asked for",
+    [ACTION_KIND_MOVE] = "Moved",
+    [ACTION_KIND_PAUSE] = "Paused",
+    [ACTION_KIND_RESUME] = "Resumed",
+    [ACTION_KIND_CANCEL] = "Canceled",
+    [ACTION_KIND_APPLY] = "Feed applied",
+};
+
+static const char *const statuses[] = {
+    [STATUS_ACTIVE] = "Resumed",      [STATUS_PAUSED] = "Paused",     [STATUS_STOPPED] = "Stopped",
+    [STATUS_COMPLETED] = "Completed", [STATUS_CANCELED] = "Canceled",
+};
+
+static const char *const causes[] = {
+    [CAUSE_SUBMITTED] = "its entry was submitted",
+    [CAUSE_ACTION] = "someone asked for it",
+    [CAUSE_LIMIT_REACHED] = "it reached its limit of successes",
+    [CAUSE_END_DATE] = "it reached its end date",
+    [CAUSE_FAILURE_THRESHOLD] = "it failed too often in a row",
+    [CAUSE_FEED_OFF] = "its feed was switched off",
+    [CAUSE_FEED_ON] = "its feed was switched on",
+    [CAUSE_FEED_DELETED] = "its feed was deleted",
+    [CAUSE_ENTRY_DELETED] = "its entry was deleted",
+    [CAUSE_FORM_DELETED] = "its form was deleted",
+    [CAUSE_PARENT_IS_CHILD] = "its entry turned out to be another series' child",
+    [CAUSE_PAUSE_ENDED] = "its pause ended",
+    [CAUSE_CALENDAR_CHANGED] = "the time zone's rules or a list of closed dates changed",
+    [CAUSE_PURGED] = "its site was purged",
+};
+
+static const struct {
+    const char *code, *words;
+} reasons[] = {
+    {"timeout", "the site did not answer in time"},
+    {"no_connection", "the site could not be reached"},
+    {"connection_lost", "the connection broke before the site answered"},
+    {"bad_certificate", "the site's certificate is not trusted"},
+    {"bad_destination", "the site's destination or secret cannot be used"},
+    {"bad_key", "the site does not accept Rondo's key"},
+    {"invalid_entry", "the form did not accept the values"},
+    {"form_closed", "the form takes no entries at present"},
+    {"form_not_found", "the site no longer has the form"},
+    {"too_large", "the child would be too large"},
+};
+
+/* A value that the table lacks, as one from a newer release, gets the schema's own word. */
+#define WORDS(table, type, value)                                                                  \
+    (char *)((size_t)(value) < G_N_ELEMENTS(table) && (table)[value]                               \
+                 ? (table)[value]                                                                  \
+                 : codec_enum_word(&type##__descriptor, (int)(value)))
+
+char *wording_cause(Cause cause)
+{
+    return cause ? WORDS(causes, cause, cause) : "";
+}
+
+char *wording_reason(Arena *arena, const char *code)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(reasons); i++)
+        if (strcmp(reasons[i].code, code) == 0)
+            return (char *)reasons[i].words;
+    if (!g_str_has_prefix(code, "http_"))
+        return g_strdelimit(arena_strdup(arena, code), "_", ' ');
+    const char *status = code + strlen("http_");
+    return arena_printf(arena, "the site %s with HTTP %s",
+                        *status == '4' ? "refused it" : "answered", status);
+}
+
+Wording *wording_attempt(Arena *arena, const char *timezone, const Attempt *attempt)
+{
+    Wording *words = ARENA_NEW(arena, Wording, WORDING__INIT);
+    words->title = WORDS(outcomes, outcome, attempt->outcome);
+    if (attempt->outcome == OUTCOME_FAILURE)
+        words->text = wording_reason(arena, attempt->reason);
+    else if (attempt->outcome != OUTCOME_SUCCESS)
+        words->text = WORDS(skips, outcome, attempt->outcome);
+    else if (*attempt->child_entry)
+        words->text = arena_printf(arena, "it made entry %s", attempt->child_entry);
+    else
+        words->text = "it was delivered";
+    words->time = view_local(arena, timezone, attempt->started_ms);
+    words->due = view_local(arena, timezone, attempt->target_ms);
+    words->next = view_local(arena, timezone, attempt->next_target_ms);
+    return words;
+}
+
+static char *change_title(Arena *arena, const Change *change)
+{
+    if (change->action)
+        return arena_join(arena, WORDS(actions, action_kind, change->action),
+                          *change->by ? " by " : "", change->by);
+    const char *what = WORDS(statuses, status, change->status);
+    if (change->cause == CAUSE_SUBMITTED)
+        what = "Started";
+    else if (change->cause == CAUSE_CALENDAR_CHANGED && change->status == STATUS_ACTIVE)
+        what = "Target corrected";
+    return arena_join(arena, what, ", as ", wording_cause(change->cause));
+}
+
+Wording *wording_change(Arena *arena, const char *timezone, const Change *change)
+{
+    Wording *words = ARENA_NEW(arena, Wording, WORDING__INIT);
+    words->title = change_title(arena, change);
+    words->time = view_local(arena, timezone, change->time);
+    words->next = view_local(arena, timezone, change->target);
+    words->resume = view_local(arena, timezone, change->resume);
+    return words;
+}
+
+const char *wording_change_code(const Change *change)
+{
+    if (change->cause == CAUSE_ACTION)
+        return codec_enum_word(&action_kind__descriptor, (int)change->action);
+    return change->cause == CAUSE_SUBMITTED
+               ? "started"
+               : codec_enum_word(&cause__descriptor, (int)change->cause);
+}
