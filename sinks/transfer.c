@@ -174,7 +174,7 @@ Transfer *transfer_finish(CURL *easy, CURLcode result)
     g_string_truncate(transfer->body, 0);
     if (!transfer->resent)
         return transfer;
-    /* curl resends on a dead connection five times in a handle's life, not for each request. */
+    /* curl resends on a dead connection five times for each handle, not for each request. */
     struct transfer_commons *commons = transfer->commons;
     transfer_free(transfer);
     return transfer_new(commons);

@@ -36,9 +36,9 @@ bool redis_tls_start(RedisTls *tls, redisContext *context, const char *host, con
         SSL_set_tlsext_host_name(session, host);
     if (SSL_set1_host(session, host) && redisInitiateSSL(context, session) == REDIS_OK)
         return true;
-    long verdict = SSL_get_verify_result(session);
-    if (verdict != X509_V_OK)
-        *rejection = X509_verify_cert_error_string(verdict);
+    long result = SSL_get_verify_result(session);
+    if (result != X509_V_OK)
+        *rejection = X509_verify_cert_error_string(result);
     SSL_free(session);
     return false;
 }

@@ -43,7 +43,7 @@ async function addSchedulers(queue, numbers, dataOf, firstMs) {
   const zoned = { pattern: dailyPattern(firstMs), tz: options.zone };
   const every = (number) => ({ every: DAY_MS, startDate: firstMs + number * options.gap_ms });
   const shared = numbers.values();
-  const lane = async () => {
+  const caller = async () => {
     for (const number of shared) {
       const data = dataOf(number);
       const repeat = options.kind === "zoned" ? zoned : every(number);
@@ -51,7 +51,7 @@ async function addSchedulers(queue, numbers, dataOf, firstMs) {
       await queue.upsertJobScheduler(name, repeat, { name: "due", data, opts });
     }
   };
-  await Promise.all(Array.from({ length: CALLS_AT_ONCE }, lane));
+  await Promise.all(Array.from({ length: CALLS_AT_ONCE }, caller));
 }
 
 async function create() {

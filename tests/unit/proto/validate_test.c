@@ -8,7 +8,7 @@ static Event *event_with(const char *members)
 }
 
 /* `cause` is NULL for a valid event. */
-static void assert_verdict(const Event *event, const char *cause)
+static void assert_cause(const Event *event, const char *cause)
 {
     GError *error = NULL;
     bool valid = validate_event(event, &error);
@@ -45,7 +45,7 @@ static void each_body_needs_its_ids(G_GNUC_UNUSED void **state)
         {"'form':7,'entry_updated':{'entry':1,'values':{'4':1,'5':1,'4':2}}", "given twice"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-        assert_verdict(event_with(cases[i][0]), cases[i][1]);
+        assert_cause(event_with(cases[i][0]), cases[i][1]);
 }
 
 static void an_action_takes_only_what_fits_its_kind(G_GNUC_UNUSED void **state)
@@ -69,10 +69,10 @@ static void an_action_takes_only_what_fits_its_kind(G_GNUC_UNUSED void **state)
         {"'kind':'skip','entries':[1],'reanchor':true", "reanchor does not go with skip"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-        assert_verdict(event_with(quoted("'form':7,'action':{'feed':3,%s}", cases[i][0])),
-                       cases[i][1]);
-    assert_verdict(event_with("'action':{'kind':'run','feed':3,'entries':[1]}"), "form is missing");
-    assert_verdict(event_with("'action':{'kind':'pause','filter':{}}"), NULL);
+        assert_cause(event_with(quoted("'form':7,'action':{'feed':3,%s}", cases[i][0])),
+                     cases[i][1]);
+    assert_cause(event_with("'action':{'kind':'run','feed':3,'entries':[1]}"), "form is missing");
+    assert_cause(event_with("'action':{'kind':'pause','filter':{}}"), NULL);
 }
 
 static void long_names_and_lists_are_too_large(G_GNUC_UNUSED void **state)
@@ -81,7 +81,7 @@ static void long_names_and_lists_are_too_large(G_GNUC_UNUSED void **state)
     Event *event = event_with("'form':7,'action':{'kind':'run','feed':3}");
     while (event->action->n_entries < ACTION_MAX_ENTRIES)
         ARENA_APPEND(scratch(), event->action, entries, "1");
-    assert_verdict(event, NULL);
+    assert_cause(event, NULL);
     ARENA_APPEND(scratch(), event->action, entries, "1");
     assert_false(validate_event(event, &error));
     assert_refusal(&error, ERROR_TOO_LARGE, "there are 1001");
@@ -95,15 +95,15 @@ static void long_names_and_lists_are_too_large(G_GNUC_UNUSED void **state)
 static void a_time_is_unset_or_in_milliseconds_and_in_range(G_GNUC_UNUSED void **state)
 {
     Event *event = event_with("'purge':{}");
-    assert_verdict(event, NULL);
+    assert_cause(event, NULL);
     event->time = 1801353600;
-    assert_verdict(event, "time: it looks like seconds");
+    assert_cause(event, "time: it looks like seconds");
     event->time *= 1000;
-    assert_verdict(event, NULL);
+    assert_cause(event, NULL);
     event->time *= 1000;
-    assert_verdict(event, "1970 to 2399");
+    assert_cause(event, "1970 to 2399");
     event->time = -1;
-    assert_verdict(event, "1970 to 2399");
+    assert_cause(event, "1970 to 2399");
 }
 
 static void a_newer_producer_may_add_facts_but_not_instructions(G_GNUC_UNUSED void **state)
@@ -115,11 +115,11 @@ static void a_newer_producer_may_add_facts_but_not_instructions(G_GNUC_UNUSED vo
                                     &events[1]->base, &events[2]->action->filter->base};
     for (size_t i = 0; i < G_N_ELEMENTS(extended); i++)
         *extended[i] = (ProtobufCMessage){extended[i]->descriptor, 1, &unknown};
-    assert_verdict(events[0], NULL);
-    assert_verdict(events[1], "no body that this release knows, only field number 99");
-    assert_verdict(events[2], "action.filter: this release does not know field number 99");
+    assert_cause(events[0], NULL);
+    assert_cause(events[1], "no body that this release knows, only field number 99");
+    assert_cause(events[2], "action.filter: this release does not know field number 99");
     events[2]->action->kind = 42;
-    assert_verdict(events[2], "action.kind: this release does not know the value 42");
+    assert_cause(events[2], "action.kind: this release does not know the value 42");
 }
 
 int main(void)
