@@ -163,7 +163,8 @@ bool caller_open(const struct caller *caller, unsigned shard, GError **error)
 bool caller_write(const struct caller *caller, unsigned shard, txn_fn *work, void *context,
                   GError **error)
 {
-    /* The work may refuse because of what it reads, so it must not see a shard that is not open. */
+    /* A shard that is not open may lack records, and the work would then refuse for a false cause.
+     */
     return caller_open(caller, shard, error) &&
            txn_run(caller_store(caller), shard, TXN_PLAIN, work, context, error);
 }

@@ -8,7 +8,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 
-/* A UUID for the process and a count, as a UUID for each event would cost more than parsing it. */
+/* One UUID for the process, plus a counter: making a UUID takes longer than parsing an event. */
 static char *fresh_id(Arena *arena)
 {
     static char *process;

@@ -134,8 +134,8 @@ Overview *overview_read(const struct caller *caller, const char *site, GError **
     return overview->counts ? overview : NULL;
 }
 
-/* Shards that a partition has nothing for are advanced only now and then, so the furthest one
- * tells how far the consumer is. */
+/* A shard's position lags while a partition has no events for that shard. So the highest of the
+ * shards' positions is taken as the consumer's. */
 static bool read_positions(Store *store, int64_t *offsets, int count, GError **error)
 {
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {

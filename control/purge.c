@@ -9,7 +9,8 @@ static bool forget_site(Txn *txn, void *context, GError **error)
     const char *forms = arena_printf(txn_arena(txn), "%s/%s", kind_word(KIND_FORM), receipt->site);
     if (!txn_fetch(txn, error))
         return false;
-    /* Without its record, what the platform has sent since would go to the default destination. */
+    /* Without the site's record, children of series begun since would go to the default
+     * destination. */
     if (txn_table_exists(txn, forms))
         return fail(error, ERROR_REFUSED,
                     "site %s was purged, but has had new events since; its settings stay",

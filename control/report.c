@@ -35,7 +35,8 @@ static struct row *verdict_row(Reading *reading, const Receipt *receipt)
                    receipt->event);
 }
 
-/* Of a verdict that still changes only the counts are kept, so a long wait takes no memory. */
+/* Until a verdict has finished only its counts are copied, so that polling does not fill the arena.
+ */
 static void tally_take(struct tally *tally, size_t i, Reading *reading)
 {
     Txn *txn = reading_txn(reading, tally->receipts[i]->site);

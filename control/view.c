@@ -3,6 +3,7 @@
 #include "proto/codec.h"
 #include "proto/instant.h"
 #include "scheduler/calendar/words.h"
+#include "scheduler/series/action.h"
 #include "scheduler/series/child.h"
 #include "scheduler/series/health.h"
 #include "sinks/destination.h"
@@ -66,6 +67,10 @@ SeriesView *view_series(Arena *arena, const struct name *name, const Series *ser
     view->cause = series->cause;
     view->timezone = arena_strdup(arena, series->feed->schedule->timezone);
     view->cause_text = wording_cause(series->cause);
+    view->actions = ARENA_ARRAY(arena, ActionKind, action_kind__descriptor.n_values);
+    for (ActionKind kind = 0; kind < action_kind__descriptor.n_values; kind++)
+        if (action_fits(kind, series->status))
+            view->actions[view->n_actions++] = kind;
     view->target = series_target_ms(series);
     view->target_local = view_local(arena, view->timezone, view->target);
     view->resume = series->status == STATUS_PAUSED ? series->resume_ms : 0;

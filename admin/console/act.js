@@ -95,7 +95,7 @@ export function act(kind, subject, onChange) {
     lookAhead(delayMs);
   }
 
-  // The button never comes back: after a lost answer, a second click could bill twice.
+  // The button is not enabled again, since after a lost answer a second click could bill twice.
   async function submit() {
     deciding.abort();
     options.remove();

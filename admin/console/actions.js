@@ -1,16 +1,13 @@
-// The actions on series: what each is called, does, fits and asks for.
+// The actions on series: what each is called, does and asks for. The API says which ones fit.
 
 /** @import {Child} from "./dom.js" */
 import { checkbox, field, input } from "./fields.js";
-
-const UNENDED = ["active", "paused", "stopped"];
 
 /**
  * @typedef {object} Action
  * @property {string} name on the button that opens it
  * @property {string} verb on the button that confirms it
  * @property {string} symbol
- * @property {string[]} fits statuses
  * @property {string} text
  * @property {string} done as in "3 series paused"
  * @property {boolean} [danger]
@@ -32,7 +29,6 @@ export const ACTIONS = {
     name: "Run now",
     verb: "Submit now",
     symbol: "run",
-    fits: ["active"],
     text: "Submits the next slot now, whatever the run condition says, and uses that slot up.",
     done: "asked to run",
     submits: true,
@@ -43,7 +39,6 @@ export const ACTIONS = {
     name: "Retry",
     verb: "Submit again",
     symbol: "retry",
-    fits: [...UNENDED, "completed"],
     text: "Submits a failed occurrence again, under the same id. The schedule stays as it is.",
     done: "asked to retry",
     submits: true,
@@ -52,7 +47,6 @@ export const ACTIONS = {
     name: "Resume",
     verb: "Resume",
     symbol: "run",
-    fits: ["paused", "stopped"],
     text: "Goes on at the next future slot. The slots in between are not made up.",
     done: "resumed",
   },
@@ -60,7 +54,6 @@ export const ACTIONS = {
     name: "Skip",
     verb: "Skip the slot",
     symbol: "skip",
-    fits: ["active"],
     text: "Uses up the next slot without submitting anything.",
     done: "skipped a slot",
   },
@@ -68,7 +61,6 @@ export const ACTIONS = {
     name: "Move",
     verb: "Move",
     symbol: "move",
-    fits: ["active"],
     text: "Sets the next target. Later slots are counted from it.",
     done: "moved",
     options: (request, zoneHint) => when("New target", request, zoneHint, true),
@@ -77,7 +69,6 @@ export const ACTIONS = {
     name: "Pause",
     verb: "Pause",
     symbol: "pause",
-    fits: ["active"],
     text: "Submits nothing until it is resumed. The slots in between are not made up.",
     done: "paused",
     options: (request, zoneHint) => when("Resume by itself at", request, `Optional. ${zoneHint}`),
@@ -86,7 +77,6 @@ export const ACTIONS = {
     name: "Apply feed",
     verb: "Apply",
     symbol: "apply",
-    fits: UNENDED,
     text: "Takes the feed's schedule, end and missed-run policy. Anchor date and counts stay.",
     done: "updated from the feed",
   },
@@ -94,7 +84,6 @@ export const ACTIONS = {
     name: "Start again",
     verb: "Start",
     symbol: "run",
-    fits: ["completed", "canceled"],
     text: "Starts afresh from the feed as it is saved now. Nothing is submitted for the past.",
     done: "started",
     options: (request, zoneHint) => [
@@ -106,7 +95,6 @@ export const ACTIONS = {
     name: "Cancel series",
     verb: "Cancel series",
     symbol: "cancel",
-    fits: UNENDED,
     text: "Ends the series. The children that it has made stay.",
     done: "canceled",
     danger: true,

@@ -4,7 +4,7 @@
 import { h, repaint } from "./dom.js";
 import { busy, button, errorNotice } from "./widgets.js";
 
-/** The rest of the opener's double click, or of its Enter held down, must not use the dialog. */
+/** If a double click or a held Enter key opened the dialog, its repeats must not confirm it. */
 function ignoreOpeningGesture() {
   let clicked = false;
   return {

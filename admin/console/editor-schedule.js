@@ -64,7 +64,7 @@ function weekdayPicker(schedule) {
   const open = new Set(schedule.weekdays?.length ? schedule.weekdays : DAY_IDS);
   const days = DAY_IDS.map((id, i) => {
     const write = (/** @type {boolean} */ checked) => {
-      // No weekdays at all would be read as all seven, so the last one stays.
+      // The API reads an empty list as all seven days, so the last ticked day cannot be unticked.
       if (checked) open.add(id);
       else if (open.size > 1) open.delete(id);
       days[i].querySelector("input").checked = open.has(id);

@@ -10,7 +10,7 @@ const PAGE_SIZE = 50;
 /** An unchanged result is drawn again only this often, for words such as "in 3 minutes". */
 const REDRAW_MS = 15_000;
 
-/** Repainting would be wasted, or would take something from under the reader's hands. */
+/** The tab is hidden, or a repaint would clear selected text or disturb an open dialog. */
 const isBadMoment = () =>
   document.hidden || !getSelection().isCollapsed || document.querySelector("dialog[open]");
 

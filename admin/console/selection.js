@@ -66,9 +66,9 @@ export function newSelection(filters, onChange) {
     const subject = everything
       ? { labels, request: { filter: actionFilter(filters) }, words: "All series that match" }
       : { labels, request: { series: [...chosen] }, words: `${number(chosen.size)} series` };
-    const statuses = new Set(listed.filter((it) => chosen.has(it.series)).map((it) => it.status));
+    const fitting = new Set(listed.flatMap((it) => (chosen.has(it.series) ? it.actions : [])));
     const fits = (/** @type {string} */ kind) =>
-      everything ? kind !== "start" : ACTIONS[kind].fits.some((status) => statuses.has(status));
+      everything ? kind !== "start" : fitting.has(kind);
     const mayWiden = !everything && hasMore && head.checked && actionFilter(filters);
     const widen = () => ((everything = true), update());
     return [

@@ -34,7 +34,7 @@ const REFRESH_MS = 4000;
  * @returns {Offer}
  */
 const offerFor = (series, onChange) => (kind, look, failed) => {
-  if (!session.mayWrite || !ACTIONS[kind].fits.includes(series.status)) return false;
+  if (!session.mayWrite || !series.actions.includes(kind)) return false;
   const name = series.label || series.series;
   /** @type {Subject} */
   const subject = {

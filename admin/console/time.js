@@ -10,7 +10,7 @@ export const browserZone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 const clocks = new Map();
 
 /**
- * Each locale abbreviates only the zones near it, so there are several.
+ * A locale has abbreviations only for the zones of its region, so several locales are tried.
  * @param {string} timeZone
  * @returns {Intl.DateTimeFormat[]}
  */

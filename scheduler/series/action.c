@@ -250,12 +250,17 @@ static const struct {
     [ACTION_KIND_SKIP] = {skip, IN(ACTIVE), "an active series"},
 };
 
+bool action_fits(ActionKind kind, Status status)
+{
+    return (unsigned)kind < G_N_ELEMENTS(actions) && (unsigned)status <= STATUS_CANCELED &&
+           actions[kind].statuses & (1U << status);
+}
+
 static bool require_status(const Series *series, ActionKind kind, GError **error)
 {
     if (!series)
         return kind == ACTION_KIND_START || fail(error, ERROR_NOT_FOUND, "no such series");
-    if ((unsigned)series->status <= STATUS_CANCELED &&
-        actions[kind].statuses & (1U << series->status))
+    if (action_fits(kind, series->status))
         return series->status != STATUS_ACTIVE || series->target ||
                fail(error, ERROR_MALFORMED, "the stored record is active without a target");
     return fail(error, ERROR_REFUSED, "the series is %s, and %s is for %s",

@@ -7,6 +7,9 @@
  * the series has just had changes nothing. */
 bool series_act(struct series_context *context, const Event *event, GError **error);
 
+/* Whether the action is for a series of that status. It may still refuse for another cause. */
+bool action_fits(ActionKind kind, Status status);
+
 bool series_matches(const Series *series, const Filter *filter);
 
 /* Whether the event's filter chooses the series, which has not yet had that action. */
