@@ -1,4 +1,4 @@
-/* The frame of the command line. cli/commands/NAME.c defines `const struct command NAME_command`:
+/* The commands. cli/commands/NAME.c defines `const struct command NAME_command`:
  *
  *     static char *site;
  *     static const GOptionEntry options[] = {
@@ -54,7 +54,7 @@ struct command {
     const GOptionEntry *options;        /* a group's options hold for all its subcommands */
     const GOptionEntry *shared_options; /* a second list, for those that several commands take */
 
-    /* The frame prints the error. The status is 2 for ERROR_USAGE, and otherwise 1. A command
+    /* command_main prints the error. The status is 2 for ERROR_USAGE, and otherwise 1. A command
      * that has said all there is to say may return false without an error. */
     bool (*run)(const struct call *call, GError **error);
     int variant; /* for commands that share one `run` */

@@ -1,37 +1,10 @@
-#include "cli/ini.h"
-
-#include <errno.h>
-#include <stdio.h>
-#include <string.h>
+/* INI files as people save them. GKeyFile will not do: it knows no line numbers, and refuses a
+ * byte order mark and keys outside a section. */
+#include "cli/settings.h"
 
 #include "runtime/text.h"
 
 #define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
-
-enum { INI_MAX_BYTES = 1024 * 1024 };
-
-/* It may be a pipe or a device, so its size is known only by reading. */
-static char *read_text(const char *path, GError **error)
-{
-    g_autofree char *text = g_malloc(INI_MAX_BYTES + 1);
-    FILE *file = fopen(path, "re");
-    size_t size = file ? fread(text, 1, INI_MAX_BYTES + 1, file) : 0;
-    int cause = !file || ferror(file) ? errno : 0;
-    if (file)
-        (void)fclose(file);
-
-    if (cause) {
-        fail(error, ERROR_USAGE, "cannot read %s: %s", path, g_strerror(cause));
-    } else if (size > INI_MAX_BYTES) {
-        fail(error, ERROR_USAGE, "%s is larger than 1 MiB", path);
-    } else if (!g_utf8_validate_len(text, size, NULL)) {
-        fail(error, ERROR_USAGE, "%s is not UTF-8 text: save it as UTF-8", path);
-    } else {
-        text[size] = '\0';
-        return g_steal_pointer(&text);
-    }
-    return NULL;
-}
 
 /* Text that was pasted or joined brings no-break spaces and byte order marks. */
 static char *trim(char *text)
@@ -121,12 +94,14 @@ static char *take_line(char **rest)
 
 GArray *ini_read(Arena *arena, const char *path, GError **error)
 {
-    g_autofree char *text = read_text(path, error);
-    if (!text)
+    g_autoptr(GError) cause = NULL;
+    char *rest = text_read_file(arena, path, &cause);
+    if (!rest) {
+        fail(error, ERROR_USAGE, "%s", cause->message);
         return NULL;
+    }
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct ini_entry));
     const char *section = "";
-    char *rest = text;
     for (int number = 1; *rest; number++) {
         char *line = take_line(&rest);
         if (is_blank(line))

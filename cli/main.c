@@ -23,7 +23,7 @@ static const struct command rondo = {
 
 int main(G_GNUC_UNUSED int argc, char **argv)
 {
-    /* Arguments are UTF-8 whatever the locale, which in containers and cron jobs is C. */
+    /* Text is UTF-8 whatever the locale, which in containers and cron jobs is C. */
     g_setenv("CHARSET", "UTF-8", true);
     /* A peer that hangs up is an error to handle, and not the end of the process. */
     (void)signal(SIGPIPE, SIG_IGN);

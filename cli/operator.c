@@ -4,12 +4,10 @@
 #include "cli/output.h"
 #include "control/view.h"
 #include "proto/codec.h"
+#include "runtime/text.h"
 #include "scheduler/recovery/relay.h"
 
-#include <errno.h>
-#include <stdio.h>
-
-enum { PATIENCE_MS = 5000, FILE_MAX_BYTES = 4 * 1024 * 1024 };
+enum { PATIENCE_MS = 5000 };
 
 char *operator_wait;
 
@@ -76,23 +74,10 @@ bool operator_report(const struct call *call, const Report *report)
 
 char *operator_read(Arena *arena, const char *path, GError **error)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
-    g_autofree char *text = g_malloc(FILE_MAX_BYTES + 1);
-    size_t size = file ? fread(text, 1, FILE_MAX_BYTES + 1, file) : 0;
-    int cause = !file || ferror(file) ? errno : 0;
-    if (file && file != stdin)
-        fclose(file);
-    if (cause)
-        fail(error, ERROR_FAILED, "cannot read %s: %s", path, g_strerror(cause));
-    else if (size > FILE_MAX_BYTES)
-        fail(error, ERROR_TOO_LARGE, "%s is over 4 MiB", path);
-    else if (size == 0)
+    char *text = text_read_file(arena, path, error);
+    if (text && !*text)
         fail(error, ERROR_MALFORMED, "%s is empty", path);
-    else if (!g_utf8_validate_len(text, size, NULL))
-        fail(error, ERROR_MALFORMED, "%s is not UTF-8 text", path);
-    else
-        return arena_strndup(arena, text, size);
-    return NULL;
+    return text && *text ? text : NULL;
 }
 
 size_t operator_split(Arena *arena, const char *list, char ***items)

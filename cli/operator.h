@@ -1,4 +1,4 @@
-/* What the commands that work on a deployment share: the way to scheduler/control, and reports. */
+/* What the commands that work on a deployment share: the way to control/, and reports. */
 #pragma once
 
 #include "cli/command.h"
@@ -30,7 +30,7 @@ void operator_relay(const struct call *call);
  * report. Returns whether nothing was refused. */
 bool operator_report(const struct call *call, const Report *report);
 
-/* A small text file, or with "-" standard input. */
+/* text_read_file, but an empty file is an error. */
 char *operator_read(Arena *arena, const char *path, GError **error);
 
 /* Splits a list at its commas, without spaces and empty items. Returns how many there are. */

@@ -23,5 +23,15 @@ bool output_confirm(const char *question, GError **error);
 /* Whether standard output has failed or its reader has left, so that a long listing can stop. */
 bool output_closed(void);
 
-/* The frame calls this last. A failed write is an error, but a reader that left is not. */
+/* command_main calls this last. A failed write is an error, but a reader that left is not. */
 bool output_finish(GError **error);
+
+/* Aligned columns. Headings and cells are NULL-terminated lists, and are copied.
+ * table_new(NULL, NULL) has no headings. */
+typedef struct table Table;
+
+Table *table_new(const char *heading, ...) G_GNUC_NULL_TERMINATED;
+void table_add(Table *table, ...) G_GNUC_NULL_TERMINATED;
+void table_print(const Table *table);
+void table_free(Table *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)

@@ -22,9 +22,9 @@ struct role_row {
     const char *name;
     /* Loops until a stop is requested, and fails only when waiting would not help. */
     bool (*run)(const struct settings *settings, GError **error);
-    enum role pulse;   /* ROLE_COUNT for none */
-    bool by_choice;    /* --roles names it; the others run in every process */
-    bool before_kafka; /* it starts while the others still wait for the topics */
+    enum role heartbeat; /* what /readyz watches; ROLE_COUNT for nothing */
+    bool by_choice;      /* --roles names it; the others run in every process */
+    bool before_kafka;   /* it starts while the others still wait for the topics */
     unsigned (*count_threads)(const struct settings *settings); /* NULL for one */
 };
 
@@ -93,8 +93,8 @@ static void announce(const Service *service)
 {
     g_autoptr(GString) names = g_string_new(NULL);
     for (size_t i = 0; i < ROW_COUNT; i++) {
-        if (service->chosen[i] && roles[i].pulse != ROLE_COUNT)
-            metrics_expect(roles[i].pulse);
+        if (service->chosen[i] && roles[i].heartbeat != ROLE_COUNT)
+            metrics_expect(roles[i].heartbeat);
         if (service->chosen[i] && roles[i].by_choice)
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", roles[i].name);
     }
@@ -196,7 +196,7 @@ void service_summarize(Service *service)
                  news[COUNTER_ATTEMPTS_SUCCESS], news[COUNTER_ATTEMPTS_FAILURE], skipped);
 }
 
-/* Workers outlast the keeper, which would otherwise see to this. */
+/* The keeper usually writes the statistics, but it stops before the workers do. */
 static void flush_stats(const struct settings *settings)
 {
     g_autoptr(Store) store = store_new(settings, NULL);

@@ -3,7 +3,6 @@
 #include "cli/settings.h"
 
 #include "cli/duration.h"
-#include "cli/ini.h"
 #include "runtime/kafka.h"
 #include "runtime/log.h"
 #include "runtime/text.h"

@@ -33,3 +33,13 @@ struct settings *settings_load(Arena *arena, char **flags, char **environment, G
 
 /* A RONDO_ variable that is no setting may be another program's, so it is only a warning. */
 void settings_warn_of_unknown(char **environment);
+
+struct ini_entry {
+    const char *origin;  /* "rondo.ini line 3" */
+    const char *section; /* in lower case; "" before the first */
+    const char *key;     /* in lower case; NULL for the section's own heading */
+    const char *value;
+};
+
+/* The file's entries, in order, with their texts in `arena`. An error quotes no value. */
+GArray *ini_read(Arena *arena, const char *path, GError **error);

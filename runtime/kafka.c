@@ -1,6 +1,7 @@
 #include "runtime/kafka.h"
 
 #include "runtime/log.h"
+#include "runtime/text.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -26,7 +27,7 @@ static const char *const common_defaults[] = {
     /* clang-format on */
 };
 
-/* All clients meet the same outage, so their complaints are thinned out together. */
+/* An outage makes every client log the same warning, so one limit is shared by them all. */
 static struct {
     GMutex lock;
     gint64 said_us;
@@ -109,6 +110,37 @@ bool kafka_fail(GError **error, rd_kafka_resp_err_t code, const char *topic)
     default:
         return fail(error, ERROR_UNAVAILABLE, "topic %s: %s", topic, rd_kafka_err2str(code));
     }
+}
+
+/* librdkafka lists its properties only as a table for people, with the name first in each row. */
+static char *suggest_property(const char *name)
+{
+    char *table = NULL;
+    size_t size = 0;
+    FILE *file = open_memstream(&table, &size);
+    if (!file)
+        return g_strdup("");
+    rd_kafka_conf_properties_show(file);
+    (void)fclose(file);
+    g_auto(GStrv) rows = g_strsplit(table, "\n", -1);
+    free(table);
+    for (char **row = rows; *row; row++)
+        (*row)[strcspn(*row, " ")] = '\0';
+    return text_suggest(name, (const char *const *)rows, g_strv_length(rows));
+}
+
+bool kafka_check_property(const char *name, const char *value, GError **error)
+{
+    char cause[512];
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+    rd_kafka_conf_res_t result = rd_kafka_conf_set(conf, name, value, cause, sizeof cause);
+    rd_kafka_conf_destroy(conf);
+    if (result == RD_KAFKA_CONF_UNKNOWN) {
+        g_autofree char *hint = suggest_property(name);
+        return fail(error, ERROR_USAGE, "unknown Kafka property \"%s\"%s", name, hint);
+    }
+    /* The cause quotes only numbers and choices: a secret is a string, which is never refused. */
+    return result == RD_KAFKA_CONF_OK || fail(error, ERROR_USAGE, "%s", cause);
 }
 
 static bool set_property(rd_kafka_conf_t *conf, const char *name, const char *value, GError **error)
@@ -205,7 +237,7 @@ void kafka_close(rd_kafka_t *client)
     }
 }
 
-/* Any request for a leader wakes its thread, so this asks one and does not wait for the answer. */
+/* Any request to a broker wakes the thread that fetches from it. The answer is not needed. */
 void kafka_wake_fetchers(rd_kafka_t *client, const rd_kafka_topic_partition_list_t *partitions)
 {
     if (rd_kafka_version() >= VERSION_WITH_QUEUE_BACKOFF)

@@ -1,6 +1,8 @@
 #include "runtime/text.h"
 
+#include <errno.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -174,4 +176,25 @@ static int compare_texts(const void *a, const void *b)
 void texts_sort(char **texts, size_t count)
 {
     qsort(texts, count, sizeof *texts, compare_texts);
+}
+
+/* It may be a pipe or a device, so its size is known only by reading. */
+char *text_read_file(Arena *arena, const char *path, GError **error)
+{
+    enum { MAX_BYTES = 4 * 1024 * 1024 };
+    g_autofree char *text = g_malloc(MAX_BYTES + 1);
+    FILE *file = g_str_equal(path, "-") ? stdin : fopen(path, "re");
+    size_t size = file ? fread(text, 1, MAX_BYTES + 1, file) : 0;
+    int cause = !file || ferror(file) ? errno : 0;
+    if (file && file != stdin)
+        (void)fclose(file);
+    if (cause)
+        fail(error, ERROR_FAILED, "cannot read %s: %s", path, g_strerror(cause));
+    else if (size > MAX_BYTES)
+        fail(error, ERROR_TOO_LARGE, "%s is over 4 MiB", path);
+    else if (!g_utf8_validate_len(text, size, NULL))
+        fail(error, ERROR_MALFORMED, "%s is not UTF-8 text: save it as UTF-8", path);
+    else
+        return arena_strndup(arena, text, size);
+    return NULL;
 }

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "runtime/arena.h"
+#include "runtime/error.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
@@ -38,6 +39,9 @@ GBytes *base64_decode(const char *text);
 
 /* In the order of strcmp. */
 void texts_sort(char **texts, size_t count);
+
+/* A UTF-8 file of at most 4 MiB, or with "-" standard input. */
+char *text_read_file(Arena *arena, const char *path, GError **error);
 
 static inline char *or_empty(const char *text)
 {

@@ -19,7 +19,7 @@ enum { WATCH_EVERY_MS = 100, FIRST_WAVE_US = 12 * G_USEC_PER_SEC };
 
 static const enum topic shown_topics[] = {TOPIC_SERIES, TOPIC_REJECTED, TOPIC_ATTEMPTS};
 
-/* In place of the user's own. The built-in broker sits out each of these times in full. */
+/* These replace the user's properties. The built-in broker always waits out each time in full. */
 static const char *const broker_properties[] = {
     "fetch.wait.max.ms=50",
     "session.timeout.ms=6000",
@@ -139,7 +139,7 @@ static bool watch(const struct call *call, const struct settings *settings, GErr
         return !*error;
     introduce(call, settings, link);
 
-    /* The sample's first wave of lines pushes the guide off the screen. */
+    /* The sample's first lines push the guide off the screen. */
     bool owes_guide = sample && !call->json;
     gint64 start_us = g_get_monotonic_time();
     gint64 limit_us = seconds < 0 ? G_MAXINT64 : seconds * G_TIME_SPAN_SECOND;

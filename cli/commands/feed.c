@@ -1,7 +1,6 @@
 #include "cli/operator.h"
 #include "cli/output.h"
 #include "cli/schedule_options.h"
-#include "cli/table.h"
 #include "control/control.h"
 #include "proto/json.h"
 #include "runtime/text.h"

@@ -61,7 +61,7 @@ static int64_t now_ms(const struct import *import)
     return store_now_ms(control_store(import->caller.control), shard_of(site_name));
 }
 
-/* Such a pair may have had a series that ended, and of which nothing is left to say so. */
+/* This feed and entry may have had a series that ended so long ago that it was swept away. */
 static bool may_be_forgotten(const struct import *import, const SavedFeed *saved,
                              int64_t submitted_ms)
 {
@@ -69,8 +69,8 @@ static bool may_be_forgotten(const struct import *import, const SavedFeed *saved
            now_ms(import) - import->call->settings->keep_ended_ms;
 }
 
-/* Empty where the feed must choose: it has an anchor field; or the anchor is later today, which a
- * start action would take for the first slot. */
+/* Empty, so that the feed chooses the anchor, in two cases: it has an anchor field; or the anchor
+ * would be later today, which a start action would take for the first slot. */
 static char *anchor_of(const struct import *import, const Feed *feed, int64_t submitted_ms)
 {
     Arena *arena = import->caller.arena;

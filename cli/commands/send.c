@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Kafka's answers are awaited this often, so that a failure is placed within so many events. */
+/* Kafka's answers are awaited after this many events, so that a failure can name a line. */
 enum { CONFIRM_EVERY_EVENTS = 50000, SEND_TIMEOUT_MS = 30000 };
 
 static gboolean backdate;

@@ -1,6 +1,5 @@
 #include "cli/operator.h"
 #include "cli/output.h"
-#include "cli/table.h"
 #include "control/control.h"
 
 enum { SITES_AT_ONCE = 1000 };

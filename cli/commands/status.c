@@ -1,7 +1,6 @@
 #include "cli/duration.h"
 #include "cli/operator.h"
 #include "cli/output.h"
-#include "cli/table.h"
 #include "control/overview.h"
 #include "runtime/text.h"
 

@@ -1,6 +1,5 @@
 #include "cli/operator.h"
 #include "cli/output.h"
-#include "cli/table.h"
 #include "control/tokens.h"
 #include "runtime/text.h"
 

@@ -13,7 +13,7 @@ struct dev_redis {
     GPid pid; /* 0 when none runs */
 };
 
-/* Ctrl-C must not reach it: the roles need it while they stop. */
+/* Ctrl-C must not reach Redis, which the roles still need while they stop. */
 static void tie_to_parent(G_GNUC_UNUSED void *data)
 {
     setsid();

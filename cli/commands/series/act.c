@@ -1,7 +1,6 @@
 /* The nine actions of rondo series. */
 #include "cli/commands/series/series.h"
 #include "cli/output.h"
-#include "cli/table.h"
 #include "control/control.h"
 #include "proto/json.h"
 #include "proto/json_tree.h"
@@ -17,7 +16,7 @@ static bool read_values(Arena *arena, ActionRequest *request, GError **error)
 {
     const char *text =
         values[strspn(values, " \t\r\n")] == '{' ? values : operator_read(arena, values, error);
-    /* Alone first, so that an error's position is the user's, and nothing can follow the object. */
+    /* It is parsed alone first, so that an error gives a position in the user's own text. */
     const ActionRequest *read = NULL;
     if (text && json_tree_parse(arena, text, strlen(text), error)) {
         text = arena_printf(arena, "{\"values\":%s}", text + strcspn(text, "{["));
@@ -132,7 +131,7 @@ static bool confirm_apply(const struct call *call, const struct caller *caller,
         return false;
     if (sum.done > PREVIEW_ROWS && !call->json)
         output_line("and %u more, which --dry-run lists", sum.done - PREVIEW_ROWS);
-    /* A preview that saw no feed allows none. */
+    /* 0 would switch the check off. With 1, a feed that is saved after the preview is refused. */
     request->feeds_as_of = MAX(sum.feeds_as_of, 1);
     return yes || !(sum.done + sum.refused) ||
            output_confirm(arena_printf(call->arena, "Apply to %u series (%u would be refused)?",

@@ -1,7 +1,6 @@
 #include "cli/commands/series/series.h"
 #include "cli/duration.h"
 #include "cli/output.h"
-#include "cli/table.h"
 #include "control/control.h"
 #include "proto/codec.h"
 #include "runtime/text.h"

@@ -2,7 +2,6 @@
 #include "cli/commands/series/series.h"
 #include "cli/duration.h"
 #include "cli/output.h"
-#include "cli/table.h"
 #include "control/view.h"
 #include "scheduler/series/condition.h"
 
