@@ -38,4 +38,8 @@ struct settings {
     unsigned concurrency;   /* of a site without its own */
     unsigned max_in_flight; /* of a process; its worker threads get equal shares */
     unsigned worker_threads;
+
+    /* The quotas of a site without its own. 0 is no limit. */
+    int64_t min_interval_ms;
+    unsigned max_series, max_stored_mib, max_jobs, event_rate;
 };
