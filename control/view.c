@@ -1,5 +1,6 @@
 #include "control/view.h"
 
+#include "proto/answer.h"
 #include "proto/codec.h"
 #include "proto/instant.h"
 #include "scheduler/calendar/words.h"
@@ -83,7 +84,7 @@ SeriesView *view_series(Arena *arena, const struct name *name, const Series *ser
     view->started_local = view_local(arena, view->timezone, view->started);
     if (series_has_open_issue(series)) {
         view->issue = codec_copy(arena, series->issue);
-        view->issue_text = wording_reason(arena, series->issue->reason);
+        view->issue_text = (char *)reason_words(arena, series->issue->reason);
     }
     return view;
 }
@@ -110,7 +111,7 @@ SiteView *view_site(const struct caller *caller, const char *name, const Site *s
     if (site_is_down(site)) {
         view->down = site->health->down_ms;
         view->down_reason = site->health->reason;
-        view->down_text = wording_reason(caller->arena, site->health->reason);
+        view->down_text = (char *)reason_words(caller->arena, site->health->reason);
         view->next_probe = site->health->probe_ms;
     }
     return view;

@@ -29,9 +29,8 @@ Refusal *view_refusal(Arena *arena, const char *site, const char *cause);
 /* Adds the times in the series' zone. */
 Effect *view_effect(Arena *arena, Effect *effect);
 
-/* "its feed was switched off"; "the site did not answer in time". */
+/* "its feed was switched off". */
 char *wording_cause(Cause cause);
-char *wording_reason(Arena *arena, const char *code);
 
 Wording *wording_attempt(Arena *arena, const char *timezone, const Attempt *attempt);
 Wording *wording_change(Arena *arena, const char *timezone, const Change *change);

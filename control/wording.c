@@ -1,6 +1,7 @@
-/* Reasons, causes and history entries in words. The command line and the console both show these.
+/* Causes and history entries in words. The command line and the console both show these.
  */
 #include "control/view.h"
+#include "proto/answer.h"
 #include "proto/codec.h"
 
 static const char *const outcomes[] = {
@@ -9,12 +10,6 @@ static const char *const outcomes[] = {
     [OUTCOME_SKIPPED_CONDITION] = "Skipped by its condition",
     [OUTCOME_SKIPPED_MISSED] = "Skipped after downtime",
     [OUTCOME_SKIPPED_ACTION] = "Skipped on request",
-};
-
-static const char *const skips[] = {
-    [OUTCOME_SKIPPED_CONDITION] = "the values did not pass the feed's run condition",
-    [OUTCOME_SKIPPED_MISSED] = "it was too late, and the feed skips missed runs",
-    [OUTCOME_SKIPPED_ACTION] = "the slot was used up without submitting",
 };
 
 static const char *const actions[] = {
@@ -51,21 +46,6 @@ static const char *const causes[] = {
     [CAUSE_PURGED] = "its site was purged",
 };
 
-static const struct {
-    const char *code, *words;
-} reasons[] = {
-    {"timeout", "the site did not answer in time"},
-    {"no_connection", "the site could not be reached"},
-    {"connection_lost", "the connection broke before the site answered"},
-    {"bad_certificate", "the site's certificate is not trusted"},
-    {"bad_destination", "the site's destination or secret cannot be used"},
-    {"bad_key", "the site does not accept Rondo's key"},
-    {"invalid_entry", "the form did not accept the values"},
-    {"form_closed", "the form takes no entries at present"},
-    {"form_not_found", "the site no longer has the form"},
-    {"too_large", "the child would be too large"},
-};
-
 /* A value that the table lacks, as one from a newer release, gets the schema's own word. */
 #define WORDS(table, type, value)                                                                  \
     (char *)((size_t)(value) < G_N_ELEMENTS(table) && (table)[value]                               \
@@ -77,26 +57,12 @@ char *wording_cause(Cause cause)
     return cause ? WORDS(causes, cause, cause) : "";
 }
 
-char *wording_reason(Arena *arena, const char *code)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(reasons); i++)
-        if (strcmp(reasons[i].code, code) == 0)
-            return (char *)reasons[i].words;
-    if (!g_str_has_prefix(code, "http_"))
-        return g_strdelimit(arena_strdup(arena, code), "_", ' ');
-    const char *status = code + strlen("http_");
-    return arena_printf(arena, "the site %s with HTTP %s",
-                        *status == '4' ? "refused it" : "answered", status);
-}
-
 Wording *wording_attempt(Arena *arena, const char *timezone, const Attempt *attempt)
 {
     Wording *words = ARENA_NEW(arena, Wording, WORDING__INIT);
     words->title = WORDS(outcomes, outcome, attempt->outcome);
-    if (attempt->outcome == OUTCOME_FAILURE)
-        words->text = wording_reason(arena, attempt->reason);
-    else if (attempt->outcome != OUTCOME_SUCCESS)
-        words->text = WORDS(skips, outcome, attempt->outcome);
+    if (attempt->outcome != OUTCOME_SUCCESS)
+        words->text = (char *)reason_words(arena, attempt->reason);
     else if (*attempt->child_entry)
         words->text = arena_printf(arena, "it made entry %s", attempt->child_entry);
     else

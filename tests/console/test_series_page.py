@@ -30,7 +30,7 @@ def test_support_finds_a_failed_invoice_and_mends_it_by_keyboard(console):
     page.keyboard.type(f"ada of {console.site}\n")
     page.locator("tbody").get_by_role("link", name="Invoice for Ada").press("Enter")
 
-    console.shows(re.compile(r"The run of .* failed: the site refused it with HTTP 422"))
+    console.shows(re.compile(r"The run of .* failed: the site answered with HTTP 422"))
     console.shows("The card has expired.")
     console.shows("It stopped after 1 failure in a row")
     console.card("History").locator("summary").press("Enter")
