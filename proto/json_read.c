@@ -1,6 +1,6 @@
 #include "proto/json.h"
 
-#include "proto/feed.pb-c.h"
+#include "proto/api.pb-c.h"
 #include "proto/instant.h"
 #include "proto/json_tree.h"
 #include "proto/walk.h"
@@ -88,6 +88,41 @@ static void translate_rule(struct node *node)
         value->kind = NODE_STRING;
 }
 
+/* Several days or times may be a list. */
+static void join_list(Arena *arena, struct node *node)
+{
+    if (!node || node->kind != NODE_ARRAY)
+        return;
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (const struct node *item = node->first; item; item = item->next)
+        g_string_append_printf(text, "%s%s", item->text, item->next ? "," : "");
+    node->kind = NODE_STRING;
+    node->text = arena_strdup(arena, text->str);
+}
+
+static const ProtobufCFieldDescriptor *field_named(const ProtobufCMessageDescriptor *type,
+                                                   const char *key);
+
+/* Protobuf cannot tell "roll": "forward" from no roll at all, so a change of schedule lists the
+ * parts that were written. */
+static void list_parts(Arena *arena, struct node *action)
+{
+    const struct node *schedule = node_member(action, "schedule");
+    if (!schedule || schedule->kind != NODE_OBJECT || node_member(action, "parts"))
+        return;
+    struct node *parts =
+        ARENA_NEW(arena, struct node, {NODE_ARRAY, .next = action->first, "parts"});
+    for (const struct node *member = schedule->first; member; member = member->next) {
+        const ProtobufCFieldDescriptor *field = field_named(&schedule__descriptor, member->key);
+        struct node part = {NODE_STRING, .next = parts->first,
+                            .text = field ? (char *)field->name : ""};
+        parts->first = ARENA_COPY(arena, &part);
+        parts->count++;
+    }
+    action->first = parts;
+    action->count++;
+}
+
 /* Rewrites what is accepted although the schemas do not spell it so. Whatever this does not
  * recognise is left for the reader to refuse. */
 static void translate(Arena *arena, const ProtobufCMessageDescriptor *type, struct node *node)
@@ -99,6 +134,12 @@ static void translate(Arena *arena, const ProtobufCMessageDescriptor *type, stru
         translate_condition(arena, node);
     else if (type == &rule__descriptor)
         translate_rule(node);
+    else if (type == &action__descriptor || type == &action_request__descriptor)
+        list_parts(arena, node);
+    if (type == &schedule__descriptor) {
+        join_list(arena, node_member(node, "on"));
+        join_list(arena, node_member(node, "at"));
+    }
 }
 
 static bool expected(const char *what, const struct node *node, GError **error)
@@ -216,7 +257,8 @@ static bool read_form_text(const struct node *node, const struct path *path, cha
     *text = node->text;
     return (node->kind != NODE_ARRAY && node->kind != NODE_OBJECT) ||
            PATH_FAIL(path, error, ERROR_INVALID,
-                     "a form value must be a string or a flat list of strings");
+                     "a form value must be a string or a flat list of strings; for nested data, "
+                     "give `document` in place of `values`");
 }
 
 static bool read_form_field(Arena *arena, const struct node *node, const struct path *path,
@@ -282,12 +324,23 @@ static bool read_list(Arena *arena, const ProtobufCFieldDescriptor *field, const
     return true;
 }
 
+/* protobuf's own JSON printers write the document as a string. */
+static bool read_document(Arena *arena, const struct node *node, char **text, GError **error)
+{
+    *text = node->kind == NODE_OBJECT ? json_node_text(arena, node) : node->text;
+    return node->kind == NODE_OBJECT || node->kind == NODE_STRING ||
+           expected("an object", node, error);
+}
+
 static bool read_field(Arena *arena, const ProtobufCFieldDescriptor *field, struct node *node,
                        const struct path *parent, ProtobufCMessage *message, GError **error)
 {
     struct path path = {parent, field->name};
     if (field_is_list(field))
         return read_list(arena, field, node, &path, message, error);
+    if (field_is_document(field))
+        return read_document(arena, node, G_STRUCT_MEMBER_P(message, field->offset), error) ||
+               path_blame(&path, error);
     if (field_is_choice(field)) {
         uint32_t *chosen = G_STRUCT_MEMBER_P(message, field->quantifier_offset);
         if (*chosen)

@@ -2,6 +2,7 @@
 
 #include "proto/feed.pb-c.h"
 #include "proto/instant.h"
+#include "proto/json_tree.h"
 #include "proto/walk.h"
 
 #include <string.h>
@@ -73,6 +74,46 @@ void json_write_text(GString *out, const char *text)
             text += put_special(out, text);
     }
     PUT_LITERAL(out, "\"");
+}
+
+void json_write_node(GString *out, const struct node *node)
+{
+    bool is_object = node->kind == NODE_OBJECT;
+    if (node->kind == NODE_STRING) {
+        json_write_text(out, node->text);
+    } else if (!is_object && node->kind != NODE_ARRAY) {
+        g_string_append(out, node->kind == NODE_NULL ? "null" : node->text);
+    } else {
+        put(out, is_object ? "{" : "[", 1);
+        for (const struct node *item = node->first; item; item = item->next) {
+            if (is_object) {
+                json_write_text(out, item->key);
+                PUT_LITERAL(out, ":");
+            }
+            json_write_node(out, item);
+            if (item->next)
+                PUT_LITERAL(out, ",");
+        }
+        put(out, is_object ? "}" : "]", 1);
+    }
+}
+
+char *json_node_text(Arena *arena, const struct node *node)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    json_write_node(text, node);
+    return arena_strndup(arena, text->str, text->len);
+}
+
+/* A producer's text may span lines or, in an event that was rejected, be no JSON at all. */
+static void put_document(GString *out, const char *text)
+{
+    g_autoptr(Arena) arena = arena_new();
+    const struct node *root = json_tree_parse(arena, text, strlen(text), NULL);
+    if (root)
+        json_write_node(out, root);
+    else
+        json_write_text(out, text);
 }
 
 static void put_unsigned(GString *out, uint64_t number)
@@ -196,14 +237,17 @@ void json_write(GString *out, const void *message)
     for (unsigned i = 0; i < type->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &type->fields[i];
         struct field_values values = field_values_of(message, field);
-        if (values.count == 0 && !field_is_list(field))
+        const char *document = field_is_document(field) ? *(char *const *)values.first : NULL;
+        if ((values.count == 0 && !field_is_list(field)) || (document && !*document))
             continue;
         if (out->len > start)
             PUT_LITERAL(out, ",");
         PUT_LITERAL(out, "\"");
         put(out, field->name, strlen(field->name));
         PUT_LITERAL(out, "\":");
-        if (!field_is_list(field))
+        if (document)
+            put_document(out, document);
+        else if (!field_is_list(field))
             put_value(out, field, values.first);
         else if (field->descriptor == &field__descriptor)
             put_form_values(out, (Field *const *)values.first, values.count);

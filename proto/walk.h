@@ -5,6 +5,7 @@
 #include "runtime/error.h"
 
 #include <protobuf-c/protobuf-c.h>
+#include <string.h>
 
 /* The way down from the outermost message, whose own path is NULL. It lives on the stack. */
 struct path {
@@ -27,6 +28,12 @@ static inline bool field_is_list(const ProtobufCFieldDescriptor *field)
 static inline bool field_is_choice(const ProtobufCFieldDescriptor *field)
 {
     return field->flags & PROTOBUF_C_FIELD_FLAG_ONEOF;
+}
+
+/* A string that holds the text of a JSON object, and is that object in the JSON form. */
+static inline bool field_is_document(const ProtobufCFieldDescriptor *field)
+{
+    return field->type == PROTOBUF_C_TYPE_STRING && strcmp(field->name, "document") == 0;
 }
 
 /* The bytes that one value takes in its struct or array. */
