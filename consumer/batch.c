@@ -26,7 +26,6 @@ struct batch {
     GPtrArray *messages;
     size_t bytes, count;
     GPtrArray *items[SHARD_COUNT];
-    unsigned applied[SHARD_COUNT];
 };
 
 /* One transaction's worth of a shard's items. */
@@ -61,19 +60,17 @@ void batch_free(Batch *batch)
 
 void batch_clear(Batch *batch)
 {
-    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         g_ptr_array_set_size(batch->items[shard], 0);
-        batch->applied[shard] = 0;
-    }
     g_ptr_array_set_size(batch->messages, 0);
     arena_free(batch->arena);
     batch->arena = arena_new();
     batch->bytes = batch->count = 0;
 }
 
-bool batch_is_empty(const Batch *batch)
+bool batch_has_records(const Batch *batch, unsigned shard)
 {
-    return !batch->count;
+    return batch->items[shard]->len;
 }
 
 bool batch_is_full(const Batch *batch)
@@ -204,39 +201,30 @@ static bool apply_slice(Txn *txn, void *context, GError **error)
     return true;
 }
 
-static bool apply_shard(Batch *batch, Store *store, unsigned shard, struct slice slice,
-                        GError **error)
+bool batch_apply(Batch *batch, Store *store, unsigned shard, const GPtrArray *partitions,
+                 GError **error)
 {
     const GPtrArray *items = batch->items[shard];
+    struct slice slice = {.partitions = (struct partition **)partitions->pdata,
+                          .partition_count = partitions->len};
+    size_t done = 0;
     do {
-        slice.items = items->len ? (struct item **)items->pdata + batch->applied[shard] : NULL;
-        slice.most = slice.left = items->len - batch->applied[shard];
+        slice.items = items->len ? (struct item **)items->pdata + done : NULL;
+        slice.most = slice.left = items->len - done;
         if (!txn_run(store, shard, TXN_PACED, apply_slice, &slice, error))
             return false;
         for (size_t i = 0; i < slice.count; i++) {
             int64_t *stored = &slice.items[i]->partition->stored[shard];
             *stored = MAX(*stored, slice.items[i]->after.offset);
         }
-        batch->applied[shard] += (unsigned)slice.count;
+        done += slice.count;
         metrics_add(COUNTER_EVENTS_APPLIED, slice.applied);
         metrics_add(COUNTER_EVENTS_REJECTED, slice.rejected);
-    } while (slice.count < slice.left);
+    } while (done < items->len);
 
     for (size_t i = 0; i < slice.partition_count; i++) {
         struct partition *partition = slice.partitions[i];
         partition->stored[shard] = MAX(partition->stored[shard], partition->reached.offset);
-    }
-    return true;
-}
-
-bool batch_apply(Batch *batch, Store *store, struct partition *const *partitions, size_t count,
-                 bool all_shards, GError **error)
-{
-    struct slice slice = {.partitions = partitions, .partition_count = count};
-    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
-        bool has_work = batch->applied[shard] < batch->items[shard]->len;
-        if ((has_work || all_shards) && !apply_shard(batch, store, shard, slice, error))
-            return false;
     }
     return true;
 }

@@ -15,13 +15,13 @@ void batch_add(Batch *batch, struct partition *partition, rd_kafka_message_t *me
 /* Reports that the records from `reached` up to `offset` expired before they were applied. */
 void batch_add_loss(Batch *batch, struct partition *partition, int64_t offset);
 
-bool batch_is_empty(const Batch *batch);
 bool batch_is_full(const Batch *batch);
 
-/* Applies the records, and with `all_shards` moves the idle shards' positions along too.
- * ERROR_REBUILDING if a shard has less than it once had: the partitions must be loaded again.
- * After any other error it may be called again. */
-bool batch_apply(Batch *batch, Store *store, struct partition *const *partitions, size_t count,
-                 bool all_shards, GError **error);
+/* Applies one shard's records, and moves its positions up to where the partitions have been read.
+ * ERROR_REBUILDING if the shard has less than it once had. After any error the partitions must be
+ * loaded again before that shard is given more. */
+bool batch_apply(Batch *batch, Store *store, unsigned shard, const GPtrArray *partitions,
+                 GError **error);
+bool batch_has_records(const Batch *batch, unsigned shard);
 
 void batch_clear(Batch *batch);

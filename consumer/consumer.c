@@ -8,7 +8,12 @@
 enum {
     POLL_MS = 100,
     RETRY_MS = 100,
-    ALL_SHARDS_US = 1000 * 1000,
+    /* A shard without events of its own learns this often how far the partitions have been read.
+     * Its watermark lags by as much. */
+    ALL_SHARDS_US = 400 * 1000,
+    PROBE_US = 100 * 1000,
+    LEAVE_US = 10 * 1000 * 1000,
+    ALL_SHARDS = (1U << SHARD_COUNT) - 1,
     LOOK_US = 3 * 1000 * 1000,
     /* If a re-created partition is as long as the old one, Kafka reports nothing. So an idle
      * partition's last record is compared this often. */
@@ -19,6 +24,7 @@ static const char *const KAFKA_DEFAULTS[] = {
     /* clang-format off */
     "session.timeout.ms", "10000",
     "heartbeat.interval.ms", "500",
+    "topic.metadata.refresh.interval.ms", "2000", /* runs wait for a new partition's events */
     "fetch.wait.max.ms", "50",
     "fetch.max.bytes", "4194304",
     "queued.min.messages", "20000",
@@ -50,6 +56,13 @@ struct consumer {
     bool reassigned;
     KafkaPartitions *assignment;
     GPtrArray *partitions;
+
+    /* A shard that fails is left out, so that the others go on. Once it is back, the partitions are
+     * read again from its positions. */
+    unsigned usable_shards;
+    GError *shard_failure; /* the last, until every shard is usable */
+    int64_t probe_us, usable_us;
+    bool subscribed;
 
     struct traffic traffic;
     int64_t all_shards_us, found_us;
@@ -88,11 +101,55 @@ static bool connect_kafka(struct consumer *consumer, GError **error)
     if (!consumer->client)
         return false;
     rd_kafka_poll_set_consumer(consumer->client);
+    return true;
+}
 
+static void leave_shard_out(struct consumer *consumer, unsigned shard, GError *cause)
+{
+    consumer->usable_shards &= ~(1U << shard);
+    g_clear_error(&consumer->shard_failure);
+    consumer->shard_failure = cause;
+}
+
+static void probe_shards(struct consumer *consumer)
+{
+    int64_t now_us = g_get_monotonic_time();
+    if (consumer->usable_shards == ALL_SHARDS || now_us < consumer->probe_us)
+        return;
+    consumer->probe_us = now_us + PROBE_US;
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        if (consumer->usable_shards >> shard & 1)
+            continue;
+        g_autoptr(Txn) empty = txn_new(consumer->store, shard, TXN_PACED);
+        GError *cause = NULL;
+        if (txn_commit(empty, &cause)) {
+            consumer->usable_shards |= 1U << shard;
+            consumer->reassigned = true;
+        } else {
+            leave_shard_out(consumer, shard, cause);
+        }
+    }
+    if (consumer->usable_shards == ALL_SHARDS)
+        g_clear_error(&consumer->shard_failure);
+}
+
+/* A member without a Redis to write to would keep its partitions from those that have one. */
+static bool join_or_leave_group(struct consumer *consumer, GError **error)
+{
+    int64_t now_us = g_get_monotonic_time();
+    if (consumer->usable_shards)
+        consumer->usable_us = now_us;
+    bool belongs = consumer->usable_us && now_us - consumer->usable_us < LEAVE_US;
+    if (belongs == consumer->subscribed)
+        return true;
     g_autoptr(KafkaPartitions) topics = rd_kafka_topic_partition_list_new(1);
     rd_kafka_topic_partition_list_add(topics, consumer->topic, RD_KAFKA_PARTITION_UA);
-    rd_kafka_resp_err_t code = rd_kafka_subscribe(consumer->client, topics);
-    return !code || kafka_fail(error, code, consumer->topic);
+    rd_kafka_resp_err_t code = belongs ? rd_kafka_subscribe(consumer->client, topics)
+                                       : rd_kafka_unsubscribe(consumer->client);
+    if (code)
+        return kafka_fail(error, code, consumer->topic);
+    consumer->subscribed = belongs;
+    return true;
 }
 
 /* Forgets what was read, and goes on from the stored positions. */
@@ -101,13 +158,20 @@ static bool take_up_assignment(struct consumer *consumer, GError **error)
     KafkaPartitions *assignment = consumer->assignment;
     batch_clear(consumer->batch);
     g_ptr_array_set_size(consumer->partitions, 0);
+    int count =
+        assignment->cnt ? kafka_partition_count(consumer->client, consumer->topic, error) : 0;
+    if (*error)
+        return false;
     for (int i = 0; i < assignment->cnt; i++) {
         struct partition *partition = g_new0(struct partition, 1);
         g_ptr_array_add(consumer->partitions, partition);
         partition->id = assignment->elems[i].partition;
+        partition->count = count;
         g_snprintf(partition->name, sizeof partition->name, "%d", partition->id);
-        if (!partition_load(partition, consumer->store, error))
+        if (!partition_load(partition, consumer->store, consumer->usable_shards, error)) {
+            consumer->usable_shards = 0; /* the next probe finds out which one failed */
             return false;
+        }
         assignment->elems[i].offset = partition->seek_to;
         partition->seek_to = RD_KAFKA_OFFSET_INVALID;
     }
@@ -218,25 +282,23 @@ static void commit_for_lag_tools(const struct consumer *consumer)
         rd_kafka_commit(consumer->client, offsets, true);
 }
 
-static bool apply(struct consumer *consumer, GError **error)
+static void apply(struct consumer *consumer)
 {
     int64_t now_us = g_get_monotonic_time();
     bool all_shards = now_us >= consumer->all_shards_us || stop_requested();
-    const GPtrArray *partitions = consumer->partitions;
-    if (!partitions->len || (!all_shards && batch_is_empty(consumer->batch)))
-        return true;
-    if (!batch_apply(consumer->batch, consumer->store, (struct partition **)partitions->pdata,
-                     partitions->len, all_shards, error)) {
-        consumer->reassigned |= error_is(*error, ERROR_REBUILDING);
-        consumer->all_shards_us = 0;
-        return false;
+    for (unsigned shard = 0; shard < SHARD_COUNT && consumer->partitions->len; shard++) {
+        GError *cause = NULL;
+        if (consumer->usable_shards >> shard & 1 &&
+            (all_shards || batch_has_records(consumer->batch, shard)) &&
+            !batch_apply(consumer->batch, consumer->store, shard, consumer->partitions, &cause))
+            leave_shard_out(consumer, shard, cause);
     }
     batch_clear(consumer->batch);
-    if (all_shards) {
-        consumer->all_shards_us = now_us + ALL_SHARDS_US;
+    if (!all_shards)
+        return;
+    consumer->all_shards_us = now_us + ALL_SHARDS_US;
+    if (consumer->usable_shards == ALL_SHARDS)
         commit_for_lag_tools(consumer);
-    }
-    return true;
 }
 
 /* A consumer gets no error from a topic that is gone, or from brokers that are away. */
@@ -252,17 +314,24 @@ static bool look_for_topic(struct consumer *consumer, GError **error)
     return true;
 }
 
+/* Returns false if it could not read, with an error unless no shard is usable. */
 static bool do_pass(struct consumer *consumer, GError **error)
 {
-    if (consumer->reassigned && !take_up_assignment(consumer, error)) {
+    probe_shards(consumer);
+    if (!join_or_leave_group(consumer, error) || !consumer->usable_shards ||
+        (consumer->reassigned && !take_up_assignment(consumer, error))) {
         /* A member that stops polling is dropped from the group. */
         rd_kafka_message_t *message = rd_kafka_consumer_poll(consumer->client, 0);
         if (message)
             rd_kafka_message_destroy(message);
+        consumer->reassigned = true;
         return false;
     }
-    return gather(consumer, error) && (consumer->reassigned || apply(consumer, error)) &&
-           look_for_topic(consumer, error);
+    if (!gather(consumer, error))
+        return false;
+    if (!consumer->reassigned)
+        apply(consumer);
+    return look_for_topic(consumer, error);
 }
 
 static void consume(struct consumer *consumer)
@@ -270,15 +339,17 @@ static void consume(struct consumer *consumer)
     for (bool last = false; !last;) {
         g_autoptr(GError) error = NULL;
         last = stop_requested();
-        if (do_pass(consumer, &error)) {
+        bool has_read = do_pass(consumer, &error);
+        const GError *trouble = error ?: consumer->shard_failure;
+        if (has_read && !trouble) {
             metrics_beat(ROLE_CONSUMER);
             log_trouble_over(&consumer->trouble);
-            continue;
         }
         /* Every shard is closed for a moment at the start. If it stays so, the keeper logs why. */
-        if (!error_is(error, ERROR_REBUILDING) && !error_is(error, ERROR_CONFLICT))
-            log_trouble(&consumer->trouble, error);
-        stop_sleep(RETRY_MS);
+        if (trouble && !error_is(trouble, ERROR_REBUILDING) && !error_is(trouble, ERROR_CONFLICT))
+            log_trouble(&consumer->trouble, trouble);
+        if (!has_read)
+            stop_sleep(RETRY_MS);
     }
 }
 
@@ -299,6 +370,7 @@ bool consumer_run(const struct settings *settings, GError **error)
     if (connected)
         consume(&consumer);
     batch_free(consumer.batch);
+    g_clear_error(&consumer.shard_failure);
     rd_kafka_topic_partition_list_destroy(consumer.assignment);
     kafka_close(consumer.client);
     return connected;

@@ -25,10 +25,13 @@ static void set_seek(struct partition *partition)
         partition->expected.last_hash ? partition->expected.last_offset : partition->reached.offset;
 }
 
-bool partition_load(struct partition *partition, Store *store, GError **error)
+bool partition_load(struct partition *partition, Store *store, unsigned shards, GError **error)
 {
     Position lowest = POSITION__INIT, highest = POSITION__INIT;
+    lowest.offset = INT64_MAX;
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        if (!(shards >> shard & 1))
+            continue;
         g_autoptr(Txn) txn = txn_new(store, shard, TXN_PLAIN);
         const Position *stored = txn_get(txn, partition_row(txn, partition));
         Position position = POSITION__INIT;
@@ -41,7 +44,7 @@ bool partition_load(struct partition *partition, Store *store, GError **error)
         if (!txn_commit(txn, error))
             return false;
         partition->stored[shard] = position.offset;
-        lowest = !shard || position.offset < lowest.offset ? position : lowest;
+        lowest = position.offset < lowest.offset ? position : lowest;
         highest = position.offset > highest.offset ? position : highest;
     }
     partition->reached = lowest;
@@ -62,7 +65,7 @@ bool partition_reset(struct partition *partition, Store *store, GError **error)
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         if (!txn_run(store, shard, TXN_PLAIN, forget_position, partition, error))
             return false;
-    return partition_load(partition, store, error);
+    return true;
 }
 
 void partition_verify(struct partition *partition)

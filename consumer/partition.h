@@ -11,6 +11,7 @@
 struct partition {
     int32_t id;
     char name[12];
+    int32_t count;               /* of all the topic's partitions */
     Position reached;            /* after the last record that was read */
     int64_t stored[SHARD_COUNT]; /* the least that each shard is known to have */
 
@@ -27,10 +28,10 @@ enum finding {
     FINDING_NEW_TOPIC, /* the stored positions belong to a topic that is gone */
 };
 
-/* Starts from the shards' positions, and sets `seek_to`. */
-bool partition_load(struct partition *partition, Store *store, GError **error);
+/* Starts from the positions of these shards, a bit for each, and sets `seek_to`. */
+bool partition_load(struct partition *partition, Store *store, unsigned shards, GError **error);
 
-/* Sets every shard's position back to the start, and loads them. */
+/* Sets every shard's position back to the start. The partition must then be loaded again. */
 bool partition_reset(struct partition *partition, Store *store, GError **error);
 
 /* Has the last record read again, to compare it. */

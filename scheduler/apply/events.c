@@ -265,8 +265,8 @@ static void begin_purge(Txn *txn, const struct arrival *arrival, Site *site)
     hand_to_job(txn, arrival, JOB_KIND_PURGE, "");
 }
 
-/* An action or a purge is done once. The other events are ordered by their times, and are safe to
- * apply again; a platform that reuses their ids loses nothing. */
+/* An action or a purge is done once for each id. The other events are safe to apply again, so their
+ * ids are not compared, and a platform that reuses one loses nothing. */
 static bool is_repeat(Txn *txn, const Event *event)
 {
     if (event->body_case != EVENT__BODY_ACTION && event->body_case != EVENT__BODY_PURGE)
@@ -277,7 +277,7 @@ static bool is_repeat(Txn *txn, const Event *event)
 
 /* A damaged record looks absent, and writing a new one would cancel the form's series or drop the
  * site's destination. */
-static bool meets_damage(Txn *txn, const Event *event)
+static bool is_damaged(Txn *txn, const Event *event)
 {
     return txn_is_damaged(txn, txn_row(txn, KIND_SITE, event->site)) ||
            (event->form[0] &&
@@ -299,7 +299,7 @@ bool event_apply(Txn *txn, const struct arrival *arrival)
         return true;
     if (site->purging)
         fail(&error, ERROR_REFUSED, "the site is being purged");
-    else if (meets_damage(txn, event))
+    else if (is_damaged(txn, event))
         fail(&error, ERROR_FAILED,
              "the stored site or form is damaged: run \"rondo restore\", and send the event again");
     else if (event->body_case == EVENT__BODY_ACTION)
