@@ -42,6 +42,8 @@ static void put_counts(GString *out, const Overview *overview)
     put_labelled(out, "rondo_series", "status", "completed", counts->completed);
     put_labelled(out, "rondo_series", "status", "canceled", counts->canceled);
     put(out, "rondo_open_issues", counts->open_issues, "Series with an open issue.");
+    put(out, "rondo_unsent_series", counts->unsent,
+        "Series with failed runs that nobody has settled.");
     put(out, "rondo_sites", overview->sites, "Sites.");
     metrics_write_family(out, "rondo_sites_held", "gauge", "Sites that get nothing, by cause.");
     put_labelled(out, "rondo_sites_held", "cause", "operator", overview->sites_held);

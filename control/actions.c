@@ -29,6 +29,9 @@ static Event *event_new(const struct caller *caller, const ActionRequest *reques
     action->only_new = request->only_new;
     action->occurrence = request->occurrence;
     action->reanchor = request->reanchor;
+    action->unsent = request->unsent;
+    action->child = request->child;
+    action->expected_target = request->expected_target;
     action->feeds_as_of = request->feeds_as_of;
     Event *event = ARENA_NEW(caller->arena, Event, EVENT__INIT);
     event->site = site;
@@ -46,6 +49,7 @@ static Event *event_for_filter(const struct caller *caller, const ActionRequest 
     event->action->filter = ARENA_NEW(caller->arena, Filter, FILTER__INIT);
     event->action->filter->status = selection->status;
     event->action->filter->open_issue = selection->open_issue;
+    event->action->filter->unsent = selection->unsent;
     return event;
 }
 
@@ -82,7 +86,9 @@ static bool events_for_names(const struct caller *caller, const ActionRequest *r
 
 static bool may_hold_a_match(const Counts *counts, const Selection *selection)
 {
-    return counts_of(counts, selection->status) && (!selection->open_issue || counts->open_issues);
+    return counts_of(counts, selection->status) &&
+           (!selection->open_issue || counts->open_issues) &&
+           (!selection->unsent || counts->unsent);
 }
 
 static bool events_for_filter(const struct caller *caller, const ActionRequest *request,
@@ -110,11 +116,15 @@ static bool check_request(const ActionRequest *request, GError **error)
                     filter ? ", not both" : "");
     if (request->n_series > MAX_NAMES)
         return fail(error, ERROR_TOO_LARGE, "name at most %d series, or give a filter", MAX_NAMES);
-    if (request->n_series > 1 && (request->n_values || *request->occurrence))
-        return fail(error, ERROR_INVALID, "%s for one series only",
-                    request->n_values ? "values are" : "an occurrence is");
+    const char *of_one = request->n_values          ? "values are"
+                         : *request->occurrence     ? "an occurrence is"
+                         : *request->child          ? "a child is"
+                         : request->expected_target ? "an expected target is"
+                                                    : NULL;
+    if (request->n_series > 1 && of_one)
+        return fail(error, ERROR_INVALID, "%s for one series only", of_one);
     if (filter && !filter->all && !*filter->site && !*filter->form && !*filter->feed &&
-        !filter->status && !filter->open_issue)
+        !filter->status && !filter->open_issue && !filter->unsent)
         return fail(error, ERROR_INVALID, "the filter is empty; to mean every series, say `all`");
     return !*request->cursor || (request->dry_run && filter) ||
            fail(error, ERROR_INVALID, "a cursor is for the dry run of a filter");

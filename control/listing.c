@@ -71,11 +71,11 @@ static GArray *groups_of_feeds(Store *store, Arena *arena, struct names sites,
     return groups;
 }
 
-static GArray *groups_of_issues(struct names sites)
+static GArray *groups_of_set(struct names sites, const char *set)
 {
     GArray *groups = g_array_new(false, false, sizeof(struct group));
     for (size_t i = 0; i < sites.count; i++)
-        g_array_append_vals(groups, &(struct group){sites.items[i]}, 1);
+        g_array_append_vals(groups, &(struct group){sites.items[i], .set = set}, 1);
     return groups;
 }
 
@@ -140,20 +140,21 @@ static void add_narrow_sources(Arena *arena, const GArray *groups, GArray *sourc
 }
 
 /* Where to look: a source for each site that may hold a match. If the query names a parent, or a
- * feed or open issues with few series, the source lists those members, and the site's sets are not
- * walked.
+ * feed, open issues or unsent runs with few series, the source lists those members, and the site's
+ * sets are not walked.
  */
 static GArray *choose_sources(Store *store, Arena *arena, struct names sites,
                               const SeriesQuery *query, GError **error)
 {
     g_autoptr(GArray) sources = g_array_new(false, false, sizeof(struct queue_source));
-    if (!*query->parent && !query->open_issue && !*query->form && !*query->feed) {
+    const char *set = query->unsent ? "unsent" : query->open_issue ? "issue" : NULL;
+    if (!*query->parent && !set && !*query->form && !*query->feed) {
         for (size_t i = 0; i < sites.count; i++)
             g_array_append_vals(sources, &(struct queue_source){sites.items[i]}, 1);
         return g_steal_pointer(&sources);
     }
-    g_autoptr(GArray) groups = query->open_issue && !*query->parent
-                                   ? groups_of_issues(sites)
+    g_autoptr(GArray) groups = set && !*query->parent
+                                   ? groups_of_set(sites, set)
                                    : groups_of_feeds(store, arena, sites, query, error);
     if (!groups)
         return NULL;
@@ -247,7 +248,7 @@ static bool record_fits(const struct listing *listing, const struct name *name,
     /* The due set also holds series that are not active but have a retry, or a pause that ends. */
     if (series->status != listing->stretch.status || series->successes < query->min_successes ||
         (query->most_case && series->successes > query->max_successes) ||
-        (query->open_issue && !series_has_open_issue(series)))
+        (query->open_issue && !series_has_open_issue(series)) || (query->unsent && !series->unsent))
         return false;
     if (!*listing->label && !*listing->search)
         return true;
@@ -448,5 +449,6 @@ SeriesQuery listing_query(const Selection *selection)
     query.feed = selection->feed;
     query.status = selection->status;
     query.open_issue = selection->open_issue;
+    query.unsent = selection->unsent;
     return query;
 }

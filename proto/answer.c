@@ -8,22 +8,50 @@ enum { DETAIL_MAX_BYTES = 500 };
 static const struct {
     char *code;
     enum answer_class class;
-    const char *words;
+    char *words;
 } reasons[] = {REASONS(REASON_ROW)};
+
+/* docs/webhook.md has this table. */
+static enum answer_class class_of(int status)
+{
+    switch (status) {
+    case 400:
+    case 402:
+    case 409:
+    case 410:
+    case 413:
+    case 422:
+        return ANSWER_REFUSAL;
+    case 401:
+    case 403:
+    case 407:
+    case 429:
+    case 502 ... 504:
+    case 521 ... 523: /* from here on: a CDN that cannot reach the site */
+    case 525:
+    case 526:
+    case 530:
+        return ANSWER_SITE_DOWN;
+    default:
+        return status < 400 ? ANSWER_SITE_DOWN : ANSWER_ERROR;
+    }
+}
 
 char *reason_code(enum reason reason)
 {
     return reasons[reason].code;
 }
 
-const char *reason_words(Arena *arena, const char *code)
+char *reason_words(Arena *arena, const char *code)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(reasons); i++)
         if (strcmp(reasons[i].code, code) == 0)
             return reasons[i].words;
-    if (g_str_has_prefix(code, "http_"))
-        return arena_join(arena, "the site answered with HTTP ", code + strlen("http_"));
-    return g_strdelimit(arena_strdup(arena, code), "_", ' ');
+    if (!g_str_has_prefix(code, "http_"))
+        return g_strdelimit(arena_strdup(arena, code), "_", ' ');
+    int status = (int)g_ascii_strtoll(code + strlen("http_"), NULL, 10);
+    return arena_printf(arena, "the site %s with HTTP %d",
+                        class_of(status) == ANSWER_REFUSAL ? "refused it" : "answered", status);
 }
 
 static const char *detail_of(Arena *arena, const char *bytes)
@@ -45,30 +73,15 @@ struct answer answer_new(Arena *arena, enum reason reason, const char *detail)
     return answer;
 }
 
-static enum answer_class class_of(int status)
-{
-    switch (status) {
-    case 401:
-    case 403:
-    case 429:
-    case 502:
-    case 503:
-    case 504:
-        return ANSWER_SITE_DOWN;
-    case 408:
-        return ANSWER_ERROR;
-    default:
-        return status < 400 ? ANSWER_SITE_DOWN : status < 500 ? ANSWER_REFUSAL : ANSWER_ERROR;
-    }
-}
-
 struct answer answer_of_status(Arena *arena, int status, const char *body)
 {
     if (status < 300)
         return ANSWER_OF_CLASS(ANSWER_SUCCESS);
     struct answer answer = ANSWER_OF_CLASS(class_of(status));
     answer.site_wide = status == 429;
-    answer.possibly_sent = status == 408 || status >= 500;
+    /* With 502 and 504, a gateway has lost an answer that the site may have given. */
+    answer.possibly_sent =
+        (status >= 500 && answer.class == ANSWER_ERROR) || status == 502 || status == 504;
     answer.reason = arena_printf(arena, "http_%d", status);
     answer.detail = status < 400 ? "a redirect, which is never followed: correct the URL"
                                  : detail_of(arena, body);

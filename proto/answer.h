@@ -45,6 +45,7 @@ enum answer_class {
     X(CONDITION, "condition", REFUSAL, "the values did not pass the feed's run condition") \
     X(MISSED, "missed", REFUSAL, "it was too late, and the feed skips missed runs") \
     X(SKIP, "skip", REFUSAL, "the slot was used up without submitting") \
+    X(DISMISSED, "dismissed", REFUSAL, "someone gave the run up") \
     /* Gravity Forms. */ \
     X(API_OFF, "api_off", SITE_DOWN, "the site's REST API is off") \
     X(UPGRADING, "upgrading", SITE_DOWN, "the site is being upgraded") \
@@ -73,13 +74,14 @@ enum reason { REASONS(REASON_NAME) };
 char *reason_code(enum reason reason);
 
 /* Takes any code, such as http_422 or one from a newer release. */
-const char *reason_words(Arena *arena, const char *code);
+char *reason_words(Arena *arena, const char *code);
 
 /* No text is NULL. */
 struct answer {
     enum answer_class class;
     bool site_wide;          /* "site down" that cannot be the fault of one series */
     bool possibly_sent;      /* a send that failed, but may have made the child */
+    bool on_old_connection;  /* a kept connection broke, perhaps only because it had been idle */
     const char *reason;      /* a code, fit for events and metrics */
     const char *detail;      /* up to 500 bytes of valid UTF-8, which may echo form values */
     const char *child_entry; /* a valid id, or "" */
@@ -94,4 +96,5 @@ struct answer answer_new(Arena *arena, enum reason reason, const char *detail);
 /* What an HTTP status means. `possibly_sent` is set as if the request had been a send. */
 struct answer answer_of_status(Arena *arena, int status, const char *body);
 
-#define ANSWER_OF_CLASS(its_class) ((struct answer){its_class, false, false, "", "", ""})
+#define ANSWER_OF_CLASS(its_class)                                                                 \
+    ((struct answer){its_class, .reason = "", .detail = "", .child_entry = ""})

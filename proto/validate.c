@@ -145,6 +145,10 @@ static bool check_extras(const Action *action, GError **error)
 {
     ActionKind kind = action->kind;
     bool is_start = kind == ACTION_KIND_START;
+    bool is_for_unsent = kind == ACTION_KIND_RETRY || kind == ACTION_KIND_DISMISS;
+    if (action->unsent && (*action->occurrence || *action->child))
+        return fail(error, ERROR_INVALID,
+                    "action.unsent takes every unsent run, so it goes with no occurrence or child");
     const struct {
         const char *name;
         bool given, fits, needs_one_entry;
@@ -153,7 +157,10 @@ static bool check_extras(const Action *action, GError **error)
         {"values", action->n_values > 0, is_start, true},
         {"successes", action->successes > 0, is_start},
         {"only_new", action->only_new, is_start},
-        {"occurrence", *action->occurrence, kind == ACTION_KIND_RETRY, true},
+        {"occurrence", *action->occurrence, is_for_unsent, true},
+        {"unsent", action->unsent, is_for_unsent},
+        {"child", *action->child, kind == ACTION_KIND_DISMISS, true},
+        {"expected_target", action->expected_target != 0, !is_start, true},
         {"reanchor", action->reanchor, kind == ACTION_KIND_RUN},
         {"feeds_as_of", action->feeds_as_of != 0, kind == ACTION_KIND_APPLY},
     };
@@ -178,6 +185,7 @@ static bool check_action(const Event *event, const Action *action, GError **erro
         return path_blame(&(struct path){.name = "action.when"}, error);
     return check_chosen_series(event, action, error) && check_extras(action, error) &&
            check_name("action.by", action->by, error) &&
+           check_optional_id("action.child", action->child, error) &&
            check_name("action.occurrence", action->occurrence, error);
 }
 

@@ -30,6 +30,7 @@ struct answer answer_of_response(Arena *arena, const struct http_response *respo
     if (!response->status) {
         struct answer answer = answer_new(arena, response->failure, response->why);
         answer.possibly_sent = response->sent;
+        answer.on_old_connection = response->on_old_connection;
         return answer;
     }
     struct answer answer = answer_of_status(arena, response->status, response->body);

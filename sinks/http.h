@@ -12,11 +12,12 @@ enum { HTTP_ANSWER_MAX_BYTES = 4 * 1024 * 1024 };
 
 /* Valid only during `done`. */
 struct http_response {
-    int status;          /* 0 if none came */
-    bool sent;           /* some of the request may have reached the server */
-    enum reason failure; /* REASON_NONE if the whole answer came */
-    const char *why;     /* the failure in words */
-    const char *body;    /* as much as came, and a NUL */
+    int status;             /* 0 if none came */
+    bool sent;              /* some of the request may have reached the server */
+    enum reason failure;    /* REASON_NONE if the whole answer came */
+    bool on_old_connection; /* the failure was that of a kept connection */
+    const char *why;        /* the failure in words */
+    const char *body;       /* as much as came, and a NUL */
     size_t size;
     const char *retry_after; /* the header of a status other than 2xx, or NULL */
 };
@@ -35,7 +36,7 @@ struct http_request {
     struct curl_slist *headers;
     const char *body; /* NULL for a GET */
     size_t size;
-    bool once; /* goes on a new connection: curl resends by itself when a reused one dies */
+    bool needs_new_connection; /* because a kept one may have died unnoticed */
     /* Called exactly once, from http_wait. It may start another request. */
     void (*done)(void *owner, const struct http_response *response);
     void *owner;

@@ -18,6 +18,8 @@ struct sink_request {
     const Site *site;
     const Submission *submission; /* with values only for a send */
     int64_t now_ms;               /* Redis's clock: a worker's own decides nothing */
+    bool possibly_sent;           /* an earlier request may have made the child */
+    bool needs_new_connection;    /* for a send whose last try lost its connection */
     const Attempt *attempt;       /* for a note: outcome, reason and child_entry */
     const char *detail;           /* for a note: the failure in words */
 

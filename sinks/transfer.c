@@ -45,7 +45,9 @@ static int on_request(void *owner, G_GNUC_UNUSED char *peer, G_GNUC_UNUSED char 
     Transfer *transfer = owner;
     transfer->resent = transfer->sent;
     transfer->sent = true;
-    return CURL_PREREQFUNC_OK;
+    /* When a kept connection breaks, however late, curl sends the request again by itself. For a
+     * POST that is the worker's decision, since the series may have been canceled meanwhile. */
+    return transfer->resent && transfer->request.body ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
 static int on_socket_opened(void *poller, curl_socket_t fd, G_GNUC_UNUSED curlsocktype purpose)
@@ -115,8 +117,8 @@ CURL *transfer_prepare(Transfer *transfer, const struct http_request *request)
     struct curl_blob ca = {server->ca, strlen(server->ca), CURL_BLOB_NOCOPY};
     curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, ca.len ? &ca : NULL);
     curl_easy_setopt(easy, CURLOPT_CURLU, request->url);
-    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)request->once);
-    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)request->once);
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)request->needs_new_connection);
+    curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, (long)request->needs_new_connection);
     transfer->no_expect = (struct curl_slist){.data = "Expect:", .next = request->headers};
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, &transfer->no_expect);
     if (request->body) {
@@ -145,12 +147,15 @@ static struct http_response transfer_response(const Transfer *transfer, CURLcode
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
     struct http_response response = {.status = status < 200 ? 0 : (int)status,
                                      .sent = transfer->sent,
+                                     .on_old_connection = result == CURLE_ABORTED_BY_CALLBACK,
                                      .body = transfer->body->str,
                                      .size = transfer->body->len};
     if (result != CURLE_OK) {
         response.failure = failure_code(transfer, result);
         response.why = *transfer->why ? transfer->why : curl_easy_strerror(result);
     }
+    if (response.on_old_connection)
+        response.why = "the connection broke before an answer came";
     if (transfer->overflowed)
         response.why = "the answer is over 4 MiB, or too many large ones came at once";
     struct curl_header *header = NULL;

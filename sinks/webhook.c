@@ -9,6 +9,9 @@ static void on_response(void *owner, const struct http_response *response)
     struct delivery *delivery = owner;
     Arena *arena = delivery->request->arena;
     struct answer answer = answer_of_response(arena, response, delivery->request->now_ms);
+    /* Many receivers answer a repeat with 409. */
+    if (response->status == 409 && delivery->request->possibly_sent)
+        answer = ANSWER_OF_CLASS(ANSWER_SUCCESS);
     /* The status says that the child was made, whatever became of the body. */
     if (answer.class == ANSWER_SUCCESS)
         answer.child_entry = entry_id_find(arena, response->body, response->size);
@@ -66,6 +69,7 @@ void webhook_send(Http *http, GString *scratch, struct delivery *delivery)
                                             .headers = headers,
                                             .body = text + body,
                                             .size = signed_size - body,
+                                            .needs_new_connection = request->needs_new_connection,
                                             .done = on_response,
                                             .owner = delivery});
 }

@@ -4,7 +4,7 @@
 #include "runtime/text.h"
 
 static char *site, *form, *feed, *status;
-static gboolean open_issue;
+static gboolean open_issue, unsent;
 
 const GOptionEntry selection_options[] = {
     OPTION_TEXT("site", &site, "NAME", "Only this site's series"),
@@ -12,6 +12,7 @@ const GOptionEntry selection_options[] = {
     OPTION_TEXT("feed", &feed, "ID", "Only this feed's"),
     OPTION_TEXT("status", &status, "active|paused|stopped|completed|canceled", "Only these"),
     OPTION_FLAG("open-issue", &open_issue, "Only those with an open issue"),
+    OPTION_FLAG("unsent", &unsent, "Only those with failed runs that nobody has settled"),
     {0},
 };
 
@@ -26,7 +27,7 @@ bool selection_read(Arena *arena, Selection **selection, GError **error)
         g_prefix_error(error, "--status: ");
         return false;
     }
-    if (!site && !form && !feed && !status && !open_issue)
+    if (!site && !form && !feed && !status && !open_issue && !unsent)
         return true;
     *selection = ARENA_NEW(arena, Selection, SELECTION__INIT);
     (*selection)->site = or_empty(site);
@@ -34,6 +35,7 @@ bool selection_read(Arena *arena, Selection **selection, GError **error)
     (*selection)->feed = or_empty(feed);
     (*selection)->status = value;
     (*selection)->open_issue = open_issue;
+    (*selection)->unsent = unsent;
     return true;
 }
 
@@ -47,6 +49,7 @@ const struct command series_command = {
     .subcommands =
         SUBCOMMANDS(&list_operation.command, &show_operation.command, &history_operation.command,
                     &start_operation.command, &run_operation.command, &retry_operation.command,
-                    &move_operation.command, &skip_operation.command, &pause_operation.command,
-                    &resume_operation.command, &cancel_operation.command, &apply_operation.command),
+                    &dismiss_operation.command, &move_operation.command, &skip_operation.command,
+                    &pause_operation.command, &resume_operation.command, &cancel_operation.command,
+                    &apply_operation.command),
 };

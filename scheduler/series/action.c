@@ -5,6 +5,7 @@
 #include "scheduler/series/form.h"
 #include "scheduler/series/health.h"
 #include "scheduler/series/start.h"
+#include "scheduler/series/unsent.h"
 
 #include <string.h>
 
@@ -15,6 +16,13 @@ static bool attempt_is_under_way(const struct series_context *context)
     const Occurrence *pending = context->series->pending;
     return context->is_claimed || (pending && (pending->trigger != TRIGGER_SCHEDULE ||
                                                occurrence_state(pending) != STATE_DUE));
+}
+
+static bool target_is_under_way(const struct series_context *context)
+{
+    const Series *series = context->series;
+    return attempt_is_under_way(context) && series->pending &&
+           occurrence_is_current(series, series->pending);
 }
 
 static bool require_no_attempt(const struct series_context *context, GError **error)
@@ -32,6 +40,16 @@ static bool require_open_site(const struct series_context *context, GError **err
         return fail(error, ERROR_REFUSED, "the site is held because it is down (%s)",
                     site->health->reason);
     return true;
+}
+
+static bool require_room(const Series *series, const Occurrence *occurrence, GError **error)
+{
+    if (series_is_at_limit(series))
+        return fail(error, ERROR_REFUSED, "the series has reached its limit of successes");
+    return series_has_room_for(series, occurrence) ||
+           fail(error, ERROR_REFUSED,
+                "runs whose children may exist take up the rest of its limit; retry or dismiss "
+                "those first");
 }
 
 static const SavedFeed *require_feed(const struct series_context *context, bool active,
@@ -80,6 +98,32 @@ static Occurrence *target_occurrence(const struct series_context *context, Trigg
     return occurrence;
 }
 
+/* Puts on record that an unsent run is given up or, with a `child`, that it was made after all. */
+static void dismiss_run(struct series_context *context, Occurrence *run, char *child)
+{
+    Series *series = context->series;
+    Attempt *attempt = series_open_attempt(
+        context, occurrence_again(context, run, TRIGGER_DISMISS, context->now_ms),
+        child[0] ? OUTCOME_SUCCESS : OUTCOME_SKIPPED_ACTION);
+    attempt->child_entry = child;
+    attempt->reason = reason_code(child[0] ? REASON_NONE : REASON_DISMISSED);
+    if (series->issue && strcmp(series->issue->occurrence, run->id) == 0) {
+        series->issue = NULL;
+        series->consecutive_failures = 0;
+    }
+    unsent_remove(series, run, child[0]);
+    series->successes += child[0] != '\0';
+    series_after_change(context);
+    series_close_attempt(context, attempt);
+}
+
+static void dismiss_all(struct series_context *context)
+{
+    while (context->series->n_failed)
+        dismiss_run(context, context->series->failed[context->series->n_failed - 1], "");
+    context->series->unsent = 0;
+}
+
 static bool start(struct series_context *context, const Event *event, GError **error)
 {
     const Action *action = event->action;
@@ -108,7 +152,16 @@ static bool start(struct series_context *context, const Event *event, GError **e
     const SavedFeed *feed = require_feed(context, true, error);
     if (feed && !condition_holds(feed->feed->start_condition, how.values))
         return fail(error, ERROR_REFUSED, "the entry does not pass the feed's start condition");
-    return feed && series_start(context, feed, &how, error);
+    struct series_context old = *context;
+    if (!feed || !series_start(context, feed, &how, error))
+        return false;
+    /* The new series counts from zero, so the old one's unsent runs cannot go with it. */
+    if (old.series) {
+        dismiss_all(&old);
+        context->entries = old.entries;
+        context->n_entries = old.n_entries;
+    }
+    return true;
 }
 
 /* The manual run stands in for the slot at the new anchor, and uses it up. */
@@ -127,7 +180,8 @@ static void restart_rhythm(struct series_context *context, const Event *event)
 static bool run(struct series_context *context, const Event *event, GError **error)
 {
     Series *series = context->series;
-    if (!require_open_site(context, error) || !require_no_attempt(context, error))
+    if (!require_open_site(context, error) || !require_no_attempt(context, error) ||
+        !require_room(series, NULL, error))
         return false;
     series->pending = target_occurrence(context, TRIGGER_RUN);
     series_use_slot(context, series->target);
@@ -136,30 +190,77 @@ static bool run(struct series_context *context, const Event *event, GError **err
     return true;
 }
 
+static bool takes_every_run(const Action *action)
+{
+    return action->unsent || (action->filter && action->filter->unsent);
+}
+
+/* The one that the action names, or else the latest. */
+static Occurrence *require_unsent_run(const Series *series, const Action *action, GError **error)
+{
+    Occurrence *run = series->n_failed ? series->failed[series->n_failed - 1] : NULL;
+    if (action->occurrence[0] && !(run = unsent_find(series, action->occurrence)))
+        fail(error, ERROR_REFUSED, "%s is not among its failed occurrences", action->occurrence);
+    else if (!run)
+        fail(error, ERROR_REFUSED, "the series has no failed occurrence");
+    return run;
+}
+
+/* Plans an attempt at each unsent run that the limit has room for, and returns the oldest. */
+static Occurrence *plan_every_retry(const struct series_context *context)
+{
+    const Series *series = context->series;
+    for (size_t i = 0; i < series->n_failed; i++) {
+        series->failed[i]->trigger = TRIGGER_RETRY;
+        series->failed[i]->next_try_ms =
+            series_has_room_for(series, series->failed[i]) ? context->now_ms : 0;
+    }
+    return unsent_next_planned(series);
+}
+
 static bool retry(struct series_context *context, const Event *event, GError **error)
 {
     Series *series = context->series;
-    const char *wanted = event->action->occurrence;
     if (series->erased)
         return fail(error, ERROR_REFUSED, "the entry was deleted");
     if (series_is_at_limit(series))
-        return fail(error, ERROR_REFUSED, "the series has reached its limit of successes");
+        return require_room(series, NULL, error);
     if (!require_open_site(context, error) || !require_no_attempt(context, error))
         return false;
-    for (size_t i = series->n_failed; i-- > 0;) {
-        if (wanted[0] && strcmp(wanted, series->failed[i]->id) != 0)
-            continue;
-        series_repeat(context, series->failed[i], TRIGGER_RETRY);
+    const Occurrence *run = require_unsent_run(series, event->action, error);
+    const Occurrence *oldest =
+        run && takes_every_run(event->action) ? plan_every_retry(context) : NULL;
+    if (!run || (!oldest && !require_room(series, run, error)))
+        return false;
+    series->pending =
+        occurrence_again(context, oldest ? oldest : run, TRIGGER_RETRY, context->now_ms);
+    return true;
+}
+
+static bool dismiss(struct series_context *context, const Event *event, GError **error)
+{
+    const Series *series = context->series;
+    const Action *action = event->action;
+    if (!require_no_attempt(context, error))
+        return false;
+    /* Runs that no longer fit in the list cannot be named, so they go together. */
+    if (series->unsent && (takes_every_run(action) ||
+                           (!series->n_failed && !action->occurrence[0] && !action->child[0]))) {
+        dismiss_all(context);
         return true;
     }
-    if (wanted[0])
-        return fail(error, ERROR_REFUSED, "%s is not among its failed occurrences", wanted);
-    return fail(error, ERROR_REFUSED, "the series has no failed occurrence");
+    Occurrence *run = require_unsent_run(series, action, error);
+    if (!run || (action->child[0] && !require_room(series, run, error)))
+        return false;
+    dismiss_run(context, run, action->child);
+    return true;
 }
 
 static bool move(struct series_context *context, const Event *event, GError **error)
 {
     Slot *slot = ARENA_NEW(context->arena, Slot, SLOT__INIT);
+    if (event->action->expected_target && target_is_under_way(context))
+        return fail(error, ERROR_REFUSED, "the run that was to be moved is already under way");
     if (!read_future_time(context, event->action->when, &slot->target_ms, error))
         return false;
     if (calendar_ended(context->calendar, slot->target_ms))
@@ -185,7 +286,8 @@ static bool pause_until(struct series_context *context, const Event *event, GErr
 
 static bool resume(struct series_context *context, G_GNUC_UNUSED const Event *event, GError **error)
 {
-    if (!require_feed(context, true, error))
+    if (!require_feed(context, true, error) || (context->series->cause == CAUSE_LIMIT_IN_DOUBT &&
+                                                !require_room(context->series, NULL, error)))
         return false;
     series_reopen(context, CAUSE_ACTION, context->now_ms);
     return true;
@@ -207,13 +309,14 @@ static bool apply(struct series_context *context, const Event *event, GError **e
     return feed && series_apply(context, feed, error);
 }
 
-static bool skip(struct series_context *context, G_GNUC_UNUSED const Event *event, GError **error)
+static bool skip(struct series_context *context, const Event *event, GError **error)
 {
     Series *series = context->series;
     Slot slot = *series->target;
     /* The target is spoken for during its own attempt, so the slot after it is the next one. */
-    bool busy = attempt_is_under_way(context) && series->pending &&
-                occurrence_is_current(series, series->pending);
+    bool busy = target_is_under_way(context);
+    if (busy && event->action->expected_target)
+        return fail(error, ERROR_REFUSED, "the run that was to be skipped is already under way");
     if (busy) {
         series_use_slot(context, series->target);
         if (!calendar_next(context->calendar, series_anchor(series), context->now_ms, series->used,
@@ -224,9 +327,10 @@ static bool skip(struct series_context *context, G_GNUC_UNUSED const Event *even
                                      : target_occurrence(context, TRIGGER_SKIP);
     Attempt *attempt = series_open_attempt(context, skipped, OUTCOME_SKIPPED_ACTION);
     attempt->reason = reason_code(REASON_SKIP);
-    series_use_slot(context, &slot);
-    if (!busy)
-        series_advance(context, context->now_ms);
+    if (busy)
+        series_use_slot(context, &slot);
+    else
+        attempt->passed_slots = series_pass_target(context);
     series_close_attempt(context, attempt);
     return true;
 }
@@ -248,7 +352,15 @@ static const struct {
     [ACTION_KIND_CANCEL] = {cancel, UNENDED, "a series that has not ended"},
     [ACTION_KIND_APPLY] = {apply, UNENDED, "a series that has not ended"},
     [ACTION_KIND_SKIP] = {skip, IN(ACTIVE), "an active series"},
+    [ACTION_KIND_DISMISS] = {dismiss, UNENDED | IN(COMPLETED) | IN(CANCELED), "any series"},
 };
+
+static bool fits_series(ActionKind kind, const Series *series)
+{
+    bool halts = kind == ACTION_KIND_CANCEL || kind == ACTION_KIND_PAUSE;
+    Status status = halts && series_may_still_send(series) ? STATUS_ACTIVE : series->status;
+    return action_fits(kind, status);
+}
 
 bool action_fits(ActionKind kind, Status status)
 {
@@ -260,12 +372,26 @@ static bool require_status(const Series *series, ActionKind kind, GError **error
 {
     if (!series)
         return kind == ACTION_KIND_START || fail(error, ERROR_NOT_FOUND, "no such series");
-    if (action_fits(kind, series->status))
+    if (fits_series(kind, series))
         return series->status != STATUS_ACTIVE || series->target ||
                fail(error, ERROR_MALFORMED, "the stored record is active without a target");
     return fail(error, ERROR_REFUSED, "the series is %s, and %s is for %s",
                 codec_enum_word(&status__descriptor, (int)series->status),
                 codec_enum_word(&action_kind__descriptor, (int)kind), actions[kind].fits);
+}
+
+/* The person decided on what they were shown, and a run or another action may have come between. */
+static bool require_expected_target(const struct series_context *context, const Action *action,
+                                    GError **error)
+{
+    int64_t target_ms = series_target_ms(context->series);
+    if (!action->expected_target || action->expected_target == target_ms)
+        return true;
+    if (!target_ms)
+        return fail(error, ERROR_REFUSED, "the series no longer has the target that was expected");
+    g_autofree char *local = zone_format(calendar_zone(context->calendar), target_ms);
+    return fail(error, ERROR_REFUSED, "the target is no longer the one that was expected, but %s",
+                local);
 }
 
 bool series_act(struct series_context *context, const Event *event, GError **error)
@@ -276,7 +402,8 @@ bool series_act(struct series_context *context, const Event *event, GError **err
         return fail(error, ERROR_INVALID, "this release does not know the action");
     if (context->series && context->series->last_action == mark)
         return true;
-    if (!require_status(context->series, action->kind, error))
+    if (!require_status(context->series, action->kind, error) ||
+        !require_expected_target(context, action, error))
         return false;
 
     bool had_ended = context->series && series_has_ended(context->series);
@@ -300,7 +427,8 @@ bool series_act(struct series_context *context, const Event *event, GError **err
 bool series_matches(const Series *series, const Filter *filter)
 {
     return (!filter->status || filter->status == series->status) &&
-           (!filter->open_issue || series_has_open_issue(series));
+           (!filter->open_issue || series_has_open_issue(series)) &&
+           (!filter->unsent || series->unsent);
 }
 
 bool series_is_chosen(const Series *series, const Event *event)

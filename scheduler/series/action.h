@@ -7,7 +7,7 @@
  * the series has just had changes nothing. */
 bool series_act(struct series_context *context, const Event *event, GError **error);
 
-/* Whether the action is for a series of that status. It may still refuse for another cause. */
+/* Whether the action suits the series' status. It may still refuse for another cause. */
 bool action_fits(ActionKind kind, Status status);
 
 bool series_matches(const Series *series, const Filter *filter);

@@ -3,6 +3,7 @@
 #include "proto/codec.h"
 #include "scheduler/calendar/days.h"
 #include "scheduler/series/merge.h"
+#include "scheduler/series/unsent.h"
 
 enum { LABEL_MAX_BYTES = 1000 };
 
@@ -127,7 +128,8 @@ Submission *child_prepare(Arena *arena, const struct name *name, const Series *s
     const Feed *feed = series->feed;
     ChildMeta *meta = ARENA_NEW(arena, ChildMeta, CHILD_META__INIT);
     meta->is_auto_submission = true;
-    meta->resubmission_progress = child_progress(arena, feed->schedule, series->successes + 1);
+    meta->resubmission_progress =
+        child_progress(arena, feed->schedule, occurrence_place(series, occurrence));
     g_auto(Merge) merge = {arena, name, series, occurrence, values, meta->resubmission_progress};
     merge.label = meta->feed_label = label_of(&merge);
 

@@ -2,6 +2,7 @@
 
 #include "scheduler/series/child.h"
 #include "scheduler/series/health.h"
+#include "scheduler/series/unsent.h"
 
 /* Each function that returns a state is a transition, and may go on through several. */
 typedef enum occurrence_state State;
@@ -32,7 +33,7 @@ static State give_up(struct machine *machine)
 {
     const Occurrence *occurrence = machine->occurrence;
     machine->step = STEP_SUBMITTED;
-    machine->may_sweep = occurrence->reason[0] != '\0';
+    machine->may_retry = true;
     if (occurrence->reason[0])
         return resolve(machine, OUTCOME_FAILURE, occurrence->reason);
     return resolve(machine, OUTCOME_FAILURE,
@@ -76,13 +77,18 @@ static bool must_look_up(const struct machine *machine)
     return machine->circumstances.can_look_up && machine->occurrence->possibly_sent;
 }
 
-static bool condition_forbids(const struct machine *machine)
+/* Nothing is sent. But if the values passed the condition before, a child may exist all the same.
+ */
+static State after_false_condition(struct machine *machine)
 {
     const Occurrence *occurrence = machine->occurrence;
-    bool passed_before = occurrence->tries && occurrence->possibly_sent && occurrence->reason[0];
-    return !occurrence_is_by_hand(occurrence) && !passed_before &&
-           !condition_holds(machine->context.series->feed->run_condition,
-                            (struct values){machine->child->values, machine->child->n_values});
+    const Parent *parent = machine->context.parent;
+    /* A record's revision is the time of its last write, in microseconds. */
+    bool was_edited = parent && (int64_t)(parent->revision / 1000) >= occurrence->due_ms;
+    if (occurrence->possibly_sent && occurrence_has_begun(machine->context.series, occurrence) &&
+        (occurrence->reason[0] || was_edited))
+        return fail_for_good(machine, reason_code(REASON_UNKNOWN), occurrence->detail);
+    return resolve(machine, OUTCOME_SKIPPED_CONDITION, reason_code(REASON_CONDITION));
 }
 
 static State send_values(struct machine *machine, struct values values)
@@ -95,8 +101,10 @@ static State send_values(struct machine *machine, struct values values)
         return fail_for_good(machine, error_word(error),
                              arena_strdup(context->arena, error->message));
     machine->step = STEP_PREPARED;
-    if (condition_forbids(machine))
-        return resolve(machine, OUTCOME_SKIPPED_CONDITION, reason_code(REASON_CONDITION));
+    if (!occurrence_is_by_hand(machine->occurrence) &&
+        !condition_holds(context->series->feed->run_condition,
+                         (struct values){machine->child->values, machine->child->n_values}))
+        return after_false_condition(machine);
     machine->step = STEP_CHECKED;
     return STATE_SENDING;
 }
@@ -110,29 +118,45 @@ static State send_stored_values(struct machine *machine)
     return send_values(machine, (struct values){parent->values, parent->n_values});
 }
 
+bool machine_may_retry_at(const struct machine *machine, const Series *series, int64_t time_ms)
+{
+    int64_t late_ms = time_ms - machine->occurrence->slot->target_ms;
+    return (!series->target || time_ms < series->target->target_ms) &&
+           (series->feed->schedule->missed != MISSED_SKIP ||
+            late_ms <= machine->circumstances.grace_ms);
+}
+
+static bool is_allowed(const struct machine *machine)
+{
+    const Series *series = machine->context.series;
+    const Occurrence *occurrence = machine->occurrence;
+    return occurrence_may_be_sent(series, occurrence) &&
+           (!occurrence_is_auto_retry(occurrence) || occurrence->tries ||
+            machine_may_retry_at(machine, series, machine->context.now_ms));
+}
+
+static bool is_dropped(const struct machine *machine)
+{
+    return !is_allowed(machine) &&
+           !occurrence_has_begun(machine->context.series, machine->occurrence);
+}
+
 /* Goes on to a request, unless an action, the tries or the missed-run policy forbid one. */
 static State try_to_send(struct machine *machine)
 {
     const Occurrence *occurrence = machine->occurrence;
-    bool may_send = occurrence_may_be_sent(machine->context.series, occurrence);
-    bool skips = policy_skips(machine) && !(occurrence->tries && occurrence->possibly_sent);
-
-    if (!occurrence->tries && (!may_send || (skips && occurrence->trigger == TRIGGER_SWEEP)))
+    if (is_dropped(machine))
         return STATE_DROPPED;
-    if (!may_send || occurrence->tries >= ATTEMPT_MAX_TRIES)
+    if (!is_allowed(machine) || occurrence->tries >= ATTEMPT_MAX_TRIES)
         return give_up(machine);
-    if (skips)
-        return resolve(machine, OUTCOME_SKIPPED_MISSED, reason_code(REASON_MISSED));
+    /* However late it is, a try whose answer was lost is made again, to learn what came of it. */
+    if (policy_skips(machine) && !(occurrence->tries && occurrence->possibly_sent)) {
+        bool probe_may_have_made_it = occurrence->possibly_sent && occurrence->reason[0];
+        return probe_may_have_made_it
+                   ? give_up(machine)
+                   : resolve(machine, OUTCOME_SKIPPED_MISSED, reason_code(REASON_MISSED));
+    }
     return machine->circumstances.can_look_up ? STATE_READING_PARENT : send_stored_values(machine);
-}
-
-/* Whether a request for it may have gone out in the moments that Redis then lost. A sweep that was
- * lost with them comes again hours later. */
-static bool may_be_forgotten(const Occurrence *occurrence, int64_t doubt_ms)
-{
-    bool is_new_sweep = occurrence->trigger == TRIGGER_SWEEP && !occurrence->tries;
-    return (is_new_sweep ? occurrence->first_try_ms : occurrence->next_try_ms) <= doubt_ms &&
-           occurrence->absent_ms <= doubt_ms && doubt_ms;
 }
 
 /* A worker that died, or a Redis that lost data, may have hidden a request. */
@@ -140,18 +164,14 @@ static void allow_for_lost_requests(struct machine *machine)
 {
     const struct circumstances *known = &machine->circumstances;
     Occurrence *occurrence = machine->occurrence;
-    int64_t now_ms = machine->context.now_ms;
     bool would_have_skipped = policy_skips(machine) &&
                               known->lost_claim_ms - occurrence->slot->target_ms > known->grace_ms;
-    bool forgotten = may_be_forgotten(occurrence, known->doubt_ms);
     if (known->lost_claim_ms && !would_have_skipped)
         occurrence_doubt(occurrence, 1);
-    else if (forgotten && known->can_look_up)
+    else if (occurrence_may_be_forgotten(&machine->context, occurrence))
         occurrence_doubt(occurrence, 0);
-
-    /* A forgotten request's child is older than this try, and must still be known as a child. */
     if (!occurrence->first_try_ms)
-        occurrence->first_try_ms = forgotten ? occurrence->due_ms : now_ms;
+        occurrence->first_try_ms = machine->context.now_ms;
 }
 
 static State after_claim(struct machine *machine)
@@ -173,7 +193,7 @@ static State after_claim(struct machine *machine)
     allow_for_lost_requests(machine);
     if (!occurrence->tries || !occurrence->started_ms)
         occurrence->started_ms = context->now_ms;
-    return must_look_up(machine) ? STATE_LOOKING_UP : try_to_send(machine);
+    return must_look_up(machine) && !is_dropped(machine) ? STATE_LOOKING_UP : try_to_send(machine);
 }
 
 /* Notes an answer that went wrong. True if the site is to blame, so that it costs no try. */
@@ -210,7 +230,7 @@ static State after_failed_try(struct machine *machine, const struct answer *answ
         machine->step = STEP_SUBMITTED;
     if (answer->class == ANSWER_REFUSAL)
         return fail_for_good(machine, answer->reason, answer->detail);
-    if (must_look_up(machine))
+    if (must_look_up(machine) || (answer->on_old_connection && occurrence->tries == 1))
         return wait_until(machine, machine->context.now_ms);
     return occurrence->tries < ATTEMPT_MAX_TRIES ? back_off(machine) : give_up(machine);
 }
@@ -291,7 +311,8 @@ enum sink_request_kind machine_step(struct machine *machine, const struct answer
     if (machine->state == STATE_RESOLVED)
         return SINK_NOTHING;
     if (answer) {
-        machine->has_heard = true;
+        /* A connection that died while it was idle says nothing of the site. */
+        machine->has_heard = !answer->on_old_connection;
         machine->heard = *answer;
     }
     if (!answer)

@@ -13,10 +13,11 @@ struct circumstances {
     int64_t grace_ms;
     int64_t backoff_ms;
     int64_t settle_ms;
-    int64_t missed_before_ms; /* the workers were down for more than the grace since then */
-    int64_t doubt_ms;         /* Redis may have forgotten requests that were made until then */
-    int64_t lost_claim_ms;    /* when a worker that never reported had claimed it, or 0 */
-    bool has_newest_tz;       /* only then may this worker correct a target */
+    const int64_t *retry_waits_ms; /* before each automatic retry; ends with 0 */
+    int64_t missed_before_ms;      /* the workers were down for more than the grace since then */
+
+    int64_t lost_claim_ms; /* when a worker that never reported had claimed it, or 0 */
+    bool has_newest_tz;    /* only then may this worker correct a target */
     /* The destination drops no repeats. It can find a child, give the parent, and take notes. */
     bool can_look_up;
 };
@@ -38,12 +39,15 @@ struct machine {
     /* Once it is resolved. */
     Outcome outcome;
     const char *child_entry;
-    bool may_sweep;
+    bool may_retry; /* it failed by errors, which may pass */
 };
 
 /* Takes what happened: NULL after the claim, and then the answer to each request that it asked
  * for. Returns the next request. After SINK_NOTHING, the caller commits with machine_record. */
 enum sink_request_kind machine_step(struct machine *machine, const struct answer *answer);
+
+/* Automatic retries end at the series' next slot, and under the policy `skip` with the grace. */
+bool machine_may_retry_at(const struct machine *machine, const Series *series, int64_t time_ms);
 
 /* Whether it has worked on an occurrence. If not, machine_record needs the form and the parent. */
 bool machine_has_result(const struct machine *machine);

@@ -4,6 +4,7 @@
 #include "scheduler/calendar/zone.h"
 #include "scheduler/series/series.h"
 #include "scheduler/series/template.h"
+#include "scheduler/series/unsent.h"
 
 void merge_clear(Merge *merge)
 {
@@ -75,7 +76,9 @@ static const char *tag_text(Merge *merge, enum tag tag)
     bool is_child = merge->occurrence != NULL;
     switch (tag) {
     case TAG_NUMBER:
-        return arena_printf(merge->arena, "%u", merge->series->successes + is_child);
+        return arena_printf(merge->arena, "%u",
+                            is_child ? occurrence_number(merge->series, merge->occurrence)
+                                     : merge->series->successes);
     case TAG_TOTAL_RESUBMISSIONS:
         return arena_printf(merge->arena, "%u", merge->series->successes);
     case TAG_UNIQUE_ID:

@@ -1,50 +1,7 @@
 /* What the result of a claim does to its series. */
 #include "scheduler/series/health.h"
 #include "scheduler/series/machine.h"
-
-#include <string.h>
-
-enum { MAX_FAILED_KEPT = 30 };
-
-static void forget_failed(Series *series, size_t index)
-{
-    series->n_failed--;
-    memmove(&series->failed[index], &series->failed[index + 1],
-            (series->n_failed - index) * sizeof(Occurrence *));
-}
-
-/* Its place among the failed occurrences, or their count. */
-static size_t find_failed(const Series *series, const Occurrence *occurrence)
-{
-    size_t index = 0;
-    while (index < series->n_failed && strcmp(series->failed[index]->id, occurrence->id) != 0)
-        index++;
-    return index;
-}
-
-/* Keeps what a later attempt at the occurrence needs. */
-static void remember_failed(struct series_context *context, const struct machine *machine)
-{
-    Series *series = context->series;
-    const Occurrence *occurrence = machine->occurrence;
-    size_t index = find_failed(series, occurrence);
-    bool is_new = index == series->n_failed;
-
-    Occurrence *failed = ARENA_NEW(context->arena, Occurrence, OCCURRENCE__INIT);
-    failed->id = occurrence->id;
-    failed->origin = occurrence->origin;
-    failed->slot = occurrence->slot;
-    failed->attempts = occurrence->attempts + 1;
-    failed->possibly_sent = occurrence->possibly_sent;
-    failed->first_try_ms = occurrence->first_try_ms;
-    failed->sweepable = machine->may_sweep && (is_new || series->failed[index]->sweepable);
-    if (is_new)
-        ARENA_APPEND(context->arena, series, failed, failed);
-    else
-        series->failed[index] = failed;
-    if (series->n_failed > MAX_FAILED_KEPT)
-        forget_failed(series, 0);
-}
+#include "scheduler/series/unsent.h"
 
 static void open_issue(struct series_context *context, const Occurrence *occurrence)
 {
@@ -61,23 +18,26 @@ static void count(struct series_context *context, const struct machine *machine)
 {
     Series *series = context->series;
     const Occurrence *occurrence = machine->occurrence;
-    size_t index = find_failed(series, occurrence);
-    bool failed_before = index < series->n_failed;
+    Occurrence *earlier = unsent_find(series, occurrence->id);
 
-    if (!failed_before && series->n_failed)
-        series->failed[series->n_failed - 1]->sweepable = false; /* no longer the latest */
+    /* A new occurrence ends the automatic retries of those before it. */
+    for (size_t i = 0; !earlier && i < series->n_failed; i++)
+        if (occurrence_is_auto_retry(series->failed[i]))
+            series->failed[i]->next_try_ms = 0;
     if (machine->outcome == OUTCOME_SUCCESS) {
+        if (earlier)
+            unsent_remove(series, earlier, true);
         series->successes++;
         series->consecutive_failures = 0;
         series->issue = NULL;
-        if (failed_before)
-            forget_failed(series, index);
     } else if (machine->outcome == OUTCOME_FAILURE) {
-        series->consecutive_failures += occurrence->trigger != TRIGGER_SWEEP;
+        series->consecutive_failures += !occurrence_is_auto_retry(occurrence);
         open_issue(context, occurrence);
-        remember_failed(context, machine);
-    } else if (failed_before) {
-        series->failed[index]->attempts++;
+        if (!series->erased)
+            unsent_keep(context->arena, series, occurrence);
+    } else if (earlier) {
+        earlier->attempts++;
+        earlier->next_try_ms = 0;
     }
 }
 
@@ -87,30 +47,53 @@ static bool is_at_threshold(const Series *series)
     return threshold && series->consecutive_failures >= threshold;
 }
 
-/* If an action has replaced the target meanwhile, the action stands. */
-static void move_on(struct series_context *context, const struct machine *machine)
+/* Returns how many slots have passed. If an action has replaced the target, the action stands. */
+static unsigned move_on(struct series_context *context, const struct machine *machine)
 {
     Series *series = context->series;
-    if (occurrence_is_current(series, machine->occurrence)) {
-        series_use_slot(context, series->target);
-        series_advance(context, context->now_ms);
-        if (series->status == STATUS_ACTIVE && machine->outcome == OUTCOME_FAILURE &&
-            is_at_threshold(series))
-            series_become(context, STATUS_STOPPED, CAUSE_FAILURE_THRESHOLD);
-    } else if (series_is_at_limit(series) && !series_has_ended(series)) {
-        series_become(context, STATUS_COMPLETED, CAUSE_LIMIT_REACHED);
+    if (!occurrence_is_current(series, machine->occurrence))
+        return 0;
+    unsigned passed = series_pass_target(context);
+    if (series->status == STATUS_ACTIVE && machine->outcome == OUTCOME_FAILURE &&
+        is_at_threshold(series))
+        series_become(context, STATUS_STOPPED, CAUSE_FAILURE_THRESHOLD);
+    return passed;
+}
+
+/* Errors earn the occurrence an automatic retry, unless an action has taken it away, or a person's
+ * retry came after the automatic ones had ended. */
+static bool earns_retry(const struct machine *machine, const Series *series)
+{
+    const Occurrence *earlier = unsent_find(series, machine->occurrence->id);
+    return machine->may_retry && occurrence_may_be_sent(series, machine->occurrence) &&
+           (!earlier || (earlier->next_try_ms && occurrence_is_auto_retry(earlier)));
+}
+
+static void plan_retry(const struct series_context *context, const struct machine *machine)
+{
+    Occurrence *unsent = unsent_find(context->series, machine->occurrence->id);
+    const int64_t *wait_ms = machine->circumstances.retry_waits_ms;
+    for (unsigned i = 0; i < unsent->auto_retries && *wait_ms; i++)
+        wait_ms++;
+    if (*wait_ms && machine_may_retry_at(machine, context->series, context->now_ms + *wait_ms)) {
+        unsent->trigger = TRIGGER_AUTO_RETRY;
+        unsent->next_try_ms = context->now_ms + *wait_ms;
     }
 }
 
 static void record(struct series_context *context, const struct machine *machine)
 {
     Status before = context->series->status;
+    bool retries = earns_retry(machine, context->series);
     Attempt *attempt = series_open_attempt(context, machine->occurrence, machine->outcome);
     attempt->step = machine->step;
     attempt->reason = machine->occurrence->reason;
     attempt->child_entry = (char *)machine->child_entry;
     count(context, machine);
-    move_on(context, machine);
+    attempt->passed_slots = move_on(context, machine);
+    if (retries)
+        plan_retry(context, machine);
+    series_after_change(context);
     series_close_attempt(context, attempt);
     if (context->series->status != before)
         series_note(context, context->series->cause);
@@ -126,7 +109,7 @@ static void record_no_result(struct series_context *context, const struct machin
 {
     Occurrence *lost = machine->circumstances.lost_claim_ms ? series_due_occurrence(context) : NULL;
     /* The next claim will not know that a worker died with this occurrence. */
-    if (lost) {
+    if (lost && series_has_room_for(context->series, lost)) {
         occurrence_doubt(lost, 1);
         context->series->pending = lost;
         context->changed = true;
@@ -150,7 +133,11 @@ bool machine_record(const struct machine *machine, struct series_context *contex
         series_erase(context, CAUSE_ENTRY_DELETED);
     } else if (machine->state == STATE_RESOLVED) {
         record(context, machine);
-    } else if (machine->state != STATE_DROPPED) {
+    } else if (machine->state == STATE_DROPPED) {
+        Occurrence *unsent = unsent_find(series, machine->occurrence->id);
+        if (unsent)
+            unsent->next_try_ms = 0;
+    } else {
         series->pending = ARENA_COPY(context->arena, machine->occurrence);
         if (series->erased)
             series->pending->detail = "";

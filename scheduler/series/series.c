@@ -1,10 +1,11 @@
 #include "scheduler/series/series.h"
 
 #include "scheduler/series/form.h"
+#include "scheduler/series/unsent.h"
 
 #include <string.h>
 
-enum { DEFAULT_FAILURE_THRESHOLD = 3 };
+enum { DEFAULT_FAILURE_THRESHOLD = 3, PASSED_SLOTS_MAX = 10000 };
 
 bool context_open(struct series_context *context, GError **error)
 {
@@ -24,6 +25,15 @@ bool context_open(struct series_context *context, GError **error)
 bool series_has_ended(const Series *series)
 {
     return series->status == STATUS_COMPLETED || series->status == STATUS_CANCELED;
+}
+
+bool series_may_still_send(const Series *series)
+{
+    /* A last run that failed still gets its retries, though the end date has completed the series.
+     */
+    const Occurrence *next = series->pending ? series->pending : unsent_next_planned(series);
+    return series->status == STATUS_ACTIVE ||
+           (series->status == STATUS_COMPLETED && next && occurrence_is_auto_retry(next));
 }
 
 bool series_has_open_issue(const Series *series)
@@ -50,10 +60,22 @@ int64_t series_target_ms(const Series *series)
     return series && series->target ? series->target->target_ms : 0;
 }
 
-int64_t series_due_ms(const Series *series)
+/* The attempt that comes before the target, or NULL. */
+static const Occurrence *first_in_line(const Series *series)
 {
     if (series->pending)
-        return series->pending->next_try_ms;
+        return series->pending;
+    const Occurrence *planned = unsent_next_planned(series);
+    bool target_is_first =
+        planned && series->target && series->target->target_ms <= planned->next_try_ms;
+    return target_is_first ? NULL : planned;
+}
+
+int64_t series_due_ms(const Series *series)
+{
+    const Occurrence *first = first_in_line(series);
+    if (first)
+        return first->next_try_ms;
     return series->target ? series->target->target_ms : series->resume_ms;
 }
 
@@ -119,6 +141,18 @@ void series_advance(struct series_context *context, int64_t after_ms)
         series_become(context, STATUS_COMPLETED, CAUSE_END_DATE);
 }
 
+unsigned series_pass_target(struct series_context *context)
+{
+    const Series *series = context->series;
+    unsigned passed = 0;
+    series_use_slot(context, series->target);
+    series_advance(context, MIN(series->target->target_ms, context->now_ms));
+    while (series->target && series->target->target_ms <= context->now_ms)
+        series_advance(context,
+                       ++passed < PASSED_SLOTS_MAX ? series->target->target_ms : context->now_ms);
+    return passed;
+}
+
 void series_reopen(struct series_context *context, Cause cause, int64_t as_of_ms)
 {
     context->series->consecutive_failures = 0;
@@ -168,13 +202,27 @@ Occurrence *occurrence_new(const struct series_context *context, const Slot *slo
     return occurrence;
 }
 
+Occurrence *occurrence_again(const struct series_context *context, const Occurrence *unsent,
+                             Trigger trigger, int64_t due_ms)
+{
+    Occurrence *again = ARENA_COPY(context->arena, unsent);
+    again->trigger = trigger;
+    again->due_ms = again->next_try_ms = due_ms;
+    again->auto_retries += trigger == TRIGGER_AUTO_RETRY;
+    again->reason = again->detail = "";
+    return again;
+}
+
 Occurrence *series_due_occurrence(const struct series_context *context)
 {
     const Series *series = context->series;
     if (series_due_ms(series) > context->now_ms)
         return NULL;
-    if (series->pending)
-        return ARENA_COPY(context->arena, series->pending);
+    const Occurrence *first = first_in_line(series);
+    if (first)
+        return series->pending
+                   ? ARENA_COPY(context->arena, first)
+                   : occurrence_again(context, first, first->trigger, first->next_try_ms);
     return series->target ? occurrence_new(context, series->target, TRIGGER_SCHEDULE) : NULL;
 }
 
@@ -190,6 +238,29 @@ bool occurrence_is_by_hand(const Occurrence *occurrence)
     return occurrence->trigger == TRIGGER_RUN || occurrence->trigger == TRIGGER_RETRY;
 }
 
+bool occurrence_is_auto_retry(const Occurrence *occurrence)
+{
+    return occurrence->trigger == TRIGGER_AUTO_RETRY || occurrence->trigger == TRIGGER_SWEEP;
+}
+
+bool occurrence_has_begun(const Series *series, const Occurrence *occurrence)
+{
+    const Occurrence *earlier = unsent_find(series, occurrence->id);
+    /* A doubt that it took over from an earlier attempt is on record already. */
+    bool has_own_doubt =
+        occurrence->possibly_sent && (occurrence->reason[0] || !earlier || !earlier->possibly_sent);
+    return occurrence->tries || has_own_doubt;
+}
+
+bool occurrence_may_be_forgotten(const struct series_context *context, const Occurrence *occurrence)
+{
+    int64_t held_ms = context->site->held_ms;
+    return occurrence->next_try_ms <= context->doubt_ms &&
+           occurrence->absent_ms <= context->doubt_ms &&
+           (!held_ms || held_ms >= occurrence->next_try_ms) &&
+           series_has_room_for(context->series, occurrence);
+}
+
 void occurrence_doubt(Occurrence *occurrence, unsigned tries)
 {
     occurrence->possibly_sent = true;
@@ -197,15 +268,6 @@ void occurrence_doubt(Occurrence *occurrence, unsigned tries)
     occurrence->tries = MAX(occurrence->tries, tries);
     if (!occurrence->first_try_ms)
         occurrence->first_try_ms = occurrence->due_ms;
-}
-
-void series_repeat(struct series_context *context, const Occurrence *failed, Trigger trigger)
-{
-    Occurrence *again = ARENA_COPY(context->arena, failed);
-    again->trigger = trigger;
-    again->due_ms = again->next_try_ms = context->now_ms;
-    context->series->pending = again;
-    context->changed = true;
 }
 
 bool occurrence_is_current(const Series *series, const Occurrence *occurrence)
@@ -217,27 +279,32 @@ bool occurrence_is_current(const Series *series, const Occurrence *occurrence)
 
 bool occurrence_may_be_sent(const Series *series, const Occurrence *occurrence)
 {
-    if (series->status == STATUS_CANCELED || series->erased || series_is_at_limit(series))
+    if (series->status == STATUS_CANCELED || series->erased ||
+        !series_has_room_for(series, occurrence))
         return false;
     if (occurrence->trigger == TRIGGER_SCHEDULE)
         return occurrence_is_current(series, occurrence);
-    return occurrence->trigger != TRIGGER_SWEEP || series->status == STATUS_ACTIVE;
+    return occurrence_is_by_hand(occurrence) || series->status == STATUS_ACTIVE ||
+           series->status == STATUS_COMPLETED;
 }
 
 /* Of the pending occurrence. */
 static bool may_have_been_sent(const struct series_context *context)
 {
     const Occurrence *pending = context->series->pending;
-    return pending && (context->is_claimed || occurrence_state(pending) != STATE_DUE);
+    return pending && (context->is_claimed || occurrence_has_begun(context->series, pending));
 }
 
 void series_before_change(struct series_context *context)
 {
     Series *series = context->series;
-    if (!series->target || series->target->target_ms > context->now_ms)
-        return;
-    if (context->is_claimed && !series->pending)
-        series->pending = occurrence_new(context, series->target, TRIGGER_SCHEDULE);
+    Occurrence *due = series_due_occurrence(context);
+    if (due && context->is_claimed) {
+        series->pending = due;
+    } else if (due && occurrence_may_be_forgotten(context, due)) {
+        occurrence_doubt(due, 0);
+        series->pending = due;
+    }
     if (may_have_been_sent(context) && occurrence_is_current(series, series->pending))
         series_use_slot(context, series->target);
 }
@@ -245,9 +312,18 @@ void series_before_change(struct series_context *context)
 void series_after_change(struct series_context *context)
 {
     Series *series = context->series;
+    if (series_is_at_limit(series) && !series_has_ended(series))
+        series_become(context, STATUS_COMPLETED, CAUSE_LIMIT_REACHED);
+    if (series->status == STATUS_STOPPED && series->cause == CAUSE_LIMIT_IN_DOUBT &&
+        series_has_room_for(series, NULL))
+        series_reopen(context, CAUSE_DOUBT_SETTLED, context->now_ms);
+
     if (series->pending && !may_have_been_sent(context) &&
         !occurrence_may_be_sent(series, series->pending))
         series->pending = NULL;
+    for (size_t i = 0; i < series->n_failed; i++)
+        if (!occurrence_may_be_sent(series, series->failed[i]))
+            series->failed[i]->next_try_ms = 0;
 }
 
 Attempt *series_open_attempt(struct series_context *context, const Occurrence *occurrence,
@@ -267,6 +343,9 @@ Attempt *series_open_attempt(struct series_context *context, const Occurrence *o
     attempt->lateness_ms = MAX(0, attempt->started_ms - occurrence->due_ms);
     attempt->duration_ms = MAX(0, context->now_ms - attempt->started_ms);
     attempt->tries = occurrence->tries;
+    attempt->in_doubt = outcome == OUTCOME_FAILURE && occurrence->possibly_sent;
+    if (outcome == OUTCOME_SUCCESS || attempt->in_doubt)
+        attempt->number = occurrence_number(context->series, occurrence);
 
     HistoryEntry *entry = add_entry(context);
     entry->entry_case = HISTORY_ENTRY__ENTRY_ATTEMPT;
@@ -279,6 +358,8 @@ void series_close_attempt(const struct series_context *context, Attempt *attempt
     attempt->status = context->series->status;
     attempt->next_target_ms = series_target_ms(context->series);
     attempt->successes = context->series->successes;
+    const Occurrence *unsent = unsent_find(context->series, attempt->occurrence);
+    attempt->next_retry_ms = unsent ? unsent->next_try_ms : 0;
 }
 
 static void suspend(struct series_context *context, Status status, Cause cause)
@@ -291,7 +372,7 @@ static void suspend(struct series_context *context, Status status, Cause cause)
 
 void series_cancel(struct series_context *context, Cause cause)
 {
-    if (!series_has_ended(context->series))
+    if (!series_has_ended(context->series) || series_may_still_send(context->series))
         suspend(context, STATUS_CANCELED, cause);
 }
 
@@ -303,7 +384,7 @@ void series_erase(struct series_context *context, Cause cause)
     series_cancel(context, cause);
     series->erased = true;
     series->label = "";
-    series->n_failed = 0;
+    series->n_failed = series->unsent = 0;
     if (series->issue)
         series->issue->detail = "";
     if (series->pending)
@@ -319,11 +400,27 @@ static void resume(struct series_context *context, Cause cause, int64_t as_of_ms
     series_note(context, context->series->cause);
 }
 
+/* Release 0.1.0 did not count unsent runs, and left their one retry to the sweep. */
+static void update_old_record(struct series_context *context)
+{
+    Series *series = context->series;
+    if (series->unsent >= series->n_failed)
+        return;
+    series->unsent = (uint32_t)series->n_failed;
+    Occurrence *latest = series->failed[series->n_failed - 1];
+    if (latest->sweepable && series->status == STATUS_ACTIVE) {
+        latest->trigger = TRIGGER_AUTO_RETRY;
+        latest->next_try_ms = context->now_ms;
+    }
+    context->changed = true;
+}
+
 void series_follow(struct series_context *context)
 {
     const Series *series = context->series;
     const SavedFeed *feed = form_feed(context->form, context->name.feed);
 
+    update_old_record(context);
     if (context->form && context->form->deleted_ms)
         series_erase(context, CAUSE_FORM_DELETED);
     else if (context->parent && context->parent->deleted_ms)
@@ -336,8 +433,12 @@ void series_follow(struct series_context *context)
         resume(context, CAUSE_PAUSE_ENDED, series->resume_ms - 1);
     if (series->status == STATUS_PAUSED && series->cause == CAUSE_FEED_OFF && feed->active)
         resume(context, CAUSE_FEED_ON, feed->toggled_ms);
-    if (series->status == STATUS_ACTIVE && !feed->active)
+    if (series_may_still_send(series) && !feed->active)
         suspend(context, STATUS_PAUSED, CAUSE_FEED_OFF);
+    /* Its target has come, and runs in doubt take up all the places that the limit has left. */
+    if (series->target && series->target->target_ms <= context->now_ms && !first_in_line(series) &&
+        !series_has_room_for(series, NULL))
+        suspend(context, STATUS_STOPPED, CAUSE_LIMIT_IN_DOUBT);
 }
 
 /* A target that keeps its date, and whose instant follows its local time. */
@@ -370,17 +471,7 @@ void series_correct(struct series_context *context)
     }
 }
 
-void series_sweep(struct series_context *context, int64_t grace_ms)
+void series_sweep(struct series_context *context, G_GNUC_UNUSED int64_t grace_ms)
 {
-    Series *series = context->series;
-    if (!series->target || series->target->target_ms <= context->now_ms || series->pending ||
-        context->is_claimed || !series->n_failed)
-        return;
-    Occurrence *failed = series->failed[series->n_failed - 1];
-    bool missed = series->feed->schedule->missed == MISSED_SKIP &&
-                  context->now_ms - failed->slot->target_ms > grace_ms;
-    if (!failed->sweepable || missed)
-        return;
-    failed->sweepable = false;
-    series_repeat(context, failed, TRIGGER_SWEEP);
+    update_old_record(context);
 }

@@ -17,6 +17,7 @@ struct series_context {
     const Form *form;     /* NULL if there is none, or the rule does not need it */
     const Parent *parent; /* likewise */
     bool is_claimed;      /* a worker has claimed it */
+    int64_t doubt_ms;     /* Redis may have forgotten requests that were made until then */
     int64_t now_ms;
 
     const struct calendar *calendar;
@@ -53,6 +54,9 @@ bool series_has_ended(const Series *series);
 bool series_has_open_issue(const Series *series);
 bool series_is_at_limit(const Series *series);
 
+/* Whether it will send a child without being asked to. */
+bool series_may_still_send(const Series *series);
+
 /* The failures in a row that stop it. 0: none do. */
 unsigned series_failure_threshold(const Series *series);
 
@@ -62,19 +66,18 @@ int64_t series_target_ms(const Series *series);
 /* When a worker must next look at it: the score of its one member. 0 if it has none. */
 int64_t series_due_ms(const Series *series);
 
-/* Brings it in line with its form, feed and parent, and ends a pause whose time is up. */
+/* Brings it in line with its form, feed, parent and limit, and ends a pause whose time is up. */
 void series_follow(struct series_context *context);
 
 /* Corrects a target that the tz database or a list of closed dates has moved. */
 void series_correct(struct series_context *context);
 
-/* Ends it, unless it has ended. */
+/* Ends it, unless it has ended and has no retry to come. */
 void series_cancel(struct series_context *context, Cause cause);
 
 /* Cancels it, and removes whatever may echo the parent's values. */
 void series_erase(struct series_context *context, Cause cause);
 
-/* Requests the sweep's one more attempt at the latest occurrence, if that deserves it. */
 void series_sweep(struct series_context *context, int64_t grace_ms);
 
 /* The rest are the small steps that the rules in this folder are made of. */
@@ -92,6 +95,10 @@ void series_become(struct series_context *context, Status status, Cause cause);
 
 /* Takes the first target after `after_ms`, or completes. No note either. */
 void series_advance(struct series_context *context, int64_t after_ms);
+
+/* Uses the target up, and takes the first slot ahead. Returns how many slots have passed between
+ * the two, and stops counting at 10,000. */
+unsigned series_pass_target(struct series_context *context);
 
 /* Makes a paused or stopped series active from `as_of_ms`. */
 void series_reopen(struct series_context *context, Cause cause, int64_t as_of_ms);
@@ -111,14 +118,25 @@ enum occurrence_state occurrence_state(const Occurrence *occurrence);
 /* Whether a person asked for it, so that the run condition and missed-run policy have no say. */
 bool occurrence_is_by_hand(const Occurrence *occurrence);
 
+bool occurrence_is_auto_retry(const Occurrence *occurrence);
+
+/* Whether its present attempt has had a try, or may have made the child. It must then be recorded,
+ * whatever becomes of the series. */
+bool occurrence_has_begun(const Series *series, const Occurrence *occurrence);
+
+/* Whether a request for it may have gone out in the moments that Redis then lost. */
+bool occurrence_may_be_forgotten(const struct series_context *context,
+                                 const Occurrence *occurrence);
+
 /* Notes that a request may have made its child, and that it has had at least so many tries. */
 void occurrence_doubt(Occurrence *occurrence, unsigned tries);
 
 /* The occurrence of one of the series' slots, not yet tried. */
 Occurrence *occurrence_new(const struct series_context *context, const Slot *slot, Trigger trigger);
 
-/* Requests another attempt at a failed occurrence. */
-void series_repeat(struct series_context *context, const Occurrence *failed, Trigger trigger);
+/* Another attempt at an unsent run. */
+Occurrence *occurrence_again(const struct series_context *context, const Occurrence *unsent,
+                             Trigger trigger, int64_t due_ms);
 
 /* Whether the occurrence is that of the series' target. */
 bool occurrence_is_current(const Series *series, const Occurrence *occurrence);
@@ -126,11 +144,12 @@ bool occurrence_is_current(const Series *series, const Occurrence *occurrence);
 /* Whether a request may still go out for it. */
 bool occurrence_may_be_sent(const Series *series, const Occurrence *occurrence);
 
-/* Before a change: writes down which occurrence is in flight, in case its worker never reports, and
- * uses up a slot for which a request may have gone out. */
+/* Before a change: writes down the occurrence for which a request may be out, so that it is
+ * recorded even if no worker reports on it, and uses its slot up. */
 void series_before_change(struct series_context *context);
 
-/* After a change: forgets an occurrence that may no longer be sent, and never was. */
+/* After a change: gives the series the status that its limit calls for, without a note, and drops
+ * the attempts that may no longer be made and have not begun. */
 void series_after_change(struct series_context *context);
 
 /* Adds an attempt to the entries. Call series_close_attempt once the series has moved on. */

@@ -290,7 +290,7 @@ bool queue_size_groups(Store *store, struct group *groups, size_t count, GError 
         if (groups[i].feed)
             ask_feed(store, "HLEN", &groups[i]);
         else
-            store_command(store, shard_of(groups[i].site), "SCARD", "issue", groups[i].site);
+            store_command(store, shard_of(groups[i].site), "SCARD", groups[i].set, groups[i].site);
     }
     if (!redis_run(store->redis, error))
         return false;
@@ -306,7 +306,8 @@ bool queue_list_groups(Store *store, Arena *arena, struct group *groups, size_t 
         if (groups[i].feed)
             ask_feed(store, "HKEYS", &groups[i]);
         else
-            store_command(store, shard_of(groups[i].site), "SMEMBERS", "issue", groups[i].site);
+            store_command(store, shard_of(groups[i].site), "SMEMBERS", groups[i].set,
+                          groups[i].site);
     }
     if (!redis_run(store->redis, error))
         return false;

@@ -55,9 +55,10 @@ struct arrears {
 struct arrears *queue_arrears(Store *store, Arena *arena, struct names sites, int64_t now_ms,
                               GError **error);
 
-/* The series of one feed, or with a `feed` of NULL those of a site that have an open issue. */
+/* The series of one feed, or with a `feed` of NULL those in one of the site's sets. */
 struct group {
     const char *site, *form, *feed;
+    const char *set; /* "issue" or "unsent" */
     size_t size;
     struct names members;
 };

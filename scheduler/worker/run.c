@@ -12,6 +12,8 @@
 
 enum { UNUSABLE_WAIT_MS = 60 * 1000 };
 
+static const int64_t retry_waits_ms[] = {300000, 1800000, 7200000, 18000000, 36000000, 36000000, 0};
+
 /* Loading. */
 
 /* A site's record, shared by the runs of one claim. */
@@ -53,12 +55,14 @@ static struct run *run_new(struct runner *runner, const struct claim *claim,
     run->link.data = run;
     run->lease.name = name_of(arena, name->site, name->form, name->feed, name->entry);
     run->lease.name.text = arena_strdup(arena, name->text);
+    run->machine.context.doubt_ms = claim->doubt_ms;
     run->machine.circumstances = (struct circumstances){
         .grace_ms = settings->missed_grace_ms,
         .backoff_ms = settings->backoff_ms,
         .settle_ms = settings->settle_ms,
+        .retry_waits_ms = retry_waits_ms,
         .missed_before_ms = claim->missed_before_ms,
-        .doubt_ms = claim->doubt_ms,
+
         .lost_claim_ms = lease->lost_claim_ms,
         .has_newest_tz = zone_database_version() >= claim->tz_newest,
     };
@@ -79,6 +83,7 @@ static void load(Txn *txn, struct run *run)
         .site = run->site->site,
         .form = txn_get(txn, form),
         .parent = txn_take(txn, parent_row(txn, name), run->arena),
+        .doubt_ms = context->doubt_ms,
         .now_ms = txn_now_ms(txn),
     };
     run->machine.circumstances.can_look_up = sinks_can(context->site, SINK_FIND_CHILD);
@@ -181,6 +186,9 @@ void run_start(struct run *run)
     request->arena = run->arena;
     request->site = machine->context.site;
     request->now_ms = machine->context.now_ms;
+    request->possibly_sent = machine->occurrence->possibly_sent;
+    request->needs_new_connection =
+        strcmp(machine->occurrence->reason, reason_code(REASON_CONNECTION_LOST)) == 0;
     request->done = on_answer;
     request->owner = run;
     if (machine->child || !request->submission)

@@ -139,7 +139,7 @@ void api_start(const struct api_request *request)
                                                      .headers = headers,
                                                      .body = request->body,
                                                      .size = request->size,
-                                                     .once = request->body != NULL,
+                                                     .needs_new_connection = request->body != NULL,
                                                      .done = on_response,
                                                      .owner = exchange});
 }

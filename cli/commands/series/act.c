@@ -1,14 +1,15 @@
-/* The nine actions of rondo series. */
+/* The actions of rondo series. */
 #include "cli/commands/series/series.h"
 #include "cli/output.h"
 #include "control/control.h"
+#include "proto/instant.h"
 #include "proto/json.h"
 #include "proto/json_tree.h"
 #include "runtime/text.h"
 
 enum { PREVIEW_ROWS = 50 };
 
-static char *when, *values, *occurrence;
+static char *when, *values, *occurrence, *child, *expected_target;
 static int successes;
 static gboolean dry_run, all, yes, reanchor, only_new;
 
@@ -44,8 +45,22 @@ static bool read_request(const struct call *call, ActionRequest *request, GError
     request->only_new = only_new;
     request->occurrence = or_empty(occurrence);
     request->reanchor = reanchor;
+    if ((child && !*child) || (occurrence && !*occurrence))
+        return fail(error, ERROR_USAGE, "--child and --occurrence cannot be empty");
+    request->child = or_empty(child);
+    if (expected_target && !instant_parse(expected_target, &request->expected_target, error)) {
+        g_prefix_error(error, "--expected-target: ");
+        return false;
+    }
     if (!selection_read(call->arena, &request->filter, error))
         return false;
+    /* Beside names, --unsent chooses their runs and is no filter. */
+    const Selection *filter = request->filter;
+    if (request->n_series && filter && filter->unsent && !*filter->site && !*filter->form &&
+        !*filter->feed && !filter->status && !filter->open_issue) {
+        request->unsent = true;
+        request->filter = NULL;
+    }
     if (all && !request->filter)
         request->filter = ARENA_NEW(call->arena, Selection, SELECTION__INIT);
     if (request->filter)
@@ -208,7 +223,10 @@ static bool act(const struct call *call, const struct caller *caller, GError **e
       .variant = ACTION_KIND_##kind,                                                               \
       __VA_ARGS__},                                                                                \
      act}
-#define OPTION_ALL OPTION_FLAG("all", &all, "Every series, if there is no other filter")
+#define OPTIONS_OF_CHOICE                                                                          \
+    OPTION_FLAG("all", &all, "Every series, if there is no other filter"),                         \
+        OPTION_TEXT("expected-target", &expected_target, "INSTANT",                                \
+                    "Refuse unless this is still the series' target")
 
 const struct operation start_operation = {
     {
@@ -234,49 +252,61 @@ const struct operation run_operation = ACTION(
     RUN, .name = "run", .arguments = "[NAME...]", .summary = "Submit now, using up the next slot",
     .details = "The status is 1 if an attempt that it waited for failed.",
     .example = "rondo series run acme/7/3/101",
-    .shared_options =
-        OPTIONS(OPTION_ALL, OPTION_FLAG("reanchor", &reanchor, "Restart the rhythm from now"), ));
+    .shared_options = OPTIONS(OPTIONS_OF_CHOICE,
+                              OPTION_FLAG("reanchor", &reanchor, "Restart the rhythm from now"), ));
 
 const struct operation retry_operation = ACTION(
     RETRY, .name = "retry", .arguments = "[NAME...]", .summary = "Submit a failed occurrence again",
-    .details = "The status is 1 if an attempt that it waited for failed.",
-    .example = "rondo series retry --site acme --open-issue",
+    .details = "It takes a series' latest unsent run, or with --unsent all of them, oldest first.\n"
+               "The status is 1 if an attempt that it waited for failed.",
+    .example = "rondo series retry --site acme --unsent",
     .shared_options =
-        OPTIONS(OPTION_ALL,
+        OPTIONS(OPTIONS_OF_CHOICE,
                 OPTION_TEXT("occurrence", &occurrence, "ID", "This one, and not the latest"), ));
+
+const struct operation dismiss_operation =
+    ACTION(DISMISS, .name = "dismiss", .arguments = "[NAME...]",
+           .summary = "Give an unsent run up, or say that its child was made",
+           .details = "It takes a series' latest unsent run, or with --unsent all of them.",
+           .example = "rondo series dismiss acme/7/3/101 --child 5012",
+           .shared_options = OPTIONS(
+               OPTIONS_OF_CHOICE,
+               OPTION_TEXT("occurrence", &occurrence, "ID", "This one, and not the latest"),
+               OPTION_TEXT("child", &child, "ENTRY", "The site has its child, as this entry"), ));
 
 const struct operation move_operation =
     ACTION(MOVE, .name = "move", .arguments = "[NAME...] TIME", .min_arguments = 1,
            .summary = "Move the target, which becomes the anchor",
            .details = "A TIME without an offset is read in each series' zone.",
            .example = "rondo series move acme/7/3/101 \"2030-03-01 09:00\"",
-           .shared_options = OPTIONS(OPTION_ALL, ));
+           .shared_options = OPTIONS(OPTIONS_OF_CHOICE, ));
 
-const struct operation skip_operation =
-    ACTION(SKIP, .name = "skip", .arguments = "[NAME...]",
-           .summary = "Use up the next slot without submitting",
-           .example = "rondo series skip acme/7/3/101", .shared_options = OPTIONS(OPTION_ALL, ));
+const struct operation skip_operation = ACTION(SKIP, .name = "skip", .arguments = "[NAME...]",
+                                               .summary = "Use up the next slot without submitting",
+                                               .example = "rondo series skip acme/7/3/101",
+                                               .shared_options = OPTIONS(OPTIONS_OF_CHOICE, ));
 
-const struct operation pause_operation = ACTION(
-    PAUSE, .name = "pause", .arguments = "[NAME...]", .summary = "Take the target away",
-    .example = "rondo series pause --site acme --form 7 --status active --until 2030-01-01",
-    .shared_options = OPTIONS(
-        OPTION_ALL, OPTION_TEXT("until", &when, "TIME", "Resume then, in each series' zone"), ));
+const struct operation pause_operation =
+    ACTION(PAUSE, .name = "pause", .arguments = "[NAME...]", .summary = "Take the target away",
+           .example = "rondo series pause --site acme --form 7 --status active --until 2030-01-01",
+           .shared_options =
+               OPTIONS(OPTIONS_OF_CHOICE,
+                       OPTION_TEXT("until", &when, "TIME", "Resume then, in each series' zone"), ));
 
 const struct operation resume_operation =
     ACTION(RESUME, .name = "resume", .arguments = "[NAME...]",
            .summary = "End a pause or a stop, and go on with the next slot",
            .example = "rondo series resume --site acme --status stopped",
-           .shared_options = OPTIONS(OPTION_ALL, ));
+           .shared_options = OPTIONS(OPTIONS_OF_CHOICE, ));
 
 const struct operation cancel_operation =
     ACTION(CANCEL, .name = "cancel", .arguments = "[NAME...]",
            .summary = "End a series; its children stay",
            .example = "rondo series cancel acme/7/3/101 acme/7/3/102",
-           .shared_options = OPTIONS(OPTION_ALL, ));
+           .shared_options = OPTIONS(OPTIONS_OF_CHOICE, ));
 
 const struct operation apply_operation =
     ACTION(APPLY, .name = "apply", .arguments = "[NAME...]",
            .summary = "Give series their feed's saved schedule, after a preview",
            .example = "rondo series apply --site acme --form 7 --feed 3 --status active",
-           .shared_options = OPTIONS(OPTION_ALL, OPTION_FLAG("yes", &yes, "Do not ask"), ));
+           .shared_options = OPTIONS(OPTIONS_OF_CHOICE, OPTION_FLAG("yes", &yes, "Do not ask"), ));

@@ -22,9 +22,9 @@ static void an_action_that_does_not_fit_the_status_is_refused(G_GNUC_UNUSED void
         const char *kind;
         const char *fits; /* active, paused, stopped, completed, canceled */
     } table[] = {
-        {"start", "---++"}, {"run", "+----"},    {"retry", "++++-"},
-        {"move", "+----"},  {"pause", "+----"},  {"resume", "-++--"},
-        {"skip", "+----"},  {"cancel", "+++--"}, {"apply", "+++--"},
+        {"start", "---++"}, {"run", "+----"},     {"retry", "++++-"}, {"move", "+----"},
+        {"pause", "+----"}, {"resume", "-++--"},  {"skip", "+----"},  {"cancel", "+++--"},
+        {"apply", "+++--"}, {"dismiss", "+++++"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
         for (Status status = STATUS_ACTIVE; status <= STATUS_CANCELED; status++) {
@@ -163,7 +163,7 @@ static void move_sets_target_and_anchor_on_any_weekday(G_GNUC_UNUSED void **stat
     g_autoptr(World) w =
         series_with("'every':1,'unit':'week','timezone':'Europe/Paris','weekdays':['mon']", "");
     act(w, "move", "'when':'2027-06-12 16:45'");
-    sweep(w);
+    fan_out(w);
     assert_time(w, attempt_with(w, REPLY_OK)->started_ms, "2027-06-12T14:45Z");
     assert_target(w, "2027-06-21T14:45Z");
 }

@@ -173,7 +173,7 @@ static void where_the_destination_cannot_say_only_a_person_retries(G_GNUC_UNUSED
     g_autoptr(World) w = series_in_doubt("");
     look_up(w, REPLY_422);
     assert_string_equal(last_attempt(w)->reason, "unknown");
-    sweep(w);
+    fan_out(w);
     assert_time(w, next_claim_ms(w), "2027-06-09T11:00Z");
     act(w, "retry", "");
     assert_int_equal(look_up(w, REPLY_422), SINK_SEND);
@@ -203,7 +203,7 @@ static void a_lost_lease_or_a_rebuild_calls_for_a_look_up_too(G_GNUC_UNUSED void
     claim_next(w);
     crash(w);
     look_up(w, REPLY_OK);
-    w->circumstances.doubt_ms = w->now_ms = time_ms("2027-06-09T11:01Z");
+    w->doubt_ms = w->now_ms = time_ms("2027-06-09T11:01Z");
     look_up(w, REPLY_OK);
     assert_int_equal(claim_next(w), SINK_SEND);
 }

@@ -1,4 +1,4 @@
-/* The outcome table, lateness, downtime and the sweep. */
+/* The outcome table, lateness and downtime. */
 #include "scheduler/series/health.h"
 #include "tests/unit/series/world.h"
 
@@ -95,6 +95,26 @@ static void down_from_monday_to_saturday_it_runs_or_skips_once(G_GNUC_UNUSED voi
     assert_outage_gives("'missed':'skip'", OUTCOME_SKIPPED_MISSED);
 }
 
+static void the_attempt_after_an_outage_says_how_many_slots_passed(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("");
+    assert_int_equal(attempt_with(w, REPLY_OK)->passed_slots, 0);
+    outage(w, time_ms("2027-06-12T11:00Z"));
+    assert_int_equal(attempt_with(w, REPLY_OK)->passed_slots, 3);
+    wait_until(w, "2027-06-15T09:00Z");
+    act(w, "skip", "");
+    assert_int_equal(last_attempt(w)->passed_slots, 1);
+    assert_target(w, "2027-06-15T11:00Z");
+}
+
+static void the_count_of_passed_slots_has_a_bound(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_with("'every':1,'unit':'minute'", "");
+    outage(w, time_ms("2028-06-09T09:02:30Z"));
+    assert_int_equal(attempt_with(w, REPLY_OK)->passed_slots, 10000);
+    assert_target(w, "2028-06-09T09:03Z");
+}
+
 static void minutes_build_no_backlog_either(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = series_with("'every':5,'unit':'minute'", "");
@@ -130,70 +150,6 @@ static void the_operators_hold_is_downtime(G_GNUC_UNUSED void **state)
     assert_target(w, "2027-06-10T11:00Z");
 }
 
-static void the_sweep_gives_the_latest_failure_one_more_attempt_once(G_GNUC_UNUSED void **state)
-{
-    g_autoptr(World) w = daily_series("");
-    const Attempt *first = attempt_with(w, REPLY_500);
-    sweep(w);
-    const Attempt *second = attempt_with(w, REPLY_500);
-    assert_int_equal(second->trigger, TRIGGER_SWEEP);
-    assert_string_equal(second->occurrence, first->occurrence);
-    assert_string_not_equal(second->id, first->id);
-    assert_int_equal(w->series->consecutive_failures, 1);
-    sweep(w);
-    assert_time(w, next_claim_ms(w), "2027-06-09T11:00Z");
-}
-
-static void a_sweeps_success_counts_and_leaves_the_target(G_GNUC_UNUSED void **state)
-{
-    g_autoptr(World) w = daily_series("");
-    attempt_with(w, REPLY_500);
-    sweep(w);
-    assert_int_equal(attempt_with(w, REPLY_OK)->successes, 1);
-    assert_null(w->series->issue);
-    assert_target(w, "2027-06-09T11:00Z");
-}
-
-static bool sweep_finds_work(World *w)
-{
-    sweep(w);
-    return next_claim_ms(w) == w->now_ms;
-}
-
-static void the_sweep_leaves_a_refusal(G_GNUC_UNUSED void **state)
-{
-    g_autoptr(World) w = daily_series("");
-    attempt_with(w, REPLY_422);
-    assert_false(sweep_finds_work(w));
-}
-
-static void the_sweep_leaves_a_failure_that_is_not_the_latest_occurrence(G_GNUC_UNUSED void **state)
-{
-    g_autoptr(World) w = daily_series("");
-    attempt_with(w, REPLY_500);
-    attempt_with(w, REPLY_OK);
-    assert_false(sweep_finds_work(w));
-}
-
-static void the_sweep_leaves_what_is_missed_under_skip(G_GNUC_UNUSED void **state)
-{
-    g_autoptr(World) w = daily_series("'missed':'skip'");
-    attempt_with(w, REPLY_500);
-    wait_until(w, "2027-06-08T11:31Z");
-    assert_false(sweep_finds_work(w));
-}
-
-static void the_sweep_leaves_a_series_that_is_not_active(G_GNUC_UNUSED void **state)
-{
-    g_autoptr(World) w = daily_series("");
-    attempt_with(w, REPLY_500);
-    assert_true(sweep_finds_work(w));
-    act(w, "pause", "");
-    assert_int_equal(claim_next(w), SINK_NOTHING);
-    assert_int_equal(w->attempts->len, 1);
-    assert_false(sweep_finds_work(w));
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,16 +159,12 @@ int main(void)
         cmocka_unit_test(neither_kind_of_skip_changes_the_counts_or_the_issue),
         cmocka_unit_test(a_series_stops_at_the_threshold_of_three_or_its_own_or_never),
         cmocka_unit_test(down_from_monday_to_saturday_it_runs_or_skips_once),
+        cmocka_unit_test(the_attempt_after_an_outage_says_how_many_slots_passed),
+        cmocka_unit_test(the_count_of_passed_slots_has_a_bound),
         cmocka_unit_test(minutes_build_no_backlog_either),
         cmocka_unit_test(a_target_is_missed_only_when_more_than_the_grace_late),
         cmocka_unit_test(time_in_line_is_not_downtime),
         cmocka_unit_test(the_operators_hold_is_downtime),
-        cmocka_unit_test(the_sweep_gives_the_latest_failure_one_more_attempt_once),
-        cmocka_unit_test(a_sweeps_success_counts_and_leaves_the_target),
-        cmocka_unit_test(the_sweep_leaves_a_refusal),
-        cmocka_unit_test(the_sweep_leaves_a_failure_that_is_not_the_latest_occurrence),
-        cmocka_unit_test(the_sweep_leaves_what_is_missed_under_skip),
-        cmocka_unit_test(the_sweep_leaves_a_series_that_is_not_active),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -67,6 +67,58 @@ static void a_lost_request_is_recorded_though_the_series_was_canceled(G_GNUC_UNU
     assert_status(w, CANCELED, ACTION);
 }
 
+static void a_request_that_ends_in_504_after_an_action_is_recorded(G_GNUC_UNUSED void **state)
+{
+    static const char *const actions[][2] = {
+        {"cancel", ""}, {"pause", ""}, {"move", "'when':'2027-06-20T18:00'"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(actions); i++) {
+        g_autoptr(World) w = series_being_sent("");
+        act(w, actions[i][0], actions[i][1]);
+        answer(w, REPLY_504);
+        assert_string_equal(attempt_with(w, REPLY_OK)->reason, "http_504");
+        assert_true(last_attempt(w)->in_doubt);
+        assert_int_equal(last_attempt(w)->next_retry_ms, 0);
+        assert_int_equal(w->sends, 1);
+    }
+}
+
+static void a_cancel_after_a_rebuild_records_what_may_have_been_sent(G_GNUC_UNUSED void **state)
+{
+    for (int was_due = 0; was_due <= 1; was_due++) {
+        g_autoptr(World) w = daily_series("");
+        w->doubt_ms = time_ms("2027-06-08T11:00Z") - 1 + was_due;
+        wait_until(w, "2027-06-08T11:01Z");
+        act(w, "cancel", "");
+        assert_int_equal(next_claim_ms(w) != 0, was_due);
+        if (was_due)
+            assert_string_equal(attempt_with(w, REPLY_OK)->reason, "unknown");
+        assert_int_equal(w->sends, 0);
+    }
+}
+
+static void an_edit_that_fails_the_condition_hides_no_request(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_with(
+        DAILY_AT_11, "'run_condition':{'rules':[{'field':'1','operator':'is','value':'ada'}]}");
+    assert_int_equal(claim_next(w), SINK_SEND);
+    crash(w);
+    edit_entry(w, "'1':'Bob'");
+    assert_true(attempt_with(w, REPLY_OK)->in_doubt);
+    assert_int_equal(w->sends, 1);
+}
+
+static void an_action_on_a_target_that_has_moved_on_is_refused(G_GNUC_UNUSED void **state)
+{
+    const char *tuesday = "'expected_target':'2027-06-08T11:00:00Z','when':'2027-06-20'";
+    g_autoptr(World) w = series_being_sent("");
+    assert_refused(ask(w, "skip", tuesday), "already under way");
+    assert_refused(ask(w, "move", tuesday), "already under way");
+    answer(w, REPLY_OK);
+    assert_refused(ask(w, "skip", tuesday), "but Wed 2027-06-09 11:00");
+    act(w, "skip", "'expected_target':'2027-06-09T11:00:00Z'");
+    assert_target(w, "2027-06-10T11:00Z");
+}
+
 static void a_success_that_reaches_the_limit_completes_a_paused_series(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = series_being_sent("'max_successes':1");
@@ -138,6 +190,10 @@ int main(void)
         cmocka_unit_test(run_retry_and_start_are_refused_until_it_has_resolved),
         cmocka_unit_test(no_further_try_follows_a_pause),
         cmocka_unit_test(a_lost_request_is_recorded_though_the_series_was_canceled),
+        cmocka_unit_test(a_request_that_ends_in_504_after_an_action_is_recorded),
+        cmocka_unit_test(a_cancel_after_a_rebuild_records_what_may_have_been_sent),
+        cmocka_unit_test(an_edit_that_fails_the_condition_hides_no_request),
+        cmocka_unit_test(an_action_on_a_target_that_has_moved_on_is_refused),
         cmocka_unit_test(a_success_that_reaches_the_limit_completes_a_paused_series),
         cmocka_unit_test(a_run_that_has_not_left_is_dropped_by_a_cancel),
         cmocka_unit_test(a_slot_that_was_possibly_sent_does_not_return_after_a_pause_between_tries),

@@ -189,7 +189,9 @@ static void check_send(struct simulation *s)
 
     assert_true(!earlier || (occurrence->attempts && earlier->outcome != OUTCOME_SUCCESS));
     assert_true(!limit || s->successes < limit);
-    assert_true(by_hand ? series->status != STATUS_CANCELED : series->status == STATUS_ACTIVE);
+    assert_true(by_hand ? series->status != STATUS_CANCELED
+                        : series->status == STATUS_ACTIVE ||
+                              (occurrence->attempts && series->status == STATUS_COMPLETED));
     assert_true(occurrence->trigger == TRIGGER_RETRY ||
                 !g_hash_table_contains(s->in_doubt, occurrence->id) /* a blind resend */);
     if (s->reply != REPLY_403 && s->reply != REPLY_NO_CONNECTION)
@@ -214,6 +216,8 @@ static void check_attempt(struct simulation *s, const Attempt *attempt, const Se
     g_hash_table_insert(s->outcomes, attempt->occurrence, (Attempt *)attempt);
     s->successes += attempt->outcome == OUTCOME_SUCCESS;
 
+    if (attempt->trigger == TRIGGER_DISMISS)
+        return;
     if (attempt->trigger == TRIGGER_SKIP) {
         /* During the target's attempt it takes a later slot, of which only the instant is known. */
         Slot later = {.target_ms = attempt->target_ms, .moved_days = INT32_MAX / 2};
@@ -224,7 +228,7 @@ static void check_attempt(struct simulation *s, const Attempt *attempt, const Se
                s->w->machine.occurrence->origin == before->origin) {
         /* No lateness carries over. */
         assert_true(!after->target || target_ms(after) > MAX(s->w->now_ms, attempt->target_ms));
-    } else if (after->cause != CAUSE_LIMIT_REACHED) {
+    } else if (after->cause != CAUSE_LIMIT_REACHED && before->cause != CAUSE_LIMIT_IN_DOUBT) {
         /* An action has replaced the target, or the attempt was a repeat: neither is undone. */
         assert_true(after->status == before->status && target_ms(after) == target_ms(before));
     }
@@ -239,7 +243,8 @@ static void check_series(struct simulation *s, const Series *before)
     assert_true(series->successes == s->successes);
     assert_true(!limit || series->successes < limit || series_has_ended(series));
     assert_true(!limit || series->successes <= limit || s->applies);
-    assert_true(!before || !series_has_ended(before) || series->status == before->status);
+    assert_true(!before || !series_has_ended(before) || series->status == before->status ||
+                series_may_still_send(before) /* the last run's retry can be called off */);
     assert_true(last_change(s->w)->status == series->status /* a change without a record */);
 }
 
@@ -303,10 +308,14 @@ static bool ask_at_random(struct simulation *s)
 {
     World *w = s->w;
     const char *kind = PICK(s, "run", "run", "retry", "retry", "move", "pause", "resume", "resume",
-                            "apply", "apply", "skip", "start", "start", "cancel");
+                            "apply", "apply", "skip", "start", "start", "cancel", "dismiss");
     const char *action = "";
     if (strcmp(kind, "move") == 0 || (strcmp(kind, "pause") == 0 && below(s, 2)))
         action = arena_printf(w->arena, "'when':'%s'", time_text(w, w->now_ms + some_while_ms(s)));
+    else if (strcmp(kind, "retry") == 0)
+        action = PICK(s, "", "'unsent':true");
+    else if (strcmp(kind, "dismiss") == 0)
+        action = PICK(s, "", "'child':'977'");
     else if (strcmp(kind, "run") == 0)
         action = PICK(s, "", "", "'reanchor':true");
     else if (strcmp(kind, "apply") == 0 && form_feed(w->form, "3"))
@@ -353,7 +362,7 @@ static void idle(struct simulation *s)
     if (!w->claim_ms)
         w->now_ms = next_claim_ms(w) ? MIN(until_ms, next_claim_ms(w)) : until_ms;
     say(s, "sweep", "");
-    sweep(w);
+    fan_out(w);
 }
 
 static void step(struct simulation *s)
@@ -378,7 +387,8 @@ static void step(struct simulation *s)
     } else {
         idle(s);
     }
-    assert_true(w->attempts->len <= recorded + 1);
+    /* A fresh start dismisses each of the old unsent runs. */
+    assert_true(w->attempts->len <= recorded + 1 || !before);
     if (before && w->attempts->len > recorded)
         check_attempt(s, last_attempt(w), before);
     check_series(s, before);
@@ -407,7 +417,7 @@ static void stir(struct simulation *s)
     } else if (roll == 2) {
         act(w, "apply", "");
     } else if (roll == 3) {
-        sweep(w);
+        fan_out(w);
     } else if (roll == 4) {
         claim_next(w);
         crash(w);

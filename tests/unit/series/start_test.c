@@ -155,7 +155,7 @@ static void saving_a_feed_or_a_sites_zone_changes_no_running_series(G_GNUC_UNUSE
     g_autoptr(World) w = daily_series("");
     w->site->timezone = "Asia/Tokyo";
     save_feed(w, "'every':1,'unit':'year','max_successes':1", "");
-    sweep(w);
+    fan_out(w);
     attempt_with(w, REPLY_OK);
     assert_target(w, "2027-06-09T11:00Z");
 }

@@ -27,14 +27,16 @@ int64_t target_ms(const Series *series)
 
 World *world_at(const char *now)
 {
+    static const int64_t retry_waits_ms[] = {
+        5 * MINUTE_MS, 30 * MINUTE_MS, 2 * HOUR_MS, 5 * HOUR_MS, 10 * HOUR_MS, 10 * HOUR_MS, 0};
     Arena *arena = arena_new();
     World *w = ARENA_NEW(arena, World, {.arena = arena, .now_ms = time_ms(now)});
     w->name = name_of(arena, "acme", "7", "3", "101");
     w->site = quoted_read(arena, &site__descriptor,
                           "{'timezone':'UTC','closed_lists':[{'name':'holidays'}]}");
     w->form = ARENA_NEW(arena, Form, FORM__INIT);
-    w->circumstances =
-        (struct circumstances){GRACE_MS, BACKOFF_MS, SETTLE_MS, .has_newest_tz = true};
+    w->circumstances = (struct circumstances){GRACE_MS, BACKOFF_MS, SETTLE_MS, retry_waits_ms,
+                                              .has_newest_tz = true};
     w->request = SINK_NOTHING;
     w->attempts = g_ptr_array_new();
     w->changes = g_ptr_array_new();
@@ -77,6 +79,7 @@ static struct series_context context_read(World *w)
         .form = w->form,
         .parent = w->parent,
         .is_claimed = w->claim_ms != 0,
+        .doubt_ms = w->doubt_ms,
         .now_ms = w->now_ms,
     };
     assert_true(context_open(&context, NULL));
@@ -112,14 +115,6 @@ void fan_out(World *w)
     context_write(w, &context);
 }
 
-void sweep(World *w)
-{
-    fan_out(w);
-    struct series_context context = context_read(w);
-    series_sweep(&context, GRACE_MS);
-    context_write(w, &context);
-}
-
 void save_feed(World *w, const char *schedule, const char *feed)
 {
     const Feed *saved =
@@ -146,6 +141,7 @@ void edit_entry(World *w, const char *values)
     int64_t submitted_ms = w->parent->submitted_ms;
     w->parent = quoted_read(w->arena, &parent__descriptor, "{'values':{%s}}", values);
     w->parent->submitted_ms = submitted_ms;
+    w->parent->revision = (uint64_t)w->now_ms * 1000;
     struct series_context context = context_read(w);
     series_relabel(&context);
     context_write(w, &context);
@@ -290,11 +286,8 @@ enum sink_request_kind begin(World *w)
 
 static struct answer answer_of(const World *w, enum reply reply)
 {
-    static const int statuses[] = {[REPLY_OK] = 200,
-                                   [REPLY_422] = 422,
-                                   [REPLY_500] = 500,
-                                   [REPLY_403] = 403,
-                                   [REPLY_504] = 504};
+    static const int statuses[] = {[REPLY_OK] = 200,  [REPLY_422] = 422, [REPLY_500] = 500,
+                                   [REPLY_403] = 403, [REPLY_504] = 504, [REPLY_404] = 404};
     if (reply == REPLY_ABSENT)
         return ANSWER_OF_CLASS(ANSWER_ABSENT);
     if (reply == REPLY_NO_CONNECTION || reply == REPLY_SPAM)

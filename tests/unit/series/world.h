@@ -26,6 +26,7 @@ enum reply {
     REPLY_500,
     REPLY_403,
     REPLY_504,
+    REPLY_404,
     REPLY_NO_CONNECTION,
     REPLY_ABSENT, /* these two only to a look-up */
     REPLY_SPAM,
@@ -40,6 +41,7 @@ typedef struct world {
     Parent *parent;
     Series *series;
     struct circumstances circumstances;
+    int64_t doubt_ms;       /* when Redis last lost data */
     int64_t retry_after_ms; /* goes with every answer that is no success */
 
     int64_t claim_ms; /* 0 unless the series is claimed, by a live worker or a dead one */
@@ -75,9 +77,8 @@ const char *submit(World *w, const char *values);
 const char *ask(World *w, const char *kind, const char *action);
 #define act(w, kind, action) assert_string_equal(ask(w, kind, action), "")
 
-/* What the paged job does to each series, and what the sweep adds to that. */
+/* What a paged job, such as the sweep, does to each series. */
 void fan_out(World *w);
-void sweep(World *w);
 
 /* Time passes with workers alive but busy, or with all of them down. */
 void wait_until(World *w, const char *time);

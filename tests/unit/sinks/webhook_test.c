@@ -133,10 +133,15 @@ static void statuses_fall_into_their_classes(void **state)
         enum answer_class class;
         bool possibly_sent;
     } cases[] = {
-        {302, ANSWER_SITE_DOWN},       {400, ANSWER_REFUSAL},         {401, ANSWER_SITE_DOWN},
-        {403, ANSWER_SITE_DOWN},       {404, ANSWER_REFUSAL},         {408, ANSWER_ERROR, true},
-        {422, ANSWER_REFUSAL},         {429, ANSWER_SITE_DOWN},       {500, ANSWER_ERROR, true},
-        {502, ANSWER_SITE_DOWN, true}, {503, ANSWER_SITE_DOWN, true}, {504, ANSWER_SITE_DOWN, true},
+        {302, ANSWER_SITE_DOWN},       {400, ANSWER_REFUSAL},     {401, ANSWER_SITE_DOWN},
+        {402, ANSWER_REFUSAL},         {403, ANSWER_SITE_DOWN},   {404, ANSWER_ERROR},
+        {405, ANSWER_ERROR},           {407, ANSWER_SITE_DOWN},   {408, ANSWER_ERROR},
+        {409, ANSWER_REFUSAL},         {410, ANSWER_REFUSAL},     {413, ANSWER_REFUSAL},
+        {422, ANSWER_REFUSAL},         {429, ANSWER_SITE_DOWN},   {500, ANSWER_ERROR, true},
+        {502, ANSWER_SITE_DOWN, true}, {503, ANSWER_SITE_DOWN},   {504, ANSWER_SITE_DOWN, true},
+        {520, ANSWER_ERROR, true},     {521, ANSWER_SITE_DOWN},   {522, ANSWER_SITE_DOWN},
+        {523, ANSWER_SITE_DOWN},       {524, ANSWER_ERROR, true}, {525, ANSWER_SITE_DOWN},
+        {526, ANSWER_SITE_DOWN},       {530, ANSWER_SITE_DOWN},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *reason = g_strdup_printf("http_%d", cases[i].status);
