@@ -164,6 +164,7 @@ Service *service_start(const struct settings *settings, const char *role_list, G
     if (!choose_roles(service, role_list, error) || !sinks_check_settings(settings, error))
         return NULL;
     raise_file_limit();
+    redis_doubt_servers();
     announce(service);
 
     service->threads = g_ptr_array_new_with_free_func(g_free);

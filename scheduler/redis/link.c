@@ -19,6 +19,7 @@ struct link {
     RedisTls *tls;
 
     redisContext *context; /* NULL while there is no connection */
+    int64_t connected_at_us;
     GHashTable *scripts;
     struct server_facts facts;
     int64_t facts_expire_us;
@@ -200,6 +201,7 @@ static bool dial(Link *link)
     if (!link->context || link->context->err || redisSetTimeout(link->context, timeout) != REDIS_OK)
         return lose_connection(link);
     fcntl(link->context->fd, F_SETFD, FD_CLOEXEC);
+    link->connected_at_us = g_get_monotonic_time();
 
     const char *rejection = NULL;
     if (!link->tls || redis_tls_start(link->tls, link->context, link->host, &rejection))
@@ -237,25 +239,43 @@ const redisReply *link_ask(Link *link, const char *const *words, Arena *arena, G
     return reconnect(link, error) ? call(link, words, arena, error) : NULL;
 }
 
-static bool learn_facts(Link *link, const char *info, Arena *arena, GError **error)
+/* A volatile-* policy evicts only keys that expire, and no record does. */
+static bool check_server(const Link *link, const char *info, Arena *arena, GError **error)
 {
     const char *version = redis_info_field(info, "redis_version", arena);
     const char *policy = redis_info_field(info, "maxmemory_policy", arena);
-    if (g_str_equal(redis_info_field(info, "redis_mode", arena), "sentinel"))
+    if (g_str_equal(redis_info_field(info, "redis_mode", arena), "sentinel") ||
+        g_str_equal(redis_info_field(info, "server_mode", arena), "sentinel"))
         return fail(error, ERROR_FAILED, "%s is a Sentinel: use redis+sentinel://host:port/MASTER",
                     link->name);
     if (g_ascii_strtoll(version, NULL, 10) < OLDEST_VERSION)
         return fail(error, ERROR_FAILED, "%s is version %s, and Rondo needs %d or later",
                     link->name, version, OLDEST_VERSION);
-    if (!g_str_equal(policy, "noeviction"))
-        return fail(error, ERROR_FAILED,
-                    "%s may evict keys: its maxmemory-policy is %s, and must be noeviction",
-                    link->name, policy);
+    return !*policy || g_str_equal(policy, "noeviction") || g_str_has_prefix(policy, "volatile-") ||
+           fail(error, ERROR_UNAVAILABLE,
+                "%s may evict keys: its maxmemory-policy is %s, and must be noeviction or a "
+                "volatile one",
+                link->name, policy);
+}
+
+/* Hosted services leave out parts of INFO, so nothing here depends on a line being there. */
+static bool learn_facts(Link *link, const char *info, Arena *arena, GError **error)
+{
+    int64_t clock_us = g_ascii_strtoll(redis_info_field(info, "server_time_usec", arena), NULL, 10);
+    if (!clock_us) {
+        const redisReply *time = call(link, (const char *[]){"TIME", NULL}, arena, error);
+        if (!time)
+            return false;
+        for (size_t i = 0; i < time->elements && time->element[i]->str; i++)
+            clock_us = clock_us * G_USEC_PER_SEC + g_ascii_strtoll(time->element[i]->str, NULL, 10);
+    }
+    const char *role = redis_info_field(info, "role", arena);
     link->facts = (struct server_facts){
         .replication_id = g_intern_string(redis_info_field(info, "master_replid", arena)),
-        .clock_us = g_ascii_strtoll(redis_info_field(info, "server_time_usec", arena), NULL, 10),
+        .connected_at_us = link->connected_at_us,
+        .clock_us = clock_us,
         .read_at_us = g_get_monotonic_time(),
-        .is_master = g_str_equal(redis_info_field(info, "role", arena), "master"),
+        .is_master = !*role || g_str_equal(role, "master"),
         .in_cluster = g_str_equal(redis_info_field(info, "cluster_enabled", arena), "1"),
     };
     link->facts_expire_us = link->facts.read_at_us + FACTS_LIFE_US;
@@ -270,7 +290,9 @@ bool link_check(Link *link, GError **error)
     GError *failure = NULL;
     /* Without sections, since a server too old to be used cannot take several. */
     const redisReply *info = link_ask(link, (const char *[]){"INFO", NULL}, arena, &failure);
-    if (info && learn_facts(link, info->str ? info->str : "", arena, &failure))
+    const char *text = info && info->str ? info->str : "";
+    if (info && check_server(link, text, arena, &failure) &&
+        learn_facts(link, text, arena, &failure))
         return true;
     if (link->context)
         link_drop(link, g_error_copy(failure));

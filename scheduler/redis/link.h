@@ -32,10 +32,10 @@ bool redis_url_parse(struct redis_url *url, const char *text, Arena *arena, GErr
 /* tls.c: TLS to Redis, where hiredis has it. The certificate and its host name are always verified.
  */
 
-typedef struct ssl_ctx_st RedisTls;
+typedef struct redis_tls RedisTls;
 
-/* Trusts the certificates in `ca_file`, or the system's if it is NULL. */
-RedisTls *redis_tls_new(const char *ca_file, GError **error);
+/* Trusts the certificates in `ca_file`, or the system's if it is NULL. `url` must outlive it. */
+RedisTls *redis_tls_new(const struct redis_url *url, const char *ca_file, GError **error);
 void redis_tls_free(RedisTls *tls);
 
 /* Shakes hands on a blocking connection. On failure `rejection` says why the server's certificate
@@ -64,7 +64,10 @@ typedef struct link Link;
 
 /* What a server last said of itself. */
 struct server_facts {
-    const char *replication_id; /* interned, so that pointers can be compared and kept */
+    /* Interned, so that pointers can be compared and kept. It is "" if the server shows none, and
+     * NULL once the connection is lost. */
+    const char *replication_id;
+    int64_t connected_at_us; /* tells one connection from the next */
     int64_t clock_us;
     int64_t read_at_us; /* on the local monotonic clock */
     bool is_master;

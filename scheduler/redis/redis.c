@@ -5,6 +5,7 @@
 #include "scheduler/redis/link.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 
 enum {
@@ -27,6 +28,8 @@ struct command {
 };
 
 struct route {
+    const char *server_id; /* the replication id, or its stand-in */
+    struct server_facts stand_in_as_of;
     const char *promised_id; /* the last that redis_replication_id gave, until a command fails */
     int64_t clock_offset_us; /* the server's clock less the local monotonic one */
     bool knows_clock;
@@ -34,6 +37,7 @@ struct route {
 
 struct redis {
     Router *router;
+    const char *prefix;
     GHashTable *digests; /* by a script's source */
     struct route shards[SHARD_COUNT];
 
@@ -76,6 +80,7 @@ Redis *redis_new(const struct settings *settings, GError **error)
     Redis *redis = g_new(Redis, 1);
     *redis = (Redis){
         .router = router,
+        .prefix = settings->prefix,
         .digests = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .arguments = g_string_new(NULL),
         .queued = commands_new(),
@@ -223,15 +228,69 @@ static void command_write(Redis *redis, const struct command *command)
                command->end - command->start);
 }
 
+/* Where a server shows no replication id, a random id in a key stands in for it. Like the real
+ * one, it must change whenever the server may have gone back to older data. So a client that had
+ * to reconnect replaces it, as does a service that starts. It also expires unless it is read, which
+ * covers a rollback that no client saw. */
+enum { STAND_IN_LIFE_MS = 5000 };
+
+static const char stand_in_lua[] = "#!lua flags=allow-oom\n"
+                                   "local id = ARGV[2] == 'keep' and redis.call('GET', KEYS[1])\n"
+                                   "id = id or ARGV[1]\n"
+                                   "redis.call('SET', KEYS[1], id, 'PX', ARGV[3])\n"
+                                   "return id";
+
+static atomic_uint doubted_shards; /* a bit for each */
+
+void redis_doubt_servers(void)
+{
+    doubted_shards = ~0U;
+}
+
+static const char *read_stand_in(Redis *redis, unsigned shard, Link *link, GError **error)
+{
+    struct route *route = &redis->shards[shard];
+    const struct server_facts facts = *link_facts(link);
+    const struct server_facts *before = &route->stand_in_as_of;
+    if (facts.read_at_us == before->read_at_us)
+        return route->server_id;
+    /* Hosts hang up on idle connections. Those leave the matter to the busy ones. */
+    bool was_busy =
+        before->read_at_us && facts.read_at_us - before->read_at_us < 2000LL * STAND_IN_LIFE_MS;
+    bool replaces = (was_busy && facts.connected_at_us != before->connected_at_us) ||
+                    doubted_shards >> shard & 1;
+
+    g_autoptr(Arena) arena = arena_new();
+    g_autofree char *fresh = g_uuid_string_random();
+    /* It lies outside the shard's own names, so that emptying the shard leaves it. */
+    const char *key = arena_printf(arena, "%s:server:{%u}", redis->prefix, shard);
+    const char *life_ms = arena_printf(arena, "%d", STAND_IN_LIFE_MS);
+    const char *words[] = {"EVAL",  stand_in_lua, "1", key, fresh, replaces ? "replace" : "keep",
+                           life_ms, NULL};
+    const redisReply *reply = link_ask(link, words, arena, error);
+    if (!reply)
+        return NULL;
+    if (!link_facts(link)->replication_id) {
+        fail(error, ERROR_UNAVAILABLE, "%s has just hung up", link_name(link));
+        return NULL;
+    }
+    doubted_shards &= ~((unsigned)replaces << shard);
+    route->stand_in_as_of = facts;
+    return g_intern_string(reply->str);
+}
+
 static Link *find_link(Redis *redis, unsigned shard, GError **error)
 {
     Link *link = router_find(redis->router, shard, error);
-    if (link) {
-        const struct server_facts *facts = link_facts(link);
-        redis->shards[shard].clock_offset_us = facts->clock_us - facts->read_at_us;
-        redis->shards[shard].knows_clock = true;
-    }
-    return link;
+    if (!link)
+        return NULL;
+    struct route *route = &redis->shards[shard];
+    const struct server_facts *facts = link_facts(link);
+    route->clock_offset_us = facts->clock_us - facts->read_at_us;
+    route->knows_clock = true;
+    route->server_id =
+        *facts->replication_id ? facts->replication_id : read_stand_in(redis, shard, link, error);
+    return route->server_id ? link : NULL;
 }
 
 /* Every link is found before anything is written, since finding one may call any of them. */
@@ -254,6 +313,16 @@ static void route_commands(Redis *redis, GArray *commands)
     }
 }
 
+/* NULL if the link has been lost since it was found, as while another shard's was looked for. */
+static const char *server_id(const Redis *redis, const struct command *command)
+{
+    const struct route *route = &redis->shards[command->shard];
+    const struct server_facts *facts = link_facts(command->link);
+    bool stands_in = facts->replication_id && !*facts->replication_id &&
+                     facts->connected_at_us == route->stand_in_as_of.connected_at_us;
+    return stands_in ? route->server_id : facts->replication_id;
+}
+
 /* Every server has its commands before any is waited for, so that they work side by side. */
 static void send_commands(Redis *redis, GArray *commands)
 {
@@ -261,8 +330,7 @@ static void send_commands(Redis *redis, GArray *commands)
         struct command *command = command_at(commands, i);
         if (!command->link)
             continue;
-        if (command->replication_id &&
-            command->replication_id != link_facts(command->link)->replication_id) {
+        if (command->replication_id && command->replication_id != server_id(redis, command)) {
             fail(&command->error, ERROR_UNAVAILABLE, "%s has restarted, or has just taken over",
                  link_name(command->link));
             command->link = NULL;
@@ -345,8 +413,14 @@ const redisReply *redis_reply(Redis *redis, size_t index, GError **error)
 const char *redis_replication_id(Redis *redis, unsigned shard, GError **error)
 {
     const Link *link = find_link(redis, shard, error);
-    redis->shards[shard].promised_id = link ? link_facts(link)->replication_id : NULL;
+    redis->shards[shard].promised_id = link ? redis->shards[shard].server_id : NULL;
     return redis->shards[shard].promised_id;
+}
+
+const char *redis_server_name(Redis *redis, unsigned shard, GError **error)
+{
+    const Link *link = find_link(redis, shard, error);
+    return link ? link_name(link) : NULL;
 }
 
 int64_t redis_now_us(Redis *redis, unsigned shard)

@@ -43,10 +43,11 @@ void redis_number(Redis *redis, int64_t number);
 bool redis_run(Redis *redis, GError **error);
 
 /* A reply of the last run, valid until the next run. NULL if that command failed:
- *   ERROR_UNAVAILABLE  no connection, a timeout, full, loading, read-only, a slot on the move
+ *   ERROR_UNAVAILABLE  no connection, a timeout, full, loading, read-only, a slot on the move,
+ *                      a policy that may evict records
  *   ERROR_CONFLICT     the script's error starts with CONFLICT
  *   ERROR_REBUILDING   the script's error starts with REBUILDING
- *   ERROR_FAILED       anything else, such as a wrong password or a server that may evict keys */
+ *   ERROR_FAILED       anything else, such as a wrong password */
 const redisReply *redis_reply(Redis *redis, size_t index, GError **error);
 
 /* The replication id of the shard's server, which changes on a restart or a promotion. It is read
@@ -54,6 +55,13 @@ const redisReply *redis_reply(Redis *redis, size_t index, GError **error);
  * after this call runs on a master with that same id or fails; once one of the shard's commands has
  * failed as unavailable, ask again. May be called while queueing. The text is never freed. */
 const char *redis_replication_id(Redis *redis, unsigned shard, GError **error);
+
+/* A service calls this as it starts. Each server that shows no replication id then counts as
+ * restarted, since nothing else would tell. */
+void redis_doubt_servers(void);
+
+/* "Redis at host:port". Shards on one server get the same pointer. */
+const char *redis_server_name(Redis *redis, unsigned shard, GError **error);
 
 /* The shard's server's clock in microseconds: its last reading (taken with the replication id)
  * plus the time elapsed since. It errs only toward the past: 0 if it was never reached. */

@@ -42,7 +42,7 @@ static bool read_settings(Router *router, const struct settings *settings, GErro
     if (!redis_url_parse(url, settings->redis, router->arena, error))
         return false;
     if (url->tls) {
-        router->tls = redis_tls_new(settings->redis_ca_file, error);
+        router->tls = redis_tls_new(url, settings->redis_ca_file, error);
         if (!router->tls)
             return false;
     }

@@ -4,48 +4,77 @@
 
 #include <hiredis/hiredis_ssl.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+struct redis_tls {
+    SSL_CTX *context;
+    const struct redis_url *url;
+};
 
 /* hiredis's own redisCreateSSLContext would accept a certificate made out to any host. */
-RedisTls *redis_tls_new(const char *ca_file, GError **error)
+RedisTls *redis_tls_new(const struct redis_url *url, const char *ca_file, GError **error)
 {
-    SSL_CTX *tls = SSL_CTX_new(TLS_client_method());
-    if (!tls || !(ca_file ? SSL_CTX_load_verify_file(tls, ca_file)
-                          : SSL_CTX_set_default_verify_paths(tls))) {
-        SSL_CTX_free(tls);
+    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
+    if (!context || !(ca_file ? SSL_CTX_load_verify_file(context, ca_file)
+                              : SSL_CTX_set_default_verify_paths(context))) {
+        SSL_CTX_free(context);
         fail(error, ERROR_USAGE, "cannot read certificates for Redis from %s",
              ca_file ? ca_file : "the system's store");
         return NULL;
     }
-    SSL_CTX_set_min_proto_version(tls, TLS1_2_VERSION);
-    SSL_CTX_set_verify(tls, SSL_VERIFY_PEER, NULL);
-    return tls;
+    SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+    return g_memdup2(&(RedisTls){context, url}, sizeof(RedisTls));
 }
 
 void redis_tls_free(RedisTls *tls)
 {
-    SSL_CTX_free(tls);
+    if (tls)
+        SSL_CTX_free(tls->context);
+    g_free(tls);
+}
+
+/* Sentinels and Cluster nodes name servers by IP addresses, which certificates seldom hold. Such a
+ * server may instead prove a host name that the operator put in the URL. */
+static long verify_name(const RedisTls *tls, X509 *certificate, const char *host)
+{
+    if (!g_hostname_is_ip_address(host))
+        return X509_check_host(certificate, host, 0, 0, NULL) == 1 ? X509_V_OK
+                                                                   : X509_V_ERR_HOSTNAME_MISMATCH;
+    bool proven = X509_check_ip_asc(certificate, host, 0) == 1;
+    for (size_t i = 0; i < tls->url->address_count && !proven; i++) {
+        const char *given = tls->url->addresses[i].host;
+        proven = !g_hostname_is_ip_address(given) &&
+                 X509_check_host(certificate, given, 0, 0, NULL) == 1;
+    }
+    return proven ? X509_V_OK : X509_V_ERR_IP_ADDRESS_MISMATCH;
 }
 
 bool redis_tls_start(RedisTls *tls, redisContext *context, const char *host, const char **rejection)
 {
     *rejection = NULL;
-    SSL *session = SSL_new(tls);
+    SSL *session = SSL_new(tls->context);
     if (!session)
         return false;
-    if (!g_hostname_is_ip_address(host))
-        SSL_set_tlsext_host_name(session, host);
-    if (SSL_set1_host(session, host) && redisInitiateSSL(context, session) == REDIS_OK)
-        return true;
-    long result = SSL_get_verify_result(session);
+    const char *name = g_hostname_is_ip_address(host) ? tls->url->addresses[0].host : host;
+    if (!g_hostname_is_ip_address(name))
+        SSL_set_tlsext_host_name(session, name);
+    /* Once the handshake has succeeded, hiredis owns the session. */
+    bool shaken = redisInitiateSSL(context, session) == REDIS_OK;
+    X509 *certificate = shaken ? SSL_get0_peer_certificate(session) : NULL;
+    long result =
+        certificate ? verify_name(tls, certificate, host) : SSL_get_verify_result(session);
     if (result != X509_V_OK)
         *rejection = X509_verify_cert_error_string(result);
-    SSL_free(session);
-    return false;
+    if (!shaken)
+        SSL_free(session);
+    return certificate && result == X509_V_OK;
 }
 
 #else
 
-RedisTls *redis_tls_new(G_GNUC_UNUSED const char *ca_file, GError **error)
+RedisTls *redis_tls_new(G_GNUC_UNUSED const struct redis_url *url,
+                        G_GNUC_UNUSED const char *ca_file, GError **error)
 {
     fail(error, ERROR_USAGE,
          "rediss:// needs TLS, which this build's hiredis lacks: build with hiredis_ssl "

@@ -350,10 +350,10 @@ static void a_policy_that_evicts_is_refused_even_when_set_later(void **state)
     struct world *w = *state;
     struct server *server = use(w, start(w, ""));
     assert_int_equal(count(w, 0), 1);
-    tell(w, server, "CONFIG SET maxmemory-policy volatile-lru");
+    tell(w, server, "CONFIG SET maxmemory-policy allkeys-lru");
     EVENTUALLY(!count(w, 0));
-    assert_error(w, ERROR_FAILED, "maxmemory-policy is volatile-lru");
-    tell(w, server, "CONFIG SET maxmemory-policy noeviction");
+    assert_error(w, ERROR_UNAVAILABLE, "maxmemory-policy is allkeys-lru");
+    tell(w, server, "CONFIG SET maxmemory-policy volatile-lru");
     EVENTUALLY(count(w, 0));
 }
 
