@@ -1,4 +1,4 @@
-"""Real Kafka and Redis, through scripts/services."""
+"""Real Kafka, Redis and PostgreSQL, through scripts/services."""
 
 import contextlib
 import itertools
@@ -10,7 +10,7 @@ from typing import Literal
 
 from harness.paths import ROOT
 
-Server = Literal["kafka", "redis"]
+Server = Literal["kafka", "redis", "postgres"]
 
 # A port may lie unbound for seconds, as during a restart, and nobody else must get it meanwhile. So
 # these are above the ones that the kernel hands out, and none is offered again before all others.
@@ -26,7 +26,7 @@ def free_port() -> int:
 
 
 class Services:
-    """Each method acts on the named servers, or on both. Ports and data outlive a stop."""
+    """Each method acts on the named servers, or on Kafka and Redis. Ports and data outlive a stop."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -46,7 +46,7 @@ class Services:
 
     def address(self, server: Server) -> str:
         lines = (self.folder / "env").read_text().splitlines()
-        return dict(line.split("=", 1) for line in lines)[f"RONDO_{server.upper()}"]
+        return dict(line.split("=", 1) for line in lines)["RONDO_LEDGER" if server == "postgres" else f"RONDO_{server.upper()}"]
 
     def _script(self, verb: str, only: tuple[Server, ...]) -> None:
         subprocess.run([ROOT / "scripts" / "services", verb, self.folder, *only], check=True)
