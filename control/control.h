@@ -123,6 +123,18 @@ Resealed *sites_reseal(const struct caller *caller, GError **error);
  * they stay until the next call. */
 Report *purge_sites(const struct caller *caller, const char *site, GError **error);
 
+/* ---- Pools, for the operator. They are written directly, like sites ---- */
+
+PoolList *pools_list(const struct caller *caller, GError **error);
+PoolView *pools_set(const struct caller *caller, const char *name, const PoolChange *change,
+                    GError **error);
+
+/* Refused while a site names it. Returns the pool as it was. */
+PoolView *pools_delete(const struct caller *caller, const char *name, GError **error);
+
+/* The stored name of a pool that has been set, so that a mistyped one lifts no limit. */
+char *pools_require(const struct caller *caller, const char *name, GError **error);
+
 /* ---- rondo check ---- */
 
 struct check_request {

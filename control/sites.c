@@ -75,8 +75,15 @@ static bool set_timezone(Site *site, const char *name, GError **error)
     return zone || !*name;
 }
 
+static bool changes_limits(const SiteChange *change)
+{
+    return change->new_concurrency_case || change->new_rate_case || change->new_pool_case;
+}
+
 static bool set_limits(Site *site, const SiteChange *change, GError **error)
 {
+    if (change->new_pool_case)
+        site->pool = change->pool;
     if (change->new_concurrency_case)
         site->concurrency = change->concurrency;
     if (change->new_rate_case)
@@ -230,12 +237,15 @@ static bool set_site(Txn *txn, void *context, GError **error)
 SiteView *sites_set(const struct caller *caller, const char *site, const SiteChange *change,
                     GError **error)
 {
-    bool is_operators =
-        change->destination || change->new_concurrency_case || change->new_rate_case;
+    bool is_operators = change->destination || changes_limits(change);
+    SiteChange checked = *change;
     bool done =
         caller_may_see(caller, site, error) &&
         (!is_operators || caller_is_operator(caller, "set a destination or a limit", error)) &&
-        caller_write(caller, shard_of(site), set_site, &(struct edit){caller, site, change}, error);
+        (!change->new_pool_case || !*change->pool ||
+         (checked.pool = pools_require(caller, change->pool, error))) &&
+        caller_write(caller, shard_of(site), set_site, &(struct edit){caller, site, &checked},
+                     error);
     return done ? sites_show(caller, site, error) : NULL;
 }
 

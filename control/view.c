@@ -104,6 +104,7 @@ SiteView *view_site(const struct caller *caller, const char *name, const Site *s
     view->has_secret = destination && destination->secret.len > 0;
     view->concurrency = site->concurrency;
     view->rate = site->rate;
+    view->pool = site->pool;
     view->closed_lists = site->closed_lists;
     view->n_closed_lists = site->n_closed_lists;
     view->held = site->held_ms;

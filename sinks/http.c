@@ -5,7 +5,7 @@
 
 #include "sinks/transfer.h"
 
-enum { GROUP_REQUESTS = 64, GROUP_CONNECTIONS = 128, GROUPS_MAX = 64, EVENTS_PER_WAIT = 256 };
+enum { GROUP_REQUESTS = 64, GROUPS_MAX = 64, EVENTS_PER_WAIT = 256 };
 
 #define NEVER INT64_MAX
 
@@ -47,8 +47,7 @@ static void group_open(Http *http, struct group *group)
 {
     CURLM *multi = curl_multi_init();
     *group = (struct group){.http = http, .multi = multi, .timer_us = NEVER};
-    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS,
-                      (long)MAX(http->group_requests, GROUP_CONNECTIONS));
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)http->group_requests * 4 / 3);
     curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket_wanted);
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, group);
@@ -96,8 +95,8 @@ Http *http_new(int64_t timeout_ms, unsigned max_in_flight, GError **error)
                .idle = g_ptr_array_new_with_free_func((GDestroyNotify)transfer_free),
                .group_requests = MAX(GROUP_REQUESTS, max_in_flight / GROUPS_MAX),
                .group_count = CLAMP(max_in_flight / GROUP_REQUESTS, 1, GROUPS_MAX)};
+    /* Not the resolved names: after each request curl walks all of those too. */
     curl_share_setopt(http->commons.share, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);
-    curl_share_setopt(http->commons.share, CURLSHOPT_SHARE, CURL_LOCK_DATA_DNS);
     for (unsigned i = 0; i < http->group_count; i++)
         group_open(http, &http->groups[i]);
     return http;

@@ -4,7 +4,7 @@
 
 enum { SITES_AT_ONCE = 1000 };
 
-static char *zone, *webhook, *gravity_forms, *secret_file, *ca_file;
+static char *zone, *webhook, *gravity_forms, *secret_file, *ca_file, *pool;
 static char **closed;
 static int concurrency = -1, rate = -1;
 static gboolean to_topic, to_default, keep_secret, only_held;
@@ -99,6 +99,7 @@ static bool print_site(const struct call *call, const SiteView *view)
               view->concurrency ? operator_number(call, view->concurrency) : "the default", NULL);
     table_add(table, "Rate",
               view->rate ? arena_printf(call->arena, "%u a second", view->rate) : "no limit", NULL);
+    table_add(table, "Pool", *view->pool ? view->pool : "its server's", NULL);
     for (size_t i = 0; i < view->n_closed_lists; i++)
         add_closed_list(table, view->closed_lists[i]);
     table_add(table, "Series", operator_counts(call, view->counts), NULL);
@@ -123,6 +124,8 @@ static bool set(const struct call *call, const struct caller *caller, GError **e
     change.concurrency = MAX(concurrency, 0);
     change.new_rate_case = rate < 0 ? 0 : SITE_CHANGE__NEW_RATE_RATE;
     change.rate = MAX(rate, 0);
+    change.new_pool_case = pool ? SITE_CHANGE__NEW_POOL_POOL : 0;
+    change.pool = pool;
     return read_destination(call->arena, &change, error) &&
            read_closed_lists(call->arena, &change, error) &&
            print_written(call, sites_set(caller, call->arguments[0], &change, error));
@@ -195,6 +198,7 @@ static const GOptionEntry set_options[] = {
     OPTION_TEXT("ca-file", &ca_file, "FILE", "The certificates to trust; \"\" for the system's"),
     OPTION_NUMBER("concurrency", &concurrency, "Requests at once; 0 for the default"),
     OPTION_NUMBER("rate", &rate, "Requests a second; 0 for no limit"),
+    OPTION_TEXT("pool", &pool, "NAME", "The pool whose limits it shares; \"\" for its server's"),
     OPTION_TEXTS("closed", &closed, "NAME=DATES", "Set a list of closed dates; NAME= empties it"),
     {0},
 };

@@ -76,6 +76,7 @@ static void visit_sites(struct job_page *page, Visit *visit)
 {
     if (page->job->mirror && !visit->cursor) {
         keep_table(page, KIND_TOKEN);
+        keep_table(page, KIND_POOL);
         keep_table(page, KIND_POSITION);
     }
     struct page sites = scan(page, visit, kind_word(KIND_SITE), BRANCHES_PER_PAGE);
@@ -85,6 +86,8 @@ static void visit_sites(struct job_page *page, Visit *visit)
 
 static void visit_site(struct job_page *page, Visit *visit)
 {
+    if (page->job->kind == JOB_KIND_SWEEP)
+        txn_place(page->txn, txn_row(page->txn, KIND_SITE, visit->site));
     if (page->job->mirror)
         keep(page, txn_row(page->txn, KIND_SITE, visit->site));
     if (removes_records(page))

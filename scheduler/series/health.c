@@ -9,6 +9,11 @@ bool site_is_down(const Site *site)
     return site->health && site->health->down_ms;
 }
 
+bool site_is_erring(const Site *site)
+{
+    return site_is_down(site) || (site->health && site->health->errors);
+}
+
 bool site_is_open(const Site *site, int64_t now_ms)
 {
     return !site->held_ms && !site->purging &&

@@ -6,6 +6,9 @@
 
 bool site_is_down(const Site *site);
 
+/* Whether it is down, or has given nothing but errors since its last good answer. */
+bool site_is_erring(const Site *site);
+
 /* Whether a request may go out now, if only as a probe. */
 bool site_is_open(const Site *site, int64_t now_ms);
 

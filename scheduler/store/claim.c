@@ -1,12 +1,48 @@
 #include "scheduler/store/claim.h"
 
+#include "scheduler/store/pool.h"
+
 #include <string.h>
 
 /* The head of claim.lua's reply. */
-enum { AT_WAIT, AT_NOW_US, AT_NEXT_MS, AT_MISSED_BEFORE, AT_DOUBT, AT_TZ_NEWEST, AT_SITES };
+enum {
+    AT_WAIT,
+    AT_NOW_US,
+    AT_NEXT_MS,
+    AT_MISSED_BEFORE,
+    AT_DOUBT,
+    AT_TZ_NEWEST,
+    AT_WAITING,
+    AT_SITES
+};
 enum { WAIT_FOR_EVENTS = 1, WAIT_FOR_OUTBOX };
 
-static bool ask_for_claim(Store *store, struct claim *claim, size_t *index)
+static void ask_for_room(Store *store, struct load load, size_t runs, size_t bytes)
+{
+    redis_number(store->redis, (int64_t)(runs - MIN(runs, load.runs)));
+    redis_number(store->redis, (int64_t)(bytes - MIN(bytes, load.bytes)));
+}
+
+/* A site's first request may use all of a thread's room. Further ones may use three quarters if the
+ * site has lately given a quick answer, and otherwise little. So slow sites take about one place
+ * each, and leave the rest to those that answer. */
+static void ask_with_room(Store *store, Arena *arena, const struct claim *claim)
+{
+    enum { SLOW_MAX_RUNS = 1024 };
+    size_t most = store->settings->max_in_flight;
+    redis_text(store->redis, pool_of_url(arena, store->settings->webhook));
+    redis_number(store->redis, POOL_UNCOUNTED);
+    ask_for_room(store, claim->load, most, LOAD_MAX_BYTES);
+    ask_for_room(store, claim->load, most - most / 4, LOAD_MAX_BYTES / 8 * 3);
+    ask_for_room(store, claim->load, MIN(most / 2, SLOW_MAX_RUNS), LOAD_MAX_BYTES / 4);
+    for (size_t i = 0; i < claim->offer_count; i++) {
+        redis_text(store->redis, claim->offers[i].pool);
+        redis_number(store->redis, claim->offers[i].permits);
+        redis_number(store->redis, claim->offers[i].is_set);
+    }
+}
+
+static bool ask_for_claim(Store *store, Arena *arena, struct claim *claim, size_t *index)
 {
     const struct settings *settings = store->settings;
     if (!script_queue(store, claim->shard, SCRIPT_CLAIM, index, &claim->error))
@@ -15,6 +51,8 @@ static bool ask_for_claim(Store *store, struct claim *claim, size_t *index)
     redis_number(store->redis, settings->lease_ms);
     redis_number(store->redis, settings->concurrency);
     redis_number(store->redis, settings->missed_grace_ms);
+    if (claim->limit)
+        ask_with_room(store, arena, claim);
     return true;
 }
 
@@ -35,16 +73,17 @@ static void read_leases(Store *store, Arena *arena, struct claim *claim, const r
     int64_t lease_ms = store->settings->lease_ms;
     int64_t end_ms = store->known_ms[claim->shard] + lease_ms;
     claim->leases = ARENA_ARRAY(arena, struct lease, claim->limit);
-    for (size_t at = AT_SITES; at + 3 <= reply->elements; at += 3) {
+    for (size_t at = AT_SITES; at + 4 <= reply->elements; at += 4) {
         const char *site = arena_strdup(arena, reply->element[at]->str);
-        const redisReply *lost = reply->element[at + 1], *fresh = reply->element[at + 2];
+        const char *pool = arena_strdup(arena, reply->element[at + 1]->str);
+        const redisReply *lost = reply->element[at + 2], *fresh = reply->element[at + 3];
         for (size_t i = 0; i < lost->elements; i += 2)
             claim->leases[claim->count++] =
-                (struct lease){member_name(arena, site, lost->element[i]->str), end_ms,
+                (struct lease){member_name(arena, site, lost->element[i]->str), pool, end_ms,
                                reply_number(lost->element[i + 1]) - lease_ms};
         for (size_t i = 0; i < fresh->elements; i++)
             claim->leases[claim->count++] =
-                (struct lease){member_name(arena, site, fresh->element[i]->str), end_ms, 0};
+                (struct lease){member_name(arena, site, fresh->element[i]->str), pool, end_ms, 0};
     }
 }
 
@@ -64,6 +103,7 @@ static void read_claim(Store *store, Arena *arena, struct claim *claim, const re
         claim->missed_before_ms = reply_number(reply->element[AT_MISSED_BEFORE]);
         claim->doubt_ms = reply_number(reply->element[AT_DOUBT]);
         claim->tz_newest = (unsigned)reply_number(reply->element[AT_TZ_NEWEST]);
+        claim->waiting = names_of_reply(arena, reply->element[AT_WAITING]);
         read_leases(store, arena, claim, reply);
     }
 }
@@ -72,7 +112,7 @@ void claims_make(Store *store, Arena *arena, struct claim *claims, size_t count)
 {
     size_t *indexes = ARENA_ARRAY(arena, size_t, count);
     for (size_t i = 0; i < count; i++)
-        ask_for_claim(store, &claims[i], &indexes[i]);
+        ask_for_claim(store, arena, &claims[i], &indexes[i]);
     redis_run(store->redis, NULL);
     for (size_t i = 0; i < count; i++) {
         const redisReply *reply =

@@ -124,6 +124,7 @@ static void write_row(struct commit *commit, struct row *row)
                 MAX(record_revision(row->stored.data, row->stored.len) + 1,
                     (uint64_t)txn_stamp_us(txn));
         bytes = codec_encode(txn->arena, row->message);
+        row->written = bytes.len;
         struct bulk *bulk = bulks_find(&commit->additions, "HSET", row->table);
         bulk_add_text(&commit->additions, bulk, row->field);
         bulk_add(&commit->additions, bulk, bytes.data, bytes.len);

@@ -8,6 +8,7 @@ static const struct {
 } kinds[KIND_COUNT] = {
     [KIND_SITE] = {"site", &site__descriptor},
     [KIND_TOKEN] = {"token", &token__descriptor},
+    [KIND_POOL] = {"pool", &pool__descriptor},
     [KIND_FORM] = {"form", &form__descriptor},
     [KIND_PARENT] = {"parent", &parent__descriptor},
     [KIND_SNAPSHOT] = {"snapshot", &parent__descriptor},

@@ -7,9 +7,14 @@
  *   due/SITE                zset    FORM/FEED/ENTRY -> its target or next try
  *   claimed/SITE            zset    FORM/FEED/ENTRY -> the end of its lease
  *   limits/SITE             hash    what a claim must know of the site's record
- *   outbox                  stream  OutboxEntry
- *   history/SERIES          list    HistoryEntry, oldest first: without the series' name, and
- *                                   without an attempt's id if that is the occurrence's
+ *   quick                   zset    site -> when it last gave a quick answer
+ *   erred/SITE              set     FORM/FEED/ENTRY that drew an error since its last good answer
+ *   largest                 zset    SITE, SITE/feeds -> the bytes of its largest record with
+ * values, and of any other; only if that is over LARGE_RECORD_BYTES waiting/POOL            zset
+ * site -> since when it waits for a permit (see pool.h) waiting                 set     the pools
+ * that have such a line permits/POOL            hash    in shard 0: a worker -> the permits that it
+ * holds outbox                  stream  OutboxEntry history/SERIES          list    HistoryEntry,
+ * oldest first: without the series' name, and without an attempt's id if that is the occurrence's
  *   rejected                list    the latest Rejection without payload, newest first
  *   paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE
  *                           set     FORM/FEED/ENTRY
@@ -30,6 +35,7 @@
 enum kind {
     KIND_SITE,     /* site/SITE */
     KIND_TOKEN,    /* token/ID, in shard 0 */
+    KIND_POOL,     /* pool/NAME, in shard 0 */
     KIND_FORM,     /* form/SITE/FORM */
     KIND_PARENT,   /* parent/SITE/FORM/ENTRY */
     KIND_SNAPSHOT, /* snapshot/SITE/FORM/FEED/ENTRY */
@@ -39,6 +45,9 @@ enum kind {
     KIND_POSITION, /* position/PARTITION */
     KIND_COUNT,
 };
+
+/* A site with a larger record is read in smaller batches. */
+enum { LARGE_RECORD_BYTES = 4096 };
 
 /* On the state topic alone. */
 #define CHECKPOINT_PATH "checkpoint"
@@ -89,6 +98,7 @@ enum { OUTBOX_STALL_MS = 10000 };
 enum script_name {
     SCRIPT_CLAIM,
     SCRIPT_RENEW,
+    SCRIPT_PERMITS,
     SCRIPT_COMMIT,
     SCRIPT_COMMIT_WHEN_FULL,
     SCRIPT_TAKE,

@@ -1,9 +1,11 @@
-/* What follows from the records: each series' one member, the indexes, and a site's limits. */
+/* What follows from the records: each series' one member, the indexes, and what a claim must know
+ * of a site. */
 #include "scheduler/store/row.h"
 
 #include "proto/codec.h"
 #include "proto/instant.h"
 #include "scheduler/series/health.h"
+#include "scheduler/store/pool.h"
 
 struct derivation {
     Txn *txn;
@@ -78,6 +80,8 @@ static void derive_series(const struct derivation *d, const struct row *row)
     if (row->damaged && !row->put && !row->defer_ms)
         return;
     place_member(d, row, row->defer_ms ? row->defer_ms : after.due_ms);
+    if (row->erred)
+        add_member(d->additions, "SADD", arena_join(d->txn->arena, "erred/", row->site->name), row);
     if (!row->put)
         return;
     regroup(d, row, after.groups);
@@ -93,6 +97,8 @@ static void derive_site(const struct derivation *d, const struct row *row)
     const Site *site = row->message;
     const char *key = arena_join(d->txn->arena, "limits/", row->field);
     wake(d->txn, row->site, 0);
+    if (!site || !site_is_erring(site))
+        bulks_begin(d->removals, "UNLINK", arena_join(d->txn->arena, "erred/", row->field));
     if (!site) {
         bulks_begin(d->removals, "UNLINK", key);
         return;
@@ -113,13 +119,46 @@ static void derive_site(const struct derivation *d, const struct row *row)
         bulk_add_text(d->additions, bulk, limits[i].name);
         bulk_add_number(d->additions, bulk, limits[i].value);
     }
+    const char *pool = pool_of_site(d->txn->arena, site);
+    bulk_add_text(d->additions, bulk, "pool");
+    bulk_add_text(d->additions, bulk, pool ? pool : "/");
 }
 
-static void add_count(const struct derivation *d, const char *key, const char *field, int change)
+static void add_count(const struct derivation *d, const char *key, const char *field,
+                      int64_t change)
 {
     struct bulk *bulk = bulks_begin(d->additions, "HINCRBY", key);
     bulk_add_text(d->additions, bulk, field);
     bulk_add_number(d->additions, bulk, change);
+}
+
+static void add_score(const struct derivation *d, const char *key, int64_t score,
+                      const char *member)
+{
+    struct bulk *bulk = bulks_find(d->additions, "ZADD", key);
+    if (!bulk->count)
+        bulk_add_text(d->additions, bulk, "GT");
+    bulk_add_number(d->additions, bulk, score);
+    bulk_add_text(d->additions, bulk, member);
+}
+
+/* Rows that were only read count too, so that a sweep fills in what is missing. */
+static void note_size(const struct row *row)
+{
+    bool has_values = row->kind == KIND_PARENT || row->kind == KIND_SNAPSHOT;
+    size_t *seen = has_values ? &row->site->seen.values : &row->site->seen.feeds;
+    *seen = MAX(*seen, row->put ? row->written : row->stored.len);
+}
+
+static void derive_for_claims(const struct derivation *d, const struct site_change *site)
+{
+    if (site->is_quick)
+        add_score(d, "quick", txn_now_ms(d->txn), site->name);
+    if (site->seen.values > MAX(site->largest.values, LARGE_RECORD_BYTES))
+        add_score(d, "largest", (int64_t)site->seen.values, site->name);
+    if (site->seen.feeds > MAX(site->largest.feeds, LARGE_RECORD_BYTES))
+        add_score(d, "largest", (int64_t)site->seen.feeds,
+                  arena_join(d->txn->arena, site->name, "/feeds"));
 }
 
 static void derive_site_changes(const struct derivation *d)
@@ -136,6 +175,10 @@ static void derive_site_changes(const struct derivation *d)
                 add_count(d, arena_join(d->txn->arena, "counts/", site->name), group_word(group),
                           site->counts[group]);
         }
+        if (site->usage.bytes)
+            add_count(d, arena_join(d->txn->arena, "counts/", site->name), "bytes",
+                      site->usage.bytes);
+        derive_for_claims(d, site);
         if (!site->turn_ms)
             continue;
         if (!turns || turns->count >= BULK_MAX_ARGUMENTS) {
@@ -164,9 +207,11 @@ void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
     struct derivation derivation = {txn, additions, removals, days};
     for (unsigned i = 0; i < txn->rows->len; i++) {
         const struct row *row = txn->rows->pdata[i];
+        if (row->site)
+            note_size(row);
         if (row->kind == KIND_SERIES && row->place)
             derive_series(&derivation, row);
-        else if (row->kind == KIND_SITE && row->put)
+        else if (row->kind == KIND_SITE && row->place && (row->put || row->message))
             derive_site(&derivation, row);
     }
     derive_site_changes(&derivation);

@@ -26,3 +26,13 @@ local function is_behind(outbox_since_ms)
   return outbox_since_ms and now - outbox_since_ms > OUTBOX_STALL_MS
 end
 
+-- How many requests a rate allows now, and the time up to which it has been used. Up to 20 ms of
+-- unused time is made up, or a high rate would never be reached.
+local function pace(rate, paced_us)
+  paced_us = math.max(tonumber(paced_us) or now_us, now_us - 20000)
+  if paced_us > now_us + 2000000 then -- the clock has been set back
+    paced_us = now_us
+  end
+  return math.floor((now_us - paced_us) * rate / 1000000) + 1, paced_us
+end
+

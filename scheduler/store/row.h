@@ -59,12 +59,17 @@ struct indexing {
     int64_t target_ms;
 };
 
-/* What a transaction keeps for each site whose series it touches. */
+/* What a transaction keeps for each site whose records it touches. */
 struct site_change {
     const char *name;
     const char *due_key, *claimed_key;
     int64_t turn_ms; /* the earliest reason for a claim to look at the site again, or 0 */
     int counts[GROUP_COUNT];
+    struct usage usage;         /* what the transaction adds */
+    const struct usage *stored; /* NULL until it is read */
+    struct largest largest;     /* as it was read with the site's record, */
+    struct largest seen;        /* and among the rows */
+    bool is_quick;
 };
 
 struct row {
@@ -79,12 +84,16 @@ struct row {
     bool restored; /* the message keeps its revision */
     bool mirror;
 
+    struct site_change *site; /* of a site, form, parent, snapshot or series */
+    bool assumed;
+    struct usage usage; /* of `message` */
+    size_t written;     /* its bytes, once the commit has encoded it */
+
     /* Of a series. */
-    struct site_change *site;
     const char *member;
     struct indexing before;
     int64_t lease_ms;
-    bool place, release;
+    bool place, release, erred;
     int64_t defer_ms;
 };
 
@@ -101,6 +110,7 @@ struct txn {
     GHashTable *by_path;
     GHashTable *sites;
     GPtrArray *rows;
+    size_t put_bytes;
     unsigned fetched; /* rows from here on have not been */
 
     struct page *jobs;

@@ -2,6 +2,7 @@
 
 #include "proto/codec.h"
 #include "runtime/text.h"
+#include "scheduler/store/pool.h"
 
 #include <stdlib.h>
 
@@ -59,22 +60,36 @@ bool survey_site_names(Store *store, Arena *arena, struct names *sites, GError *
     return true;
 }
 
+/* Adds the records of a reply to HGETALL. */
+static void add_records(GArray *records, Arena *arena, enum kind kind, const redisReply *reply)
+{
+    for (size_t i = 0; i + 1 < reply->elements; i += 2) {
+        char *name = text_of(arena, reply->element[i]);
+        struct stored record = {name, name, decode(arena, kind_type(kind), reply->element[i + 1])};
+        if (record.message)
+            g_array_append_val(records, record);
+    }
+}
+
 GArray *survey_sites(Store *store, Arena *arena, GError **error)
 {
     if (!ask_every_shard(store, "HGETALL", kind_word(KIND_SITE), error))
         return NULL;
     GArray *sites = g_array_new(false, false, sizeof(struct stored));
-    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
-        const redisReply *reply = reply_at(store, shard);
-        for (size_t i = 0; i + 1 < reply->elements; i += 2) {
-            char *name = text_of(arena, reply->element[i]);
-            struct stored site = {name, name,
-                                  decode(arena, &site__descriptor, reply->element[i + 1])};
-            if (site.message)
-                g_array_append_val(sites, site);
-        }
-    }
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        add_records(sites, arena, KIND_SITE, reply_at(store, shard));
     return sites;
+}
+
+GArray *survey_pools(Store *store, Arena *arena, GError **error)
+{
+    size_t index = store_command(store, POOL_SHARD, "HGETALL", kind_word(KIND_POOL), NULL);
+    const redisReply *reply = store_call(store, index, error);
+    if (!reply)
+        return NULL;
+    GArray *pools = g_array_new(false, false, sizeof(struct stored));
+    add_records(pools, arena, KIND_POOL, reply);
+    return pools;
 }
 
 static bool name_forms(Store *store, Arena *arena, struct names sites, const char *form,

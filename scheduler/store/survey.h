@@ -26,6 +26,7 @@ struct stored {
     void *message;
 };
 GArray *survey_sites(Store *store, Arena *arena, GError **error);
+GArray *survey_pools(Store *store, Arena *arena, GError **error);
 
 /* The sites' forms, or with a `form` other than "" that one of each. In the sites' order, then by
  * id. */

@@ -101,7 +101,8 @@ static struct row *find_row(Txn *txn, enum kind kind, const char *path)
     row->path = arena_strdup(txn->arena, path);
     row->field = strrchr(row->path, '/') + 1;
     row->table = arena_strndup(txn->arena, row->path, (size_t)(row->field - 1 - row->path));
-    if (kind == KIND_SERIES || kind == KIND_SITE) {
+    if (kind == KIND_SITE || kind == KIND_FORM || kind == KIND_PARENT || kind == KIND_SNAPSHOT ||
+        kind == KIND_SERIES) {
         const char *site = strchr(row->path, '/') + 1;
         size_t length = strcspn(site, "/");
         row->site = find_site_change(txn, site, length);
@@ -133,11 +134,14 @@ size_t txn_row_count(const Txn *txn)
 
 static void take_reply(Txn *txn, const struct bulk *bulk, const redisReply *reply)
 {
-    bool leases = bulk->verb[0] == 'Z';
+    bool scores = bulk->verb[0] == 'Z';
     for (size_t i = 0; i < MIN(bulk->count, reply->elements); i++) {
         struct row *row = bulk->arguments[i].tag;
         const redisReply *found = reply->element[i];
-        if (leases)
+        if (scores && row->kind == KIND_SITE)
+            *(i % 2 ? &row->site->largest.feeds : &row->site->largest.values) =
+                (size_t)reply_number(found);
+        else if (scores)
             row->lease_ms = reply_number(found);
         else if (found->type == REDIS_REPLY_STRING)
             row->stored =
@@ -172,6 +176,10 @@ bool txn_fetch(Txn *txn, GError **error)
         if (row->kind == KIND_SERIES) {
             struct bulk *leases = bulks_find(&reads, "ZMSCORE", row->site->claimed_key);
             bulk_add_text(&reads, leases, row->member)->tag = row;
+        } else if (row->kind == KIND_SITE) {
+            struct bulk *sizes = bulks_find(&reads, "ZMSCORE", "largest");
+            bulk_add_text(&reads, sizes, row->field)->tag = row;
+            bulk_add_text(&reads, sizes, arena_join(txn->arena, row->field, "/feeds"))->tag = row;
         }
     }
     if (reads.first && !txn->error)
@@ -191,6 +199,13 @@ size_t txn_size(Txn *txn, struct row *row)
 {
     need(txn, row);
     return row->stored.len;
+}
+
+struct largest txn_largest(Txn *txn, const char *site)
+{
+    struct row *row = txn_row(txn, KIND_SITE, site);
+    need(txn, row);
+    return row->site->largest;
 }
 
 void *txn_take(Txn *txn, struct row *row, Arena *arena)
@@ -215,10 +230,36 @@ struct indexing series_indexing(const Series *series)
     };
 }
 
+static int64_t feed_bytes(const Feed *feed)
+{
+    return feed ? (int64_t)feed__get_packed_size(feed) : 0;
+}
+
+/* A worker, which assumes its rows, changes no feed and no values. */
+static struct usage row_usage(const struct row *row)
+{
+    struct usage usage = {0};
+    if (row->message && row->kind == KIND_SERIES) {
+        const Series *series = row->message;
+        usage =
+            (struct usage){!series_has_ended(series), row->assumed ? 0 : feed_bytes(series->feed)};
+    } else if (row->message && row->kind == KIND_FORM) {
+        const Form *form = row->message;
+        for (size_t i = 0; i < form->n_feeds; i++)
+            usage.bytes += feed_bytes(form->feeds[i]->feed);
+    } else if (row->message && (row->kind == KIND_PARENT || row->kind == KIND_SNAPSHOT)) {
+        const Parent *parent = row->message;
+        for (size_t i = 0; i < parent->n_values; i++)
+            usage.bytes += (int64_t)field__get_packed_size(parent->values[i]);
+    }
+    return usage;
+}
+
 static void hold_message(struct row *row, void *message)
 {
     row->message = message;
     row->decoded = true;
+    row->usage = row_usage(row);
     if (row->kind == KIND_SERIES)
         row->before = series_indexing(message);
 }
@@ -241,6 +282,18 @@ void txn_put(Txn *txn, struct row *row, void *message)
     row->message = message;
     row->put = row->place = row->mirror = true;
     row->restored = false;
+    if (!row->site)
+        return;
+    struct usage usage = row_usage(row);
+    row->site->usage.series += usage.series - row->usage.series;
+    row->site->usage.bytes += usage.bytes - row->usage.bytes;
+    row->usage = usage;
+    txn->put_bytes += (size_t)usage.bytes;
+}
+
+size_t txn_put_bytes(const Txn *txn)
+{
+    return txn->put_bytes;
 }
 
 void txn_delete(Txn *txn, struct row *row)
@@ -271,6 +324,16 @@ void txn_defer(Txn *txn, struct row *series, int64_t due_ms)
 {
     txn_release(txn, series);
     series->defer_ms = due_ms;
+}
+
+void txn_note_quick(struct row *series)
+{
+    series->site->is_quick = true;
+}
+
+void txn_note_error(struct row *series)
+{
+    series->erred = true;
 }
 
 void txn_mirror(Txn *txn, struct row *row)
@@ -316,7 +379,7 @@ void txn_assume(Txn *txn, struct row *row, void *message, int64_t lease_ms)
         row->stored.data[0] = REVISION_TAG;
         memcpy(row->stored.data + 1, &revision, sizeof revision);
     }
-    row->fetched = true;
+    row->fetched = row->assumed = true;
     row->lease_ms = lease_ms;
     hold_message(row, message);
 }
@@ -405,4 +468,22 @@ bool txn_table_exists(Txn *txn, const char *table)
     const redisReply *reply =
         ask(txn, store_command(txn_store(txn), txn_shard(txn), "EXISTS", table, NULL));
     return reply && reply_number(reply);
+}
+
+struct usage txn_usage(Txn *txn, const char *site)
+{
+    struct site_change *change = find_site_change(txn, site, strlen(site));
+    if (!change->stored) {
+        static const char *const fields[] = {"bytes", "active", "paused", "stopped"};
+        size_t index = store_command(txn->store, txn->shard, "HMGET", "counts", site);
+        for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
+            redis_text(txn->store->redis, fields[i]);
+        const redisReply *reply = ask(txn, index);
+        struct usage stored = {0};
+        for (size_t i = 0; reply && i < reply->elements; i++)
+            *(i ? &stored.series : &stored.bytes) += reply_number(reply->element[i]);
+        change->stored = ARENA_COPY(txn->arena, &stored);
+    }
+    return (struct usage){change->stored->series + change->usage.series,
+                          change->stored->bytes + change->usage.bytes};
 }

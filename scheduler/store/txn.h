@@ -61,6 +61,27 @@ bool txn_is_damaged(Txn *txn, struct row *row);
 /* The bytes of the stored record, or 0. */
 size_t txn_size(Txn *txn, struct row *row);
 
+/* The bytes of a site's largest records, or 0 where none is large. They never shrink. */
+struct largest {
+    size_t values; /* of a parent or snapshot */
+    size_t feeds;  /* of a form, a series or the site itself */
+};
+
+/* It is read along with the site's row. */
+struct largest txn_largest(Txn *txn, const char *site);
+
+/* What counts toward a site's quotas. */
+struct usage {
+    int64_t series; /* that have not ended */
+    int64_t bytes;  /* of values, and of feeds with each series' copy */
+};
+
+/* With what the transaction has put so far. Other transactions may add to it meanwhile. */
+struct usage txn_usage(Txn *txn, const char *site);
+
+/* The bytes of the values and feeds that have been put, for all sites. */
+size_t txn_put_bytes(const Txn *txn);
+
 /* The stored message, decoded anew into an arena that may outlive the transaction; or NULL. */
 void *txn_take(Txn *txn, struct row *row, Arena *arena);
 
@@ -94,12 +115,17 @@ void txn_delete(Txn *txn, struct row *row);
 /* When a series' lease ends, or 0 if it is not claimed. */
 int64_t txn_lease_ms(Txn *txn, struct row *series);
 
-/* Puts the series' member where its record says. A claimed one stays, unless it is released. */
+/* Puts the series' member where its record says. A claimed one stays, unless it is released.
+ * For a site, it writes again what claims must know of it. */
 void txn_place(Txn *txn, struct row *series);
 void txn_release(Txn *txn, struct row *series);
 
 /* Releases a series that cannot be worked on now, and has it claimed again at `due_ms`. */
 void txn_defer(Txn *txn, struct row *series, int64_t due_ms);
+
+/* For later claims: the series' site has answered it quickly, or the series has drawn an error. */
+void txn_note_quick(struct row *series);
+void txn_note_error(struct row *series);
 
 /* Publishes an attempt or a change, and adds it to the series' history. */
 void txn_tell(Txn *txn, const struct series_context *context, HistoryEntry *entry);

@@ -23,7 +23,8 @@ struct run {
     struct runner *runner;
     Arena *arena; /* holds the run itself */
     unsigned shard;
-    size_t bytes; /* of the records that it was loaded with */
+    size_t bytes;      /* what the worker counts it as, */
+    struct pool *pool; /* and in which pool */
     struct lease lease;
     struct shared_site *site;
     bool is_unusable; /* this process cannot use its records */

@@ -3,18 +3,20 @@
 #include "runtime/log.h"
 #include "runtime/metrics.h"
 #include "runtime/stop.h"
+#include "scheduler/store/pool.h"
 #include "scheduler/store/shard.h"
+#include "scheduler/worker/pools.h"
 #include "scheduler/worker/run.h"
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
     POLL_US = 50 * 1000,  /* the longest that a new target goes unnoticed */
     LINGER_US = 2 * 1000, /* a finished run waits so long for others to share its commit */
     REPORT_US = 2000 * 1000,
-    BATCH = 256,                 /* keeps a script to a few milliseconds */
-    MAX_BYTES = 5 * 1024 * 1024, /* of the records in flight */
-    FIRST_ESTIMATE_BYTES = 1024 * 1024,
+    BATCH = 256,       /* keeps a script to a few milliseconds */
+    OTHER_FILES = 256, /* descriptors that requests must leave to the rest of the process */
 };
 
 /* The worker's runs in one shard. Times are monotonic. */
@@ -23,7 +25,6 @@ struct shard_runs {
     int64_t claim_us;  /* when the next site's turn comes */
     int64_t commit_us; /* when the finished runs stop waiting */
     int64_t retry_us;  /* after a failed commit */
-    size_t bytes, usual_bytes;
 };
 
 struct worker {
@@ -32,14 +33,17 @@ struct worker {
     char *name;
     struct shard_runs shards[SHARD_COUNT];
     unsigned next_shard;
-    size_t runs, bytes;
+    Pools *pools;
+    struct load load;
     int64_t poll_us, renew_us, report_us;
     struct trouble trouble;
 };
 
 static void on_finished(struct run *run)
 {
-    struct shard_runs *work = &((struct worker *)run->runner)->shards[run->shard];
+    struct worker *worker = (struct worker *)run->runner;
+    struct shard_runs *work = &worker->shards[run->shard];
+    pools_leave(worker->pools, run->pool);
     if (!work->finished.length)
         work->commit_us = g_get_monotonic_time() + LINGER_US;
     g_queue_unlink(&work->running, &run->link);
@@ -49,7 +53,7 @@ static void on_finished(struct run *run)
 static void drive_requests(void *context)
 {
     const struct worker *worker = context;
-    if (worker->runs)
+    if (worker->load.runs)
         sinks_wait(worker->runner.sinks, 0);
 }
 
@@ -57,9 +61,8 @@ static void discard(struct worker *worker, struct run *run)
 {
     struct shard_runs *work = &worker->shards[run->shard];
     g_queue_unlink(&work->finished, &run->link);
-    work->bytes -= run->bytes;
-    worker->runs--;
-    worker->bytes -= run->bytes;
+    worker->load.runs--;
+    worker->load.bytes -= run->bytes;
     run_free(run);
 }
 
@@ -123,6 +126,7 @@ static bool note_claim(struct worker *worker, struct claim *claim)
     int64_t wait_us = error ? INT64_MAX : claim->wait_us;
     worker->shards[claim->shard].claim_us =
         wait_us == INT64_MAX ? INT64_MAX : g_get_monotonic_time() + wait_us;
+    pools_note_waiting(worker->pools, claim);
     /* The keeper says why a shard is closed, and a new one always is for a moment. */
     if (error && !error_is(error, ERROR_REBUILDING))
         log_trouble(&worker->trouble, error);
@@ -138,6 +142,8 @@ static void poll_shards(struct worker *worker, int64_t now_us)
         claims[shard] = (struct claim){.shard = shard};
     claims_make(worker->runner.store, arena, claims, SHARD_COUNT);
     bool well = true;
+    if (!claims[POOL_SHARD].error)
+        well = pools_read(worker->pools, &claims[POOL_SHARD].error);
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         well &= note_claim(worker, &claims[shard]);
     worker->poll_us = now_us + POLL_US;
@@ -155,15 +161,13 @@ static size_t rest_of(size_t limit, size_t used)
     return limit - MIN(limit, used);
 }
 
-static unsigned room(const struct worker *worker, const struct shard_runs *work)
+/* The claim judges a run's bytes by its site's records. A template or the parent that a destination
+ * gives can make it larger, so there is a stop far beyond what the claim allows. */
+static unsigned room(const struct worker *worker)
 {
-    /* Each shard has a little of its own, which large entries that hang elsewhere cannot take. */
-    size_t bytes =
-        MAX(rest_of(MAX_BYTES, worker->bytes), rest_of(MAX_BYTES / SHARD_COUNT / 4, work->bytes));
-    size_t runs = rest_of(worker->settings->max_in_flight, worker->runs);
-    if (!bytes || stop_requested())
+    if (stop_requested() || worker->load.bytes / 4 > LOAD_MAX_BYTES)
         return 0;
-    return (unsigned)MIN(MIN(runs, MAX(bytes / work->usual_bytes, 1)), BATCH);
+    return (unsigned)MIN(rest_of(worker->settings->max_in_flight, worker->load.runs), BATCH);
 }
 
 static size_t claim_and_start(struct worker *worker, unsigned shard, unsigned limit)
@@ -172,23 +176,22 @@ static size_t claim_and_start(struct worker *worker, unsigned shard, unsigned li
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GPtrArray) runs = g_ptr_array_sized_new(limit);
     g_autoptr(GError) error = NULL;
-    struct claim claim = {.shard = shard, .limit = limit};
+    struct claim claim = {.shard = shard, .limit = limit, .load = worker->load};
+    pools_offer(worker->pools, arena, &claim);
     claims_make(worker->runner.store, arena, &claim, 1);
     if (!note_claim(worker, &claim) || !claim.count)
         return 0;
     if (!runs_load(&worker->runner, &claim, runs, &error))
         log_trouble(&worker->trouble, error);
 
-    /* Sizes are known only after reading, so the estimate falls slowly and rises at once. */
-    work->usual_bytes = MAX(work->usual_bytes / 2, 1);
     for (unsigned i = 0; i < runs->len; i++) {
         struct run *run = runs->pdata[i];
-        work->usual_bytes = MAX(work->usual_bytes, run->bytes);
-        worker->runs++;
-        worker->bytes += run->bytes;
-        work->bytes += run->bytes;
+        run->pool = pools_enter(worker->pools, &claim.leases[i]);
         g_queue_push_tail_link(&work->running, &run->link);
         run_start(run);
+        run->bytes = rest_of(arena_used(run->arena), RUN_USUAL_BYTES);
+        worker->load.runs++;
+        worker->load.bytes += run->bytes;
     }
     return claim.count;
 }
@@ -201,8 +204,9 @@ static void claim_due(struct worker *worker, int64_t now_us)
     unsigned first = worker->next_shard;
     for (unsigned i = 0; i < SHARD_COUNT && claimed < BATCH / 16; i++) {
         unsigned shard = (first + i) % SHARD_COUNT;
-        unsigned limit = room(worker, &worker->shards[shard]);
-        if (!limit || worker->shards[shard].claim_us > now_us)
+        unsigned limit = room(worker);
+        if (!limit || (worker->shards[shard].claim_us > now_us &&
+                       !(pools_ready_shards(worker->pools) >> shard & 1)))
             continue;
         worker->next_shard = (shard + 1) % SHARD_COUNT;
         claimed += claim_and_start(worker, shard, limit);
@@ -211,11 +215,13 @@ static void claim_due(struct worker *worker, int64_t now_us)
 
 static int64_t next_work_us(const struct worker *worker)
 {
-    int64_t next_us = worker->poll_us;
+    if (room(worker) && pools_ready_shards(worker->pools))
+        return 0;
+    int64_t next_us = MIN(pools_next_renewal_us(worker->pools), worker->poll_us);
     for (const struct shard_runs *work = worker->shards; work < worker->shards + SHARD_COUNT;
          work++) {
         next_us = MIN(next_us, commit_time_us(work));
-        if (work->claim_us < next_us && room(worker, work))
+        if (work->claim_us < next_us && room(worker))
             next_us = work->claim_us;
     }
     return next_us;
@@ -235,6 +241,9 @@ static void pass(struct worker *worker)
     }
     if (now_us >= worker->poll_us)
         poll_shards(worker, now_us);
+    g_autoptr(GError) error = NULL;
+    if (!pools_renew(worker->pools, room(worker) > 0, &error))
+        log_trouble(&worker->trouble, error);
     claim_due(worker, g_get_monotonic_time());
     /* If there is work for Redis already, the requests are driven while Redis does it. */
     int64_t wait_us = next_work_us(worker) - g_get_monotonic_time();
@@ -242,23 +251,38 @@ static void pass(struct worker *worker)
         sinks_wait(worker->runner.sinks, wait_us);
 }
 
+/* Each request takes a socket, and a third as many again are kept open for later ones. */
+static unsigned most_in_flight(const struct settings *settings)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return settings->max_in_flight;
+    size_t most = rest_of(MIN(files.rlim_cur, G_MAXINT), OTHER_FILES) / 4 * 3;
+    if (most >= settings->max_in_flight)
+        return settings->max_in_flight;
+    log_warning("the limit on open files allows only %zu requests at once", most);
+    return (unsigned)most;
+}
+
 bool worker_run(const struct settings *process_settings, GError **error)
 {
     struct settings share = *process_settings;
     const struct settings *settings = &share;
-    share.max_in_flight = MAX(share.max_in_flight / share.worker_threads, 1);
+    share.max_in_flight = MAX(most_in_flight(&share) / share.worker_threads, 1);
     g_autoptr(Store) store = store_new(settings, error);
     g_autoptr(Sinks) sinks = store ? sinks_new(settings, error) : NULL;
     if (!sinks)
         return false;
     g_autofree char *name = g_strdup_printf("%s:%d", g_get_host_name(), gettid());
-    struct worker worker = {
-        {store, sinks, .finished = on_finished}, settings, name, .trouble.subject = "worker"};
-    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        worker.shards[shard].usual_bytes = FIRST_ESTIMATE_BYTES;
+    g_autoptr(Pools) pools = pools_new(store);
+    struct worker worker = {{store, sinks, .finished = on_finished},
+                            settings,
+                            name,
+                            .pools = pools,
+                            .trouble.subject = "worker"};
     redis_set_meanwhile(store->redis, drive_requests, &worker);
 
-    while (!stop_requested() || worker.runs)
+    while (!stop_requested() || worker.load.runs)
         pass(&worker);
     worker_report(store, name, false, NULL);
     return true;

@@ -14,6 +14,7 @@ int fixture_setup(void **state)
         .lease_ms = 60000,
         .missed_grace_ms = 60000,
         .concurrency = 8,
+        .max_in_flight = 1000,
         .history = 3,
     };
     assert_non_null(f->settings.redis);
