@@ -1,8 +1,10 @@
 #include "scheduler/series/health.h"
 
-#include "runtime/hash.h"
+enum { FIRST_PROBE_MS = 1000, LONGEST_PROBE_MS = 60 * 1000 };
 
-enum { ERRING_SERIES_TO_HOLD = 5, FIRST_PROBE_MS = 1000, LONGEST_PROBE_MS = 60 * 1000 };
+/* Errors hold a site when a few series have drawn nothing else for some minutes, or very many in a
+ * row. A few bad entries use up their tries well before that. */
+enum { FEW_SERIES = 5, MANY_SERIES = 100, ERRING_MS = 2 * 60 * 1000 };
 
 bool site_is_down(const Site *site)
 {
@@ -46,9 +48,9 @@ static bool hear_answer(Site *site, int64_t now_ms, bool is_probe, int64_t grace
         recover(site, now_ms, grace_ms);
         return true;
     }
-    if (!health || !health->n_erring)
+    if (!health || !health->errors)
         return false;
-    health->n_erring = 0;
+    health->errors = 0;
     return true;
 }
 
@@ -64,25 +66,27 @@ static void hear_down(Health *health, int64_t now_ms, const struct answer *answe
     health->probe_ms = MAX(health->probe_ms, now_ms + wait_ms);
     health->reason = (char *)answer->reason;
     health->site_wide |= answer->site_wide;
-    health->n_erring = 0;
+}
+
+/* A series that has failed before may well have an error of its own, which says nothing of the
+ * site. */
+static bool is_first_error(const Series *series)
+{
+    const Occurrence *pending = series->pending;
+    return pending && pending->tries == 1 && !pending->attempts && !series->consecutive_failures;
 }
 
 static bool hear_error(Health *health, const struct series_context *context,
                        const struct answer *answer)
 {
-    uint32_t hash = (uint32_t)hash_text(context->name.text);
-    for (size_t i = 0; i < health->n_erring; i++)
-        if (health->erring[i] == hash)
-            return false;
-    if (health->n_erring + 1 >= ERRING_SERIES_TO_HOLD) {
-        hear_down(health, context->now_ms, answer, false);
-        return true;
-    }
-    uint32_t *erring = ARENA_ARRAY(context->arena, uint32_t, ERRING_SERIES_TO_HOLD);
-    for (size_t i = 0; i < health->n_erring; i++)
-        erring[i] = health->erring[i];
-    erring[health->n_erring++] = hash;
-    health->erring = erring;
+    int64_t now_ms = context->now_ms;
+    /* The site has just shown that it works, so these are the series that had it held. */
+    if (!is_first_error(context->series) || now_ms - health->recovered_ms < ERRING_MS)
+        return false;
+    if (!health->errors++)
+        health->erring_ms = now_ms;
+    if (health->errors >= (now_ms - health->erring_ms < ERRING_MS ? MANY_SERIES : FEW_SERIES))
+        hear_down(health, now_ms, answer, false);
     return true;
 }
 

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { UNUSABLE_WAIT_MS = 60 * 1000 };
+enum { UNUSABLE_WAIT_MS = 60 * 1000, QUICK_ANSWER_MS = 2000 };
 
 static const int64_t retry_waits_ms[] = {300000, 1800000, 7200000, 18000000, 36000000, 36000000, 0};
 
@@ -127,7 +127,6 @@ bool runs_load(struct runner *runner, const struct claim *claim, GPtrArray *runs
         run->request.kind =
             is_whole && context->series ? machine_step(&run->machine, NULL) : SINK_NOTHING;
         context->form = NULL; /* it belongs to the transaction */
-        run->bytes = arena_used(run->arena);
     }
     return is_whole;
 }
@@ -260,6 +259,21 @@ static void mark_child(Txn *txn, struct commit *commit, const struct run *run)
     entry_mark_child(txn, &child, &mark);
 }
 
+static bool was_answered_well(const struct run *run)
+{
+    return run->machine.has_heard && site_answered_well(&run->machine.heard);
+}
+
+/* Claims give quick sites more room, and probe with the series that have drawn no error. */
+static void note_answer(struct row *series, const struct run *run, const Site *site)
+{
+    int64_t took_us = g_get_monotonic_time() - run->request_started_us;
+    if (was_answered_well(run) && took_us / 1000 < QUICK_ANSWER_MS)
+        txn_note_quick(series);
+    else if (run->machine.has_heard && site && site_is_erring(site))
+        txn_note_error(series);
+}
+
 static void record(Txn *txn, struct commit *commit, const struct run *run,
                    struct series_context *context)
 {
@@ -269,6 +283,7 @@ static void record(Txn *txn, struct commit *commit, const struct run *run,
     bool was_down = site && site_is_down(site);
     if (machine_record(&run->machine, context, site))
         txn_put(txn, site_row, site);
+    note_answer(series_row(txn, &context->name), run, site);
     if (site && was_down != site_is_down(site))
         g_ptr_array_add(commit->warnings, was_down
                                               ? g_strdup_printf("site %s answers again", name)
@@ -301,11 +316,6 @@ static void commit_run(Txn *txn, struct commit *commit, const struct run *run)
     if (context.series)
         record(txn, commit, run, &context);
     txn_release(txn, row);
-}
-
-static bool was_answered_well(const struct run *run)
-{
-    return run->machine.has_heard && site_answered_well(&run->machine.heard);
 }
 
 static bool commit_round(Txn *txn, void *data, G_GNUC_UNUSED GError **error)

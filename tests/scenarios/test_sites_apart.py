@@ -5,6 +5,8 @@ import time
 
 from harness import Answer, events, schema, wait_for
 
+NEIGHBOURS_OF_ACME = ["big4", "big24", "big42", "big51"]  # in its shard
+
 
 def site_events(site, count, **feed):
     entries = [events.entry_submitted(str(number), site=site) for number in range(count)]
@@ -89,20 +91,26 @@ def test_one_series_that_draws_site_down_fails_alone(stack, receiver):
     assert failed == [("acme/7/3/0", "http_403")]
 
 
-def test_large_entries_that_hang_leave_room_for_a_site_of_another_shard(stack, receiver):
+def test_large_entries_that_hang_leave_room_for_a_site_of_their_shard(stack, receiver):
     release = threading.Event()
-    receiver.rule = lambda request: Answer(after=release if request.data["site"] == "big" else None)
-    stack.run(worker_threads=1, concurrency=20, request_timeout="5m")
-    large = [events.entry_submitted(str(n), {"1": "x" * 500_000}, site="big") for n in range(20)]
-    stack.send(events.feed_saved(site="big"), *large)
-    receiver.wait(10)
+    receiver.rule = lambda request: Answer(
+        after=None if request.data["site"] == "acme" else release
+    )
+    stack.run(worker_threads=1, request_timeout="5m")
+    big = NEIGHBOURS_OF_ACME
+    for site in big:
+        large = [events.entry_submitted(str(n), {"1": "x" * 400_000}, site=site) for n in range(8)]
+        stack.send(events.feed_saved(site=site), *large)
+    try:
+        wait_for(lambda: all(requests_of(receiver, site) for site in big), "each site's request")
+        stack.send(*site_events("acme", 20))
 
-    stack.send(*site_events("acme", 20))
-
-    stack.topic("attempts").wait(20)
-    assert len(receiver.requests_of("big")) < 20
-    release.set()
-    stack.topic("attempts").wait(40)
+        stack.topic("attempts").wait(20)
+        assert len(receiver.requests) < 20 + 16
+        assert stack.key("due/acme").startswith(stack.key(f"due/{big[0]}").split("due/")[0])
+    finally:
+        release.set()
+    stack.topic("attempts").wait(20 + 32)
 
 
 def test_kept_connections_that_have_died_cost_no_series_a_try(stack, receiver):

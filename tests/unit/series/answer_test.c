@@ -92,17 +92,43 @@ static void when_the_site_is_back_its_series_meet_their_policy(G_GNUC_UNUSED voi
     }
 }
 
-static void errors_from_five_series_in_a_row_hold_the_site(G_GNUC_UNUSED void **state)
+static void errors_hold_a_site_only_after_minutes_without_a_good_answer(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = daily_series("");
-    for (unsigned entry = 1; entry <= 4; entry++)
+    for (unsigned entry = 1; entry <= 20; entry++)
         neighbour_hears(w, entry, REPLY_500);
-    neighbour_hears(w, 5, REPLY_422);
-    for (unsigned i = 0; i < 8; i++)
-        neighbour_hears(w, i % 4, REPLY_500);
     assert_false(site_is_down(w->site));
-    neighbour_hears(w, 4, REPLY_500);
+    neighbour_hears(w, 21, REPLY_422);
+    for (unsigned entry = 22; entry <= 25; entry++) {
+        neighbour_hears(w, entry, REPLY_500);
+        w->now_ms += MINUTE_MS;
+    }
+    assert_false(site_is_down(w->site));
+    neighbour_hears(w, 26, REPLY_500);
     assert_true(site_is_down(w->site));
+}
+
+static void a_hundred_errors_in_a_row_hold_a_site_but_only_once(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("");
+    for (unsigned entry = 1; entry <= 100; entry++) {
+        assert_false(site_is_down(w->site));
+        neighbour_hears(w, entry, REPLY_500);
+    }
+    assert_true(site_is_down(w->site));
+    neighbour_hears(w, 101, REPLY_OK);
+    for (unsigned entry = 102; entry <= 300; entry++)
+        neighbour_hears(w, entry, REPLY_500);
+    assert_false(site_is_down(w->site));
+}
+
+static void
+a_series_that_fails_day_after_day_counts_once_against_its_site(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("");
+    for (int i = 0; i < 3; i++)
+        attempt_with(w, REPLY_500);
+    assert_int_equal(w->site->health->errors, 1);
 }
 
 static void site_down_for_one_series_alone_is_its_own_error(G_GNUC_UNUSED void **state)
@@ -216,7 +242,9 @@ int main(void)
         cmocka_unit_test(a_site_that_is_down_is_probed_from_a_second_to_a_minute),
         cmocka_unit_test(retry_after_sets_the_next_probe),
         cmocka_unit_test(when_the_site_is_back_its_series_meet_their_policy),
-        cmocka_unit_test(errors_from_five_series_in_a_row_hold_the_site),
+        cmocka_unit_test(errors_hold_a_site_only_after_minutes_without_a_good_answer),
+        cmocka_unit_test(a_hundred_errors_in_a_row_hold_a_site_but_only_once),
+        cmocka_unit_test(a_series_that_fails_day_after_day_counts_once_against_its_site),
         cmocka_unit_test(site_down_for_one_series_alone_is_its_own_error),
         cmocka_unit_test(run_and_retry_on_a_held_site_are_refused_naming_the_hold),
         cmocka_unit_test(after_a_lost_lease_a_webhook_gets_the_same_id_and_it_counts_once),
