@@ -102,7 +102,7 @@ def test_large_entries_that_hang_leave_room_for_a_site_of_their_shard(stack, rec
         large = [events.entry_submitted(str(n), {"1": "x" * 400_000}, site=site) for n in range(8)]
         stack.send(events.feed_saved(site=site), *large)
     try:
-        wait_for(lambda: all(requests_of(receiver, site) for site in big), "each site's request")
+        wait_for(lambda: all(receiver.requests_of(site) for site in big), "each site's request")
         stack.send(*site_events("acme", 20))
 
         stack.topic("attempts").wait(20)
