@@ -1,6 +1,8 @@
 #include "control/view.h"
+#include "proto/answer.h"
 #include "scheduler/calendar/preview.h"
 #include "scheduler/series/health.h"
+#include "scheduler/series/unsent.h"
 #include "scheduler/store/context.h"
 
 struct situation {
@@ -35,6 +37,11 @@ static const char *local(const struct situation *it, int64_t instant_ms)
 static Waiting *waiting_by_status(const struct situation *it)
 {
     const Series *series = it->series;
+    if (series->cause == CAUSE_LIMIT_IN_DOUBT)
+        return waiting(
+            it, WAIT_STOPPED, 0,
+            "runs whose children may exist take up the rest of its limit; it goes on, or "
+            "completes, once they are retried or dismissed");
     if (series->status == STATUS_STOPPED)
         return waiting(it, WAIT_STOPPED, 0,
                        "it stopped after %u failure%s in a row, and goes on once it is resumed",
@@ -79,7 +86,7 @@ static Waiting *waiting_of(const struct situation *it)
     int64_t due_ms = series_due_ms(it->series);
     if (it->lease_ms > it->now_ms)
         return waiting(it, WAIT_IN_FLIGHT, 0, "a request is in flight");
-    if (it->series->status != STATUS_ACTIVE && !pending)
+    if (it->series->status != STATUS_ACTIVE && !pending && !unsent_next_planned(it->series))
         return waiting_by_status(it);
     Waiting *service = waiting_for_service(it);
     if (service)
@@ -93,7 +100,29 @@ static Waiting *waiting_of(const struct situation *it)
     if (pending && pending->tries)
         return waiting(it, WAIT_BACKOFF, due_ms, "try %u went wrong (%s); the next is at %s",
                        pending->tries, pending->reason, local(it, due_ms));
+    if (due_ms != series_target_ms(it->series))
+        return waiting(it, WAIT_RETRY, due_ms, "a failed run is tried again at %s",
+                       local(it, due_ms));
     return waiting(it, WAIT_TARGET, due_ms, "its target lies ahead");
+}
+
+static char *unsent_in_words(Arena *arena, const Series *series, const Occurrence *run)
+{
+    const Schedule *schedule = series->feed->schedule;
+    /* Release 0.1.0 kept no reason. */
+    g_autoptr(GString) text =
+        g_string_new(*run->reason ? reason_words(arena, run->reason) : "it failed");
+    if (run->possibly_sent)
+        g_string_append(text, "; its child may exist");
+    if (run->number)
+        g_string_append_printf(text, ", so it holds the number %u", run->number);
+    if (run->possibly_sent && schedule->max_successes)
+        g_string_append(text, run->number ? " and a place in the limit"
+                                          : ", so it holds a place in the limit");
+    if (run->next_try_ms)
+        g_string_append_printf(text, "; it is tried again at %s",
+                               view_local(arena, schedule->timezone, run->next_try_ms));
+    return arena_strdup(arena, text->str);
 }
 
 static Failures *failures_of(Arena *arena, const Series *series)
@@ -108,6 +137,11 @@ static Failures *failures_of(Arena *arena, const Series *series)
         failed->target = occurrence->slot ? occurrence->slot->target_ms : 0;
         failed->target_local = view_local(arena, series->feed->schedule->timezone, failed->target);
         failed->reason = occurrence->reason;
+        failed->detail = occurrence->detail;
+        failed->in_doubt = occurrence->possibly_sent;
+        failed->number = occurrence->number;
+        failed->next_retry = occurrence->next_try_ms;
+        failed->text = unsent_in_words(arena, series, occurrence);
         ARENA_APPEND(arena, failures, occurrences, failed);
     }
     return failures;

@@ -22,6 +22,7 @@ static const char *const actions[] = {
     [ACTION_KIND_RESUME] = "Resumed",
     [ACTION_KIND_CANCEL] = "Canceled",
     [ACTION_KIND_APPLY] = "Feed applied",
+    [ACTION_KIND_DISMISS] = "Run dismissed",
 };
 
 static const char *const statuses[] = {
@@ -44,6 +45,8 @@ static const char *const causes[] = {
     [CAUSE_PAUSE_ENDED] = "its pause ended",
     [CAUSE_CALENDAR_CHANGED] = "the time zone's rules or a list of closed dates changed",
     [CAUSE_PURGED] = "its site was purged",
+    [CAUSE_LIMIT_IN_DOUBT] = "runs whose children may exist take up the rest of its limit",
+    [CAUSE_DOUBT_SETTLED] = "a run in doubt no longer takes a place in its limit",
 };
 
 /* A value that the table lacks, as one from a newer release, gets the schema's own word. */
@@ -67,6 +70,14 @@ Wording *wording_attempt(Arena *arena, const char *timezone, const Attempt *atte
         words->text = arena_printf(arena, "it made entry %s", attempt->child_entry);
     else
         words->text = "it was delivered";
+    if (attempt->in_doubt)
+        words->text = arena_join(arena, words->text, "; the child may exist");
+    if (attempt->next_retry_ms)
+        words->text = arena_join(arena, words->text, "; another attempt was planned for ",
+                                 view_local(arena, timezone, attempt->next_retry_ms));
+    if (attempt->passed_slots)
+        words->text = arena_printf(arena, "%s; %u later slot%s passed without a run", words->text,
+                                   attempt->passed_slots, attempt->passed_slots == 1 ? "" : "s");
     words->time = view_local(arena, timezone, attempt->started_ms);
     words->due = view_local(arena, timezone, attempt->target_ms);
     words->next = view_local(arena, timezone, attempt->next_target_ms);

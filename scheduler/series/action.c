@@ -309,28 +309,35 @@ static bool apply(struct series_context *context, const Event *event, GError **e
     return feed && series_apply(context, feed, error);
 }
 
+/* The target is spoken for during its own attempt, so the slot after it is the next one. */
+static bool skip_slot_after_target(struct series_context *context, GError **error)
+{
+    struct series_context later = *context;
+    later.series = ARENA_COPY(context->arena, context->series);
+    unsigned passed = series_pass_target(&later);
+    const Slot *slot = later.series->target;
+    if (!slot)
+        return fail(error, ERROR_REFUSED, "no slot is left after the one under way");
+    Attempt *attempt = series_open_attempt(context, occurrence_new(context, slot, TRIGGER_SKIP),
+                                           OUTCOME_SKIPPED_ACTION);
+    attempt->reason = reason_code(REASON_SKIP);
+    attempt->passed_slots = passed;
+    series_use_slot(context, slot);
+    series_close_attempt(context, attempt);
+    return true;
+}
+
 static bool skip(struct series_context *context, const Event *event, GError **error)
 {
-    Series *series = context->series;
-    Slot slot = *series->target;
-    /* The target is spoken for during its own attempt, so the slot after it is the next one. */
-    bool busy = target_is_under_way(context);
-    if (busy && event->action->expected_target)
-        return fail(error, ERROR_REFUSED, "the run that was to be skipped is already under way");
-    if (busy) {
-        series_use_slot(context, series->target);
-        if (!calendar_next(context->calendar, series_anchor(series), context->now_ms, series->used,
-                           &slot))
-            return fail(error, ERROR_REFUSED, "no slot is left after the one under way");
-    }
-    const Occurrence *skipped = busy ? occurrence_new(context, &slot, TRIGGER_SKIP)
-                                     : target_occurrence(context, TRIGGER_SKIP);
-    Attempt *attempt = series_open_attempt(context, skipped, OUTCOME_SKIPPED_ACTION);
+    if (target_is_under_way(context))
+        return event->action->expected_target
+                   ? fail(error, ERROR_REFUSED,
+                          "the run that was to be skipped is already under way")
+                   : skip_slot_after_target(context, error);
+    Attempt *attempt = series_open_attempt(context, target_occurrence(context, TRIGGER_SKIP),
+                                           OUTCOME_SKIPPED_ACTION);
     attempt->reason = reason_code(REASON_SKIP);
-    if (busy)
-        series_use_slot(context, &slot);
-    else
-        attempt->passed_slots = series_pass_target(context);
+    attempt->passed_slots = series_pass_target(context);
     series_close_attempt(context, attempt);
     return true;
 }

@@ -174,12 +174,18 @@ static void allow_for_lost_requests(struct machine *machine)
         occurrence->first_try_ms = machine->context.now_ms;
 }
 
-static State after_claim(struct machine *machine)
+void machine_update_series(const struct machine *machine, struct series_context *context)
 {
-    struct series_context *context = &machine->context;
     series_follow(context);
     if (machine->circumstances.has_newest_tz)
         series_correct(context);
+    series_stop_without_room(context);
+}
+
+static State after_claim(struct machine *machine)
+{
+    struct series_context *context = &machine->context;
+    machine_update_series(machine, context);
     /* The claim may have been made just before a hold. */
     if (context->changed || !site_is_open(context->site, context->now_ms))
         return STATE_CLAIMED;

@@ -46,6 +46,9 @@ struct machine {
  * for. Returns the next request. After SINK_NOTHING, the caller commits with machine_record. */
 enum sink_request_kind machine_step(struct machine *machine, const struct answer *answer);
 
+/* Catches up with the changes that a job has yet to bring, before anything is sent. */
+void machine_update_series(const struct machine *machine, struct series_context *context);
+
 /* Automatic retries end at the series' next slot, and under the policy `skip` with the grace. */
 bool machine_may_retry_at(const struct machine *machine, const Series *series, int64_t time_ms);
 

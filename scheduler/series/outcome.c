@@ -114,9 +114,7 @@ static void record_no_result(struct series_context *context, const struct machin
         context->series->pending = lost;
         context->changed = true;
     }
-    series_follow(context);
-    if (machine->circumstances.has_newest_tz)
-        series_correct(context);
+    machine_update_series(machine, context);
 }
 
 bool machine_record(const struct machine *machine, struct series_context *context, Site *site)

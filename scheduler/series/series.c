@@ -435,7 +435,11 @@ void series_follow(struct series_context *context)
         resume(context, CAUSE_FEED_ON, feed->toggled_ms);
     if (series_may_still_send(series) && !feed->active)
         suspend(context, STATUS_PAUSED, CAUSE_FEED_OFF);
-    /* Its target has come, and runs in doubt take up all the places that the limit has left. */
+}
+
+void series_stop_without_room(struct series_context *context)
+{
+    const Series *series = context->series;
     if (series->target && series->target->target_ms <= context->now_ms && !first_in_line(series) &&
         !series_has_room_for(series, NULL))
         suspend(context, STATUS_STOPPED, CAUSE_LIMIT_IN_DOUBT);

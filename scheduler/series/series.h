@@ -66,8 +66,11 @@ int64_t series_target_ms(const Series *series);
 /* When a worker must next look at it: the score of its one member. 0 if it has none. */
 int64_t series_due_ms(const Series *series);
 
-/* Brings it in line with its form, feed, parent and limit, and ends a pause whose time is up. */
+/* Brings it in line with its form, feed and parent, and ends a pause whose time is up. */
 void series_follow(struct series_context *context);
+
+/* Stops it if its target has come, and runs in doubt take up the rest of its limit. */
+void series_stop_without_room(struct series_context *context);
 
 /* Corrects a target that the tz database or a list of closed dates has moved. */
 void series_correct(struct series_context *context);

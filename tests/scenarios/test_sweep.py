@@ -1,6 +1,6 @@
-"""What the sweep repairs, tries again and forgets."""
+"""What the sweep repairs and forgets."""
 
-from harness import Answer, events, schema, wait_for
+from harness import events, wait_for
 
 SETTINGS = {"keep_ended": "4s"}
 
@@ -18,24 +18,6 @@ def start(site, *entries):
     site.send(
         events.feed_saved(), *(events.action("start", e, values={"1": "Ada"}) for e in entries)
     )
-
-
-def test_an_error_gets_one_more_attempt_and_a_refusal_none(site):
-    site.rule = lambda request: Answer(int(request.data["parent_entry"]))
-    start(site, "500", "422")
-    site.act("run", "500", "422")
-    failed = {one.reason: one for one in site.published("attempts", 2)}
-    sweep(site)
-    again = site.published("attempts", 3)[-1]
-    assert (again.trigger, again.occurrence) == (
-        schema.TRIGGER_SWEEP,
-        failed["http_500"].occurrence,
-    )
-    sweep(site)
-    for entry in ("500", "422"):
-        shown = site.series(entry)
-        assert (shown["failures"]["consecutive"], shown["due"]) == (1, shown["target"])
-    assert len(site.requests()) == 3 + 1 + 3
 
 
 def test_a_series_that_is_neither_due_nor_claimed_is_put_back(site):

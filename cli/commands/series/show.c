@@ -51,11 +51,20 @@ static void add_failures(const struct call *call, Table *table, const SeriesView
                   NULL);
     for (size_t i = 0; i < failures->n_occurrences; i++) {
         const FailedOccurrence *failed = failures->occurrences[i];
-        table_add(table, i ? "" : "To retry",
-                  arena_printf(call->arena, "%s  %s  %s", failed->occurrence,
-                               operator_time(call, view->timezone, failed->target), failed->reason),
+        table_add(table, i ? "" : "Unsent",
+                  arena_join(call->arena, failed->occurrence, "  ", failed->target_local, "  ",
+                             failed->reason),
+                  NULL);
+        table_add(table, "",
+                  arena_join(call->arena, "  ", failed->text, *failed->detail ? ". It said: " : "",
+                             failed->detail),
                   NULL);
     }
+    if (view->unsent > failures->n_occurrences)
+        table_add(table, failures->n_occurrences ? "" : "Unsent",
+                  arena_printf(call->arena, "%zu older runs, which `series history --all` shows",
+                               view->unsent - failures->n_occurrences),
+                  NULL);
 }
 
 static void add_parent(const struct call *call, Table *table, const SeriesView *view)
