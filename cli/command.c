@@ -280,6 +280,8 @@ static void print_settings(const struct command_line *line)
     printf("\nSettings, each also a variable such as RONDO_REDIS%s:\n",
            all ? " and a key of the --config file" : " (\"rondo run --help\" lists all)");
     table_print(table);
+    if (all)
+        puts("\nA secret can come from a file: add -file to its name, as in --secret-key-file.");
 }
 
 static void print_help(const struct command_line *line)

@@ -37,6 +37,13 @@ static const struct setting *find_spelled(const char *spelling)
     return setting_find(g_str_has_prefix(name, "rondo-") ? name + strlen("rondo-") : name);
 }
 
+static bool names_file(const char *spelling)
+{
+    const struct setting *setting = find_spelled(spelling);
+    return setting && setting->secret &&
+           g_regex_match_simple("file$", spelling, G_REGEX_CASELESS, 0);
+}
+
 static char *suggest(const char *word, char *(*spell)(const char *name))
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
@@ -56,8 +63,31 @@ static const char *value_in(const char *pair)
     return sign ? sign + 1 : "";
 }
 
+/* Lines become words, so a file can hold the old and the new secret during a rotation. */
+static char *read_secret(Arena *arena, const char *path, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    char *text = text_read_file(arena, path, &cause);
+    if (text && g_str_has_prefix(text, BYTE_ORDER_MARK))
+        text += strlen(BYTE_ORDER_MARK);
+    if (text && *g_strstrip(text))
+        return g_strdelimit(text, "\r\n", ' ');
+    /* Someone may have put the secret itself here, so only what is plainly a path is quoted. */
+    g_autoptr(GString) message = g_string_new(text ? "the file is empty" : cause->message);
+    if (!strchr("/.", *path))
+        g_string_replace(message, path, "the file", 1);
+    fail(error, ERROR_USAGE, "%s", message->str);
+    return NULL;
+}
+
 static bool add_property(struct loader *loader, const char *name, const char *value, GError **error)
 {
+    if (g_str_has_suffix(name, ".file")) {
+        name = arena_strndup(loader->arena, name, strlen(name) - strlen(".file"));
+        value = read_secret(loader->arena, value, error);
+        if (!value)
+            return false;
+    }
     if (!kafka_check_property(name, value, error))
         return false;
     g_ptr_array_add(loader->properties, arena_printf(loader->arena, "%s=%s", name, value));
@@ -65,12 +95,16 @@ static bool add_property(struct loader *loader, const char *name, const char *va
 }
 
 /* An empty value counts as not given, which is how Compose and Helm leave one out. */
-static bool apply(struct loader *loader, const struct setting *setting, const char *value,
-                  GError **error)
+static bool apply(struct loader *loader, const char *spelling, const char *value, GError **error)
 {
+    const struct setting *setting = find_spelled(spelling);
     char *text = g_strstrip(arena_strdup(loader->arena, value));
     if (!*text)
         return true;
+    if (names_file(spelling))
+        text = read_secret(loader->arena, text, error);
+    if (!text)
+        return false;
     if (setting->parse)
         return setting->parse(setting, text, (char *)loader->settings + setting->offset, error);
     if (!strchr(text, '='))
@@ -119,7 +153,7 @@ static bool apply_entry(struct loader *loader, const struct ini_entry *entry, GH
         return fail(error, ERROR_USAGE, "a file of settings cannot name another");
     if (setting->parse && !check_repeat(seen, setting->name, entry, error))
         return false;
-    if (apply(loader, setting, entry->value, error))
+    if (apply(loader, entry->key, entry->value, error))
         return true;
     g_prefix_error(error, "%s: ", entry->key);
     return false;
@@ -148,16 +182,19 @@ static bool apply_variable(struct loader *loader, const char *name, const char *
         g_autofree char *property = g_ascii_strdown(name + strlen(PROPERTY_PREFIX), -1);
         return !*value || add_property(loader, g_strdelimit(property, "_", '.'), value, error);
     }
-    const struct setting *setting = find_spelled(name);
-    return !setting || apply(loader, setting, value, error);
+    return !find_spelled(name) || apply(loader, name, value, error);
 }
 
 static bool apply_environment(struct loader *loader, char **environment, GError **error)
 {
     for (char **pair = environment; *pair; pair++) {
         g_autofree char *name = name_in(*pair);
-        if (g_str_has_prefix(name, VARIABLE_PREFIX) &&
-            !apply_variable(loader, name, value_in(*pair), error)) {
+        if (!g_str_has_prefix(name, VARIABLE_PREFIX))
+            continue;
+        g_autofree char *file = g_strconcat(name, "_FILE", NULL);
+        if (*value_in(*pair) && *or_empty(g_environ_getenv(environment, file)))
+            return fail(error, ERROR_USAGE, "%s and %s are both set: keep one", name, file);
+        if (!apply_variable(loader, name, value_in(*pair), error)) {
             g_prefix_error(error, "%s: ", name);
             return false;
         }
@@ -169,7 +206,7 @@ static bool apply_flags(struct loader *loader, char **flags, GError **error)
 {
     for (char **pair = flags; *pair; pair++) {
         g_autofree char *name = name_in(*pair);
-        if (!apply(loader, setting_find(name), value_in(*pair), error)) {
+        if (!apply(loader, name, value_in(*pair), error)) {
             g_prefix_error(error, "--%s: ", name);
             return false;
         }
@@ -180,7 +217,7 @@ static bool apply_flags(struct loader *loader, char **flags, GError **error)
 static bool apply_defaults(struct loader *loader, GError **error)
 {
     for (const struct setting *setting = settings_table; setting->name; setting++)
-        if (setting->fallback && !apply(loader, setting, setting->fallback, error))
+        if (setting->fallback && !apply(loader, setting->name, setting->fallback, error))
             return false;
     return true;
 }
@@ -195,6 +232,15 @@ static bool settle_grace(Arena *arena, struct settings *settings, GError **error
                 duration_format(arena, settings->worker_interval_ms));
 }
 
+static bool check_pairs(const struct settings *settings, GError **error)
+{
+    if (settings->kafka_token_file && settings->kafka_token_command)
+        return fail(error, ERROR_USAGE,
+                    "kafka_token_file and kafka_token_command are both set: keep one");
+    return !settings->tls_cert_file == !settings->tls_key_file ||
+           fail(error, ERROR_USAGE, "tls_cert_file and tls_key_file go together");
+}
+
 struct settings *settings_load(Arena *arena, char **flags, char **environment, GError **error)
 {
     g_autoptr(GPtrArray) properties = g_ptr_array_new();
@@ -206,7 +252,7 @@ struct settings *settings_load(Arena *arena, char **flags, char **environment, G
     const char *default_listen = loader.settings->listen;
     if ((path && *path && !apply_file(&loader, path, error)) ||
         !apply_environment(&loader, environment, error) || !apply_flags(&loader, flags, error) ||
-        !settle_grace(arena, loader.settings, error))
+        !settle_grace(arena, loader.settings, error) || !check_pairs(loader.settings, error))
         return NULL;
     loader.settings->listen_is_default = loader.settings->listen == default_listen;
     g_ptr_array_add(properties, NULL);

@@ -20,12 +20,13 @@ struct setting {
     const char *fallback;
     const char *least, *most; /* spelled as a value is */
     bool common;              /* every command's --help shows it */
+    bool secret;              /* NAME-file may name a file that holds the value */
 };
 
 /* Ends with a setting that has no name. */
 extern const struct setting settings_table[];
 
-/* By its flag, without the dashes. NULL if there is none. */
+/* By its flag, without the dashes; a secret also by NAME-file. NULL if there is none. */
 const struct setting *setting_find(const char *name);
 
 /* Both lists hold "name=value" and end with NULL. The result lives in `arena`. */

@@ -122,22 +122,32 @@ const struct setting settings_table[] = {
     {"kafka", "HOST:PORT,...", "Kafka's bootstrap servers", FIELD(brokers, kafka), "localhost:9092",
      .common = true},
     {SETTING_PROPERTY, "NAME=VALUE", "Any librdkafka property; -X for short"},
+    {"kafka-token-file", "FILE", "Holds an OAUTHBEARER token for Kafka",
+     FIELD(text, kafka_token_file)},
+    {"kafka-token-command", "COMMAND", "Prints such a token", FIELD(text, kafka_token_command)},
+    {"replication", "N",
+     "Replicas of the topics that Rondo creates; 3, or one on each broker if fewer",
+     FIELD(number, replication), NULL, "1", "100"},
     {"partitions", "N", "Partitions of the topics that Rondo creates", FIELD(number, partitions),
      "16", "1", "1024"},
     {"redis", "URL", "Redis's URL or Unix socket", FIELD(text, redis), "redis://localhost:6379",
-     .common = true},
+     .common = true, .secret = true},
     {"redis-ca-file", "FILE", "The certificates to trust for rediss://",
      FIELD(text, redis_ca_file)},
     {"prefix", "NAME", "Starts Rondo's names in Kafka and in Redis", FIELD(prefix, prefix), "rondo",
      .common = true},
 
-    {"webhook", "URL", "The destination of sites without their own", FIELD(text, webhook)},
+    {"webhook", "URL", "The destination of sites without their own", FIELD(text, webhook),
+     .secret = true},
     {"webhook-secret", "SECRET", "Its whsec_ secret; best kept off the command line",
-     FIELD(text, webhook_secret)},
+     FIELD(text, webhook_secret), .secret = true},
     {"secret-key", "KEY", "32 bytes in base64 that seal the sites' secrets; likewise",
-     FIELD(text, secret_key)},
+     FIELD(text, secret_key), .secret = true},
 
     {"listen", "HOST:PORT", "The API and the console", FIELD(address, listen), "127.0.0.1:8470"},
+    {"tls-cert-file", "FILE", "A certificate chain, with which they speak HTTPS",
+     FIELD(text, tls_cert_file)},
+    {"tls-key-file", "FILE", "Its private key", FIELD(text, tls_key_file)},
     {"metrics-listen", "HOST:PORT", "/metrics, /healthz and /readyz",
      FIELD(address, metrics_listen)},
     {"log-format", "text|json", "The form of the log", FIELD(log_format, log_json), "text"},
@@ -173,8 +183,11 @@ const struct setting settings_table[] = {
 
 const struct setting *setting_find(const char *name)
 {
-    for (const struct setting *setting = settings_table; setting->name; setting++)
-        if (g_str_equal(setting->name, name))
+    for (const struct setting *setting = settings_table; setting->name; setting++) {
+        const char *rest =
+            g_str_has_prefix(name, setting->name) ? name + strlen(setting->name) : NULL;
+        if (rest && (!*rest || (setting->secret && g_str_equal(rest, "-file"))))
             return setting;
+    }
     return NULL;
 }

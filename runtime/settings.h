@@ -11,6 +11,8 @@ struct settings {
     const char *kafka;
     const char *const *kafka_properties; /* name=value */
     unsigned partitions;                 /* of the topics that Rondo creates */
+    unsigned replication;                /* likewise; 0 to choose by the number of brokers */
+    const char *kafka_token_file, *kafka_token_command;
     const char *redis;
     const char *redis_ca_file;
     const char *prefix;
@@ -21,6 +23,7 @@ struct settings {
 
     const char *listen;
     bool listen_is_default;
+    const char *tls_cert_file, *tls_key_file;
     const char *metrics_listen;
     bool log_json;
     bool verbose;

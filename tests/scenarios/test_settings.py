@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import rondo
+from harness import events, rondo
 from harness.paths import BINARY, ROOT
 
 PREVIEW = ("preview", "--every", "1 day", "--from", "2027-01-01T09:00", "--count", "1")
@@ -156,3 +156,27 @@ def test_a_failed_write_is_reported_and_a_closed_pipe_is_not():
         reader.wait()
         quiet = subprocess.run([BINARY, "--help"], stdout=reader.stdin, stderr=subprocess.PIPE)
     assert (quiet.returncode, quiet.stderr) == (0, b"")
+
+
+def test_secrets_come_from_files(stack, receiver, tmp_path):
+    for name in "webhook_secret", "redis":
+        (tmp_path / name).write_bytes(f"\ufeff{stack.settings.pop(name)}\r\n".encode())
+        stack.settings[f"{name}_file"] = tmp_path / name
+    stack.run()
+    stack.send(events.feed_saved(), events.entry_submitted())
+    stack.series(successes=1)
+    assert not receiver.badly_signed
+
+
+def test_a_secret_file_that_is_wrong_is_named(tmp_path):
+    (tmp_path / "empty").write_text("\n")
+    (tmp_path / "tls").write_text("tls\n")
+    for settings, message in [
+        ({"secret_key_file": tmp_path / "none"}, f"cannot read {tmp_path}/none"),
+        ({"secret_key_file": "hunter2"}, "RONDO_SECRET_KEY_FILE: cannot read the file"),
+        ({"webhook_file": tmp_path / "empty"}, "the file is empty"),
+        ({"redis": "redis://a", "redis_file": tmp_path / "tls"}, "both set"),
+        ({"x_security_protocol_file": tmp_path / "tls"}, 'Invalid value "tls"'),
+        ({"tls_key_file": tmp_path / "tls"}, "go together"),
+    ]:
+        assert message in rondo(*IN_UTC, status=2, **settings).stderr
