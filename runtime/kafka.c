@@ -168,6 +168,88 @@ static bool set_user_properties(rd_kafka_conf_t *conf, const char *const *pairs,
     return true;
 }
 
+/* A process has many clients, and they share one token. It is fetched again every minute or so,
+ * whatever its real lifetime, so that no format has to be understood. */
+enum { TOKEN_SHARED_US = 20 * G_USEC_PER_SEC, TOKEN_LIFE_MS = 60 * 1000 };
+
+static struct {
+    GMutex lock;
+    const char *_Atomic file, *_Atomic command;
+    char *text;
+    gint64 fetched_us;
+} token;
+
+static char *run_token_command(Arena *arena, GError **error)
+{
+    const char *words[] = {"timeout", "-s", "KILL", "20", "sh", "-c", token.command, NULL};
+    g_autofree char *output = NULL;
+    int status = 0;
+    if (g_spawn_sync(NULL, (char **)words, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, &output, NULL,
+                     &status, error) &&
+        g_spawn_check_wait_status(status, error))
+        return arena_strdup(arena, output);
+    g_prefix_error(error, "kafka_token_command: ");
+    return NULL;
+}
+
+static bool fetch_token(GError **error)
+{
+    if (token.text && g_get_monotonic_time() - token.fetched_us < TOKEN_SHARED_US)
+        return true;
+    g_autoptr(Arena) arena = arena_new();
+    char *text =
+        token.file ? text_read_file(arena, token.file, error) : run_token_command(arena, error);
+    if (!text)
+        return false;
+    text += g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    if (!*g_strstrip(text) || strpbrk(text, " \n\""))
+        return fail(error, ERROR_FAILED, "%s must give the token alone, on one line",
+                    token.file ? "kafka_token_file" : "kafka_token_command");
+    g_free(token.text);
+    token.text = g_strdup(text);
+    token.fetched_us = g_get_monotonic_time();
+    return true;
+}
+
+/* After a failure librdkafka keeps the old token, and asks again in ten seconds. */
+static void on_token_wanted(rd_kafka_t *client, G_GNUC_UNUSED const char *config,
+                            G_GNUC_UNUSED void *opaque)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&token.lock);
+    g_autoptr(GError) error = NULL;
+    char cause[256] = "";
+    if (!fetch_token(&error))
+        g_strlcpy(cause, error->message, sizeof cause);
+    else if (!rd_kafka_oauthbearer_set_token(client, token.text,
+                                             g_get_real_time() / 1000 + TOKEN_LIFE_MS, "rondo",
+                                             NULL, 0, cause, sizeof cause))
+        return;
+    on_log(client, LOG_ERR, "FAIL", cause);
+    rd_kafka_oauthbearer_set_token_failure(client, cause);
+}
+
+static bool use_token(rd_kafka_conf_t *conf, const struct settings *settings, GError **error)
+{
+    if (!settings->kafka_token_file && !settings->kafka_token_command)
+        return true;
+    /* A client whose close hangs may ask for a token after the settings are gone. */
+    token.file = g_intern_string(settings->kafka_token_file);
+    token.command = g_intern_string(settings->kafka_token_command);
+    rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, on_token_wanted);
+    rd_kafka_conf_enable_sasl_queue(conf, true);
+    return set_property(conf, "security.protocol", "sasl_ssl", error) &&
+           set_property(conf, "sasl.mechanism", "OAUTHBEARER", error);
+}
+
+const char *kafka_group(const struct settings *settings)
+{
+    const char *group = settings->prefix;
+    for (const char *const *pair = settings->kafka_properties; *pair; pair++)
+        if (g_str_has_prefix(*pair, "group.id="))
+            group = *pair + strlen("group.id=");
+    return group;
+}
+
 static void warn_of_old_scram(const rd_kafka_conf_t *conf)
 {
     static atomic_bool warned;
@@ -191,7 +273,7 @@ rd_kafka_conf_t *kafka_configure(const struct settings *settings, const char *co
         !set_defaults(conf, common_defaults, error) ||
         (rd_kafka_version() >= VERSION_WITH_QUEUE_BACKOFF &&
          !set_property(conf, "fetch.queue.backoff.ms", "10", error)) ||
-        !set_defaults(conf, defaults, error) ||
+        !set_defaults(conf, defaults, error) || !use_token(conf, settings, error) ||
         !set_user_properties(conf, settings->kafka_properties, error)) {
         rd_kafka_conf_destroy(conf);
         return NULL;
@@ -209,7 +291,12 @@ rd_kafka_t *kafka_open(rd_kafka_type_t type, rd_kafka_conf_t *conf, GError **err
     if (!client) {
         rd_kafka_conf_destroy(conf);
         fail(error, ERROR_USAGE, "cannot set up a Kafka client: %s", cause);
+        return NULL;
     }
+    /* Not every client is polled, so tokens are fetched on a thread of librdkafka's. */
+    rd_kafka_error_t *no_tokens = rd_kafka_sasl_background_callbacks_enable(client);
+    if (no_tokens)
+        rd_kafka_error_destroy(no_tokens);
     return client;
 }
 

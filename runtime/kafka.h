@@ -52,10 +52,29 @@ int kafka_topic_partitions(const struct settings *settings, enum topic topic);
  * what to change, if the state topic is not compacted. */
 bool kafka_ensure_topics(const struct settings *settings, GError **error);
 
+/* Why the state topic could be lost with one broker, or NULL. The caller frees it. */
+char *kafka_replication_warning(rd_kafka_t *client, const struct settings *settings);
+
+/* The consumers' group: the prefix, unless group.id is set. */
+const char *kafka_group(const struct settings *settings);
+
+/* Says that the group refuses Rondo, and which ACL it lacks. */
+bool kafka_fail_group(GError **error, const char *group);
+
+/* Tries the rights that a service needs, with requests that change nothing. ERROR_FAILED lists
+ * those that are missing. The topics must exist. */
+bool kafka_check_rights(const struct settings *settings, GError **error);
+
 /* The topic's number of partitions, or 0 with an error. */
 int kafka_partition_count(rd_kafka_t *client, const char *topic, GError **error);
 
 typedef rd_kafka_t KafkaClient;
 typedef rd_kafka_topic_partition_list_t KafkaPartitions;
+typedef rd_kafka_event_t KafkaEvent;
+typedef rd_kafka_queue_t KafkaQueue;
+typedef rd_kafka_AdminOptions_t KafkaOptions;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaEvent, rd_kafka_event_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaQueue, rd_kafka_queue_destroy)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaOptions, rd_kafka_AdminOptions_destroy)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaClient, kafka_close)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaPartitions, rd_kafka_topic_partition_list_destroy)

@@ -3,31 +3,37 @@
 
 #include "runtime/log.h"
 
-enum { CREATE_TIMEOUT_MS = 20000, APPEAR_POLL_US = 20000 };
-
-typedef rd_kafka_event_t KafkaEvent;
-typedef rd_kafka_queue_t KafkaQueue;
-typedef rd_kafka_AdminOptions_t KafkaOptions;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaEvent, rd_kafka_event_destroy)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaQueue, rd_kafka_queue_destroy)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(KafkaOptions, rd_kafka_AdminOptions_destroy)
+enum { CREATE_TIMEOUT_MS = 20000, APPEAR_POLL_US = 20000, SAFE_REPLICAS = 3 };
 
 static const char *const suffixes[TOPIC_COUNT] = {
     [TOPIC_EVENTS] = "events", [TOPIC_ATTEMPTS] = "attempts",       [TOPIC_SERIES] = "series",
     [TOPIC_STATE] = "state",   [TOPIC_SUBMISSIONS] = "submissions", [TOPIC_REJECTED] = "rejected",
 };
 
-static const struct {
+static const struct config {
     const char *name, *value;
     bool state_only;
+    int least_replicas;
+    bool essential; /* without any other, Rondo still works */
 } configs[] = {
     {"max.message.bytes", "1048588"},
-    {"cleanup.policy", "compact", true},
+    {"min.insync.replicas", "2", .least_replicas = SAFE_REPLICAS},
+    {"cleanup.policy", "compact", true, .essential = true},
     /* Compaction skips the open segment. Without both, erased values could stay for ever. */
     {"max.compaction.lag.ms", "86400000", true},
     {"segment.ms", "86400000", true},
     /* A Redis snapshot up to a week old still learns what was deleted since. */
     {"delete.retention.ms", "604800000", true},
+};
+
+enum { CONFIG_COUNT = G_N_ELEMENTS(configs) };
+
+/* The topics that are to be created. */
+struct plan {
+    const struct settings *settings;
+    int replicas;
+    bool missing[TOPIC_COUNT];
+    bool forbidden[CONFIG_COUNT];
 };
 
 char *kafka_topic_name(const struct settings *settings, enum topic topic)
@@ -66,9 +72,16 @@ int kafka_partition_count(rd_kafka_t *client, const char *topic, GError **error)
     return code ? kafka_fail(error, code, topic) : count;
 }
 
-static bool applies(size_t config, enum topic topic)
+static bool applies(const struct plan *plan, size_t config, enum topic topic)
 {
-    return !configs[config].state_only || topic == TOPIC_STATE;
+    return (!configs[config].state_only || topic == TOPIC_STATE) && !plan->forbidden[config] &&
+           plan->replicas >= configs[config].least_replicas;
+}
+
+static int wanted_replicas(const struct settings *settings, const struct rd_kafka_metadata *cluster)
+{
+    return settings->replication ? (int)settings->replication
+                                 : CLAMP(cluster->broker_cnt, 1, SAFE_REPLICAS);
 }
 
 static KafkaOptions *options_new(rd_kafka_t *client, int timeout_ms)
@@ -79,30 +92,28 @@ static KafkaOptions *options_new(rd_kafka_t *client, int timeout_ms)
     return options;
 }
 
-static rd_kafka_NewTopic_t *plan_topic(const struct settings *settings, enum topic topic)
+static rd_kafka_NewTopic_t *describe_topic(const struct plan *plan, enum topic topic)
 {
-    enum { BROKERS_REPLICATION = -1 };
-    g_autofree char *name = kafka_topic_name(settings, topic);
-    rd_kafka_NewTopic_t *plan = rd_kafka_NewTopic_new(name, kafka_topic_partitions(settings, topic),
-                                                      BROKERS_REPLICATION, NULL, 0);
-    for (size_t i = 0; i < G_N_ELEMENTS(configs); i++)
-        if (applies(i, topic))
-            rd_kafka_NewTopic_set_config(plan, configs[i].name, configs[i].value);
-    return plan;
+    g_autofree char *name = kafka_topic_name(plan->settings, topic);
+    rd_kafka_NewTopic_t *wanted = rd_kafka_NewTopic_new(
+        name, kafka_topic_partitions(plan->settings, topic), plan->replicas, NULL, 0);
+    for (size_t i = 0; i < CONFIG_COUNT; i++)
+        if (applies(plan, i, topic))
+            rd_kafka_NewTopic_set_config(wanted, configs[i].name, configs[i].value);
+    return wanted;
 }
 
-static bool fail_to_create(const struct settings *settings, const bool missing[TOPIC_COUNT],
-                           const char *cause, GError **error)
+static bool fail_to_create(const struct plan *plan, const char *cause, GError **error)
 {
     g_autoptr(GString) list = g_string_new(NULL);
     for (int topic = 0; topic < TOPIC_COUNT; topic++) {
-        if (!missing[topic])
+        if (!plan->missing[topic])
             continue;
-        g_autofree char *name = kafka_topic_name(settings, topic);
+        g_autofree char *name = kafka_topic_name(plan->settings, topic);
         g_string_append_printf(list, "%s%s (%d partitions", list->len ? ", " : "", name,
-                               kafka_topic_partitions(settings, topic));
-        for (size_t i = 0; i < G_N_ELEMENTS(configs); i++)
-            if (applies(i, topic))
+                               kafka_topic_partitions(plan->settings, topic));
+        for (size_t i = 0; i < CONFIG_COUNT; i++)
+            if (applies(plan, i, topic))
                 g_string_append_printf(list, " %s=%s", configs[i].name, configs[i].value);
         g_string_append_c(list, ')');
     }
@@ -122,11 +133,29 @@ static bool is_refusal(rd_kafka_resp_err_t code)
            code == RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE;
 }
 
-static bool check_creation(const struct settings *settings, const bool missing[TOPIC_COUNT],
-                           KafkaEvent *answer, GError **error)
+/* Drops the settings that a refusal names or, if it names none, all that are not essential.
+ * Returns whether there were any left to drop. */
+static bool drop_forbidden(struct plan *plan, const char *cause)
+{
+    bool dropped = false;
+    for (int any = 0; any <= 1 && !dropped; any++) {
+        for (size_t i = 0; i < CONFIG_COUNT; i++) {
+            if (configs[i].essential || !applies(plan, i, TOPIC_STATE) ||
+                !(any || strstr(cause, configs[i].name)))
+                continue;
+            log_warning("Kafka refuses a topic (%s), so Rondo tries without %s=%s", cause,
+                        configs[i].name, configs[i].value);
+            dropped = plan->forbidden[i] = true;
+        }
+    }
+    return dropped;
+}
+
+/* Gives the error of the whole request, or of the last topic that failed. */
+static rd_kafka_resp_err_t read_creation(KafkaEvent *answer, const char **cause)
 {
     rd_kafka_resp_err_t code = rd_kafka_event_error(answer);
-    const char *cause = rd_kafka_event_error_string(answer);
+    *cause = rd_kafka_event_error_string(answer);
     size_t count = 0;
     const rd_kafka_topic_result_t **results =
         code ? NULL : rd_kafka_CreateTopics_result_topics(answer, &count);
@@ -136,30 +165,48 @@ static bool check_creation(const struct settings *settings, const bool missing[T
             log_info("created the topic %s", rd_kafka_topic_result_name(results[i]));
         } else if (result != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS) {
             code = result;
-            cause = rd_kafka_topic_result_error_string(results[i]) ?: rd_kafka_err2str(result);
+            *cause = rd_kafka_topic_result_error_string(results[i]) ?: rd_kafka_err2str(result);
         }
     }
-    if (is_refusal(code))
-        return fail_to_create(settings, missing, cause, error);
-    return !code || fail(error, ERROR_UNAVAILABLE, "cannot create the topics yet: %s", cause);
+    return code;
 }
 
-static bool create_topics(rd_kafka_t *client, const struct settings *settings,
-                          const bool missing[TOPIC_COUNT], GError **error)
+static KafkaEvent *ask_to_create(rd_kafka_t *client, const struct plan *plan)
 {
-    rd_kafka_NewTopic_t *plans[TOPIC_COUNT];
+    rd_kafka_NewTopic_t *wanted[TOPIC_COUNT];
     size_t count = 0;
     for (int topic = 0; topic < TOPIC_COUNT; topic++)
-        if (missing[topic])
-            plans[count++] = plan_topic(settings, topic);
-    if (count == 0)
-        return true;
+        if (plan->missing[topic])
+            wanted[count++] = describe_topic(plan, topic);
     g_autoptr(KafkaQueue) answers = rd_kafka_queue_new(client);
     g_autoptr(KafkaOptions) options = options_new(client, CREATE_TIMEOUT_MS);
-    rd_kafka_CreateTopics(client, plans, count, options, answers);
-    rd_kafka_NewTopic_destroy_array(plans, count);
-    g_autoptr(KafkaEvent) answer = rd_kafka_queue_poll(answers, -1);
-    return check_creation(settings, missing, answer, error);
+    rd_kafka_CreateTopics(client, wanted, count, options, answers);
+    rd_kafka_NewTopic_destroy_array(wanted, count);
+    return rd_kafka_queue_poll(answers, -1);
+}
+
+static bool create_topics(rd_kafka_t *client, struct plan *plan, GError **error)
+{
+    if (!memchr(plan->missing, true, sizeof plan->missing))
+        return true;
+    const struct rd_kafka_metadata *cluster = NULL;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(client, 0, NULL, &cluster, KAFKA_TIMEOUT_MS);
+    if (code)
+        return kafka_fail(error, code, "");
+    plan->replicas = wanted_replicas(plan->settings, cluster);
+    rd_kafka_metadata_destroy(cluster);
+    for (;;) {
+        g_autoptr(KafkaEvent) answer = ask_to_create(client, plan);
+        const char *cause = NULL;
+        code = read_creation(answer, &cause);
+        bool for_settings =
+            code == RD_KAFKA_RESP_ERR_POLICY_VIOLATION || code == RD_KAFKA_RESP_ERR_INVALID_CONFIG;
+        if (for_settings && drop_forbidden(plan, cause))
+            continue;
+        if (is_refusal(code))
+            return fail_to_create(plan, cause, error);
+        return !code || fail(error, ERROR_UNAVAILABLE, "cannot create the topics yet: %s", cause);
+    }
 }
 
 /* A topic that we may not see counts as missing: the attempt to create it then says what to do. */
@@ -190,47 +237,77 @@ static bool await_topic(rd_kafka_t *client, const struct settings *settings, enu
     return !code || kafka_fail(error, code, name);
 }
 
-static bool check_policy(const char *topic, const rd_kafka_ConfigResource_t *resource,
-                         GError **error)
+/* One setting of a topic, which the caller frees. It stays NULL unless the result is 0. */
+static rd_kafka_resp_err_t read_config(rd_kafka_t *client, const char *topic, const char *name,
+                                       char **value)
 {
-    size_t count;
-    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resource, &count);
-    for (size_t i = 0; i < count; i++) {
-        const char *value = rd_kafka_ConfigEntry_value(entries[i]) ?: "";
-        if (g_str_equal(rd_kafka_ConfigEntry_name(entries[i]), "cleanup.policy") &&
-            !g_str_equal(value, "compact"))
-            return fail(error, ERROR_FAILED,
-                        "the topic %s has cleanup.policy=%s, so Kafka would drop what rebuilds "
-                        "Redis. Change it: kafka-configs.sh --alter --topic %s --add-config "
-                        "cleanup.policy=compact",
-                        topic, value, topic);
-    }
-    return true;
-}
-
-static bool check_compacted(rd_kafka_t *client, const struct settings *settings, GError **error)
-{
-    g_autofree char *name = kafka_topic_name(settings, TOPIC_STATE);
     g_autoptr(KafkaQueue) answers = rd_kafka_queue_new(client);
     g_autoptr(KafkaOptions) options = options_new(client, KAFKA_TIMEOUT_MS);
-    rd_kafka_ConfigResource_t *asked = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name);
+    rd_kafka_ConfigResource_t *asked = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic);
     rd_kafka_DescribeConfigs(client, &asked, 1, options, answers);
     rd_kafka_ConfigResource_destroy(asked);
     g_autoptr(KafkaEvent) answer = rd_kafka_queue_poll(answers, -1);
 
     rd_kafka_resp_err_t code = rd_kafka_event_error(answer);
     if (code)
-        return kafka_fail(error, code, name);
+        return code;
     size_t count;
     const rd_kafka_ConfigResource_t **resources =
         rd_kafka_DescribeConfigs_result_resources(answer, &count);
     code = count == 1 ? rd_kafka_ConfigResource_error(resources[0]) : RD_KAFKA_RESP_ERR__BAD_MSG;
-    if (is_refusal(code)) {
+    if (code)
+        return code;
+    const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(resources[0], &count);
+    for (size_t i = 0; i < count && !*value; i++)
+        if (g_str_equal(rd_kafka_ConfigEntry_name(entries[i]), name))
+            *value = g_strdup(rd_kafka_ConfigEntry_value(entries[i]));
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+}
+
+static bool check_compacted(rd_kafka_t *client, const struct settings *settings, GError **error)
+{
+    g_autofree char *name = kafka_topic_name(settings, TOPIC_STATE);
+    g_autofree char *policy = NULL;
+    rd_kafka_resp_err_t code = read_config(client, name, "cleanup.policy", &policy);
+    if (is_refusal(code))
         log_warning("Kafka does not say whether %s has cleanup.policy=compact, as it must: %s",
                     name, rd_kafka_err2str(code));
-        return true;
-    }
-    return code ? kafka_fail(error, code, name) : check_policy(name, resources[0], error);
+    else if (code)
+        return kafka_fail(error, code, name);
+    return !policy || g_str_equal(policy, "compact") ||
+           fail(
+               error, ERROR_FAILED,
+               "the topic %s has cleanup.policy=%s, so Kafka would drop what rebuilds Redis. "
+               "Change it: kafka-configs.sh --alter --topic %s --add-config cleanup.policy=compact",
+               name, policy, name);
+}
+
+char *kafka_replication_warning(rd_kafka_t *client, const struct settings *settings)
+{
+    g_autofree char *name = kafka_topic_name(settings, TOPIC_STATE);
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(client, name, NULL);
+    const struct rd_kafka_metadata *cluster = NULL;
+    rd_kafka_resp_err_t code = rd_kafka_metadata(client, 0, handle, &cluster, KAFKA_TIMEOUT_MS);
+    rd_kafka_topic_destroy(handle);
+    if (code)
+        return NULL;
+    int wanted = wanted_replicas(settings, cluster);
+    int replicas = INT_MAX;
+    for (int i = 0; cluster->topic_cnt == 1 && i < cluster->topics->partition_cnt; i++)
+        replicas = MIN(replicas, cluster->topics->partitions[i].replica_cnt);
+    rd_kafka_metadata_destroy(cluster);
+    if (replicas < wanted)
+        return g_strdup_printf("%s has %d of the %d replicas that it should: add them with "
+                               "kafka-reassign-partitions.sh",
+                               name, replicas, wanted);
+    g_autofree char *in_sync = NULL;
+    if (replicas >= SAFE_REPLICAS)
+        read_config(client, name, "min.insync.replicas", &in_sync);
+    if (g_strcmp0(in_sync, "1") != 0)
+        return NULL;
+    return g_strdup_printf("%s has min.insync.replicas=1, so one broker may hold the only copy of "
+                           "a write: set it to 2 with kafka-configs.sh",
+                           name);
 }
 
 /* The broker of `rondo dev` keeps no configuration, and has no controller to say so. */
@@ -246,12 +323,13 @@ bool kafka_ensure_topics(const struct settings *settings, GError **error)
 {
     g_autoptr(KafkaClient) client =
         kafka_open(RD_KAFKA_PRODUCER, kafka_configure(settings, NULL, error), error);
-    bool missing[TOPIC_COUNT] = {0};
-    if (!client || !find_missing(client, settings, missing, error) ||
-        !create_topics(client, settings, missing, error))
+    struct plan plan = {settings};
+    if (!client || !find_missing(client, settings, plan.missing, error) ||
+        !create_topics(client, &plan, error))
         return false;
     for (int topic = 0; topic < TOPIC_COUNT; topic++)
-        if (missing[topic] && !await_topic(client, settings, topic, error))
+        if (plan.missing[topic] && !await_topic(client, settings, topic, error))
             return false;
-    return missing[TOPIC_STATE] || is_built_in(client) || check_compacted(client, settings, error);
+    return plan.missing[TOPIC_STATE] || is_built_in(client) ||
+           check_compacted(client, settings, error);
 }

@@ -3,15 +3,22 @@
  */
 #include "sinks/publisher.h"
 
+#include "runtime/log.h"
+
 enum {
     /* librdkafka looks for expired records once a second. */
     EXPIRY_SLACK_MS = 2000,
     FULL_QUEUE_WAIT_MS = 2,
+    FLUSH_STEP_MS = 200,
+    QUOTA_WARNING_GAP_US = 60 * G_USEC_PER_SEC,
 };
 
 struct publisher {
     const struct settings *settings;
     int timeout_ms;
+    publisher_wait_fn *keep_waiting; /* NULL if a quota counts against the timeout */
+    void *context;
+    gint64 throttled_until_us, warned_us;
     rd_kafka_t *client; /* NULL from a failure until the next record */
     struct {
         rd_kafka_topic_t *handle; /* NULL until its first record */
@@ -45,16 +52,50 @@ static void on_delivery(G_GNUC_UNUSED rd_kafka_t *client, const rd_kafka_message
     }
 }
 
+/* Over a quota, a broker answers and then ignores the connection for this long. */
+static void on_throttle(G_GNUC_UNUSED rd_kafka_t *client, G_GNUC_UNUSED const char *broker,
+                        G_GNUC_UNUSED int32_t broker_id, int pause_ms, void *opaque)
+{
+    Publisher *publisher = opaque;
+    gint64 now_us = g_get_monotonic_time();
+    if (pause_ms <= 0)
+        return;
+    publisher->throttled_until_us =
+        MAX(publisher->throttled_until_us, now_us + pause_ms * G_TIME_SPAN_MILLISECOND);
+    if (!publisher->warned_us || now_us - publisher->warned_us > QUOTA_WARNING_GAP_US) {
+        publisher->warned_us = now_us;
+        log_warning("a quota of Kafka's delays records by %d ms; see producer_byte_rate", pause_ms);
+    }
+}
+
+static bool is_throttled(const Publisher *publisher)
+{
+    return publisher->keep_waiting && g_get_monotonic_time() < publisher->throttled_until_us;
+}
+
+/* Whether a wait that began at `since_us` may go on. */
+static bool may_wait(const Publisher *publisher, gint64 since_us)
+{
+    gint64 patience_us = publisher->timeout_ms * G_TIME_SPAN_MILLISECOND;
+    if (!publisher->keep_waiting)
+        return g_get_monotonic_time() <
+               since_us + patience_us + EXPIRY_SLACK_MS * G_TIME_SPAN_MILLISECOND;
+    gint64 now_us = g_get_monotonic_time();
+    bool throttled = now_us < publisher->throttled_until_us + patience_us;
+    return (throttled && publisher->keep_waiting(publisher->context)) ||
+           now_us < since_us + patience_us;
+}
+
 static bool open_client(Publisher *publisher, GError **error)
 {
-    g_autofree char *timeout_ms = g_strdup_printf("%d", publisher->timeout_ms);
+    g_autofree char *timeout_ms =
+        g_strdup_printf("%d", publisher->keep_waiting ? 0 : publisher->timeout_ms);
     const char *const defaults[] = {
         /* clang-format off */
         "enable.idempotence", "true",
         "partitioner", "murmur2_random", /* as Java's producer */
         "message.timeout.ms", timeout_ms,
         "linger.ms", "20", /* a flush does not wait for it */
-        "compression.codec", "lz4",
         "queue.buffering.max.messages", "20000",
         "queue.buffering.max.kbytes", "6144",
         "topic.metadata.propagation.max.ms", "2000",
@@ -65,6 +106,7 @@ static bool open_client(Publisher *publisher, GError **error)
     if (!conf)
         return false;
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    rd_kafka_conf_set_throttle_cb(conf, on_throttle);
     rd_kafka_conf_set_opaque(conf, publisher);
     publisher->client = kafka_open(RD_KAFKA_PRODUCER, conf, error);
     return publisher->client != NULL;
@@ -86,7 +128,15 @@ static void close_client(Publisher *publisher)
 
 Publisher *publisher_new(const struct settings *settings, int timeout_ms, GError **error)
 {
+    return publisher_new_patient(settings, timeout_ms, NULL, NULL, error);
+}
+
+Publisher *publisher_new_patient(const struct settings *settings, int timeout_ms,
+                                 publisher_wait_fn *keep_waiting, void *context, GError **error)
+{
     g_autoptr(Publisher) publisher = g_new0(Publisher, 1);
+    publisher->keep_waiting = keep_waiting;
+    publisher->context = context;
     publisher->settings = settings;
     publisher->timeout_ms = timeout_ms;
     publisher->state_offsets = g_array_new(false, true, sizeof(int64_t));
@@ -107,9 +157,16 @@ static bool open_topic(Publisher *publisher, enum topic topic, GError **error)
         return true;
     if (!publisher->client && !open_client(publisher, error))
         return false;
+    for (gint64 since_us = g_get_monotonic_time();
+         is_throttled(publisher) && may_wait(publisher, since_us);)
+        rd_kafka_poll(publisher->client, FLUSH_STEP_MS);
     /* The handle is made first, so that the metadata request below also tells it its leaders. */
     g_autofree char *name = kafka_topic_name(publisher->settings, topic);
-    rd_kafka_topic_t *handle = rd_kafka_topic_new(publisher->client, name, NULL);
+    /* Only Rondo reads the state topic. Some of its users' clients cannot read LZ4. */
+    rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(publisher->client);
+    if (topic == TOPIC_STATE)
+        rd_kafka_topic_conf_set(conf, "compression.codec", "lz4", NULL, 0);
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(publisher->client, name, conf);
     if (!handle)
         return kafka_fail(error, rd_kafka_last_error(), name);
     int count = kafka_partition_count(publisher->client, name, error);
@@ -140,13 +197,12 @@ void publisher_add(Publisher *publisher, const struct publication *record)
 {
     if (publisher->failure || !open_topic(publisher, record->topic, &publisher->failure))
         return;
-    gint64 deadline_us = 0;
+    gint64 since_us = 0;
     rd_kafka_resp_err_t code;
     while ((code = produce(publisher, record)) == RD_KAFKA_RESP_ERR__QUEUE_FULL) {
-        gint64 now_us = g_get_monotonic_time();
-        deadline_us = deadline_us ?: now_us + publisher->timeout_ms * G_TIME_SPAN_MILLISECOND;
+        since_us = since_us ?: g_get_monotonic_time();
         rd_kafka_flush(publisher->client, FULL_QUEUE_WAIT_MS);
-        if (publisher->failure || now_us > deadline_us) {
+        if (publisher->failure || !may_wait(publisher, since_us)) {
             code = RD_KAFKA_RESP_ERR__TIMED_OUT;
             break;
         }
@@ -157,9 +213,11 @@ void publisher_add(Publisher *publisher, const struct publication *record)
 
 bool publisher_flush(Publisher *publisher, GError **error)
 {
-    if (publisher->client && !publisher->broken &&
-        rd_kafka_flush(publisher->client, publisher->timeout_ms + EXPIRY_SLACK_MS) != 0)
-        note_failure(publisher, RD_KAFKA_RESP_ERR__TIMED_OUT, "");
+    gint64 since_us = g_get_monotonic_time();
+    while (publisher->client && !publisher->broken &&
+           rd_kafka_flush(publisher->client, FLUSH_STEP_MS) != 0)
+        if (!may_wait(publisher, since_us))
+            note_failure(publisher, RD_KAFKA_RESP_ERR__TIMED_OUT, "");
     if (!publisher->failure)
         return true;
     if (publisher->broken)

@@ -19,6 +19,14 @@ struct publication {
 
 /* A record that Kafka has not taken within `timeout_ms` fails the next flush. */
 Publisher *publisher_new(const struct settings *settings, int timeout_ms, GError **error);
+
+/* The same, but the time during which a quota holds records back does not count, for sending them
+ * again would only add to the load. `keep_waiting` is called often meanwhile, and can end the wait.
+ */
+typedef bool publisher_wait_fn(void *context);
+Publisher *publisher_new_patient(const struct settings *settings, int timeout_ms,
+                                 publisher_wait_fn *keep_waiting, void *context, GError **error);
+
 void publisher_free(Publisher *publisher);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Publisher, publisher_free)
 
