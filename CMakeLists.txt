@@ -45,6 +45,7 @@ rondo_require(jansson jansson libjansson-dev)
 rondo_require(curl libcurl>=7.87 libcurl4-openssl-dev)
 rondo_require(crypto openssl>=3 libssl-dev)
 rondo_require(microhttpd libmicrohttpd>=0.9.75 libmicrohttpd-dev)
+rondo_require(gnutls gnutls libgnutls28-dev)
 pkg_check_modules(hiredis_ssl QUIET IMPORTED_TARGET hiredis_ssl)
 
 # A static library of the files that match SOURCES and not EXCEPT. Each file that matches EMBED, such
@@ -104,7 +105,7 @@ rondo_library(scheduler SOURCES scheduler/apply/*.c scheduler/jobs/*.c scheduler
 rondo_library(control SOURCES control/*.c USES scheduler)
 rondo_library(consumer SOURCES consumer/*.c USES scheduler)
 rondo_library(admin SOURCES admin/*.c EMBED admin/console/*
-              USES control PkgConfig::microhttpd PkgConfig::jansson)
+              USES control PkgConfig::microhttpd PkgConfig::gnutls PkgConfig::jansson)
 include(cmake/console.cmake)
 rondo_library(cli SOURCES cli/*.c cli/commands/*.c cli/commands/*/*.c EXCEPT cli/main.c
               EMBED cli/sample/* USES consumer admin)

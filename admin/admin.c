@@ -4,16 +4,18 @@
 #include "runtime/log.h"
 #include "runtime/metrics.h"
 #include "runtime/stop.h"
+#include "runtime/text.h"
 
 #include <string.h>
 
 enum { BODY_MAX_BYTES = 8 * 1024 * 1024, RETRY_MS = 1000 };
 
-static const char *_Atomic address;
+static const char *_Atomic url;
 
 struct admin {
     Lanes *lanes;
     const char *description;
+    struct server_tls tls;
 };
 
 /* The console's files, which the build embeds from admin/console/. They are all text. */
@@ -73,11 +75,13 @@ static Server *start_listening(const struct settings *settings, struct admin *ad
 {
     for (bool first = true; first || stop_sleep(RETRY_MS); first = false) {
         g_autoptr(GError) failure = NULL;
-        Server *server = server_new(settings->listen, BODY_MAX_BYTES, handle, admin, &failure);
+        Server *server = server_new(settings->listen, admin->tls.key ? &admin->tls : NULL,
+                                    BODY_MAX_BYTES, handle, admin, &failure);
         if (server)
             return server;
         if (!settings->listen_is_default || !error_is(failure, ERROR_CONFLICT)) {
-            fail(error, ERROR_FAILED, "%s; choose another address with --listen", failure->message);
+            fail(error, ERROR_FAILED, "%s%s", failure->message,
+                 error_is(failure, ERROR_CONFLICT) ? "; choose another address with --listen" : "");
             return NULL;
         }
         if (first)
@@ -96,11 +100,19 @@ bool admin_run(const struct settings *settings, GError **error)
         return false;
     g_autofree char *description = openapi_describe();
     struct admin admin = {lanes, description};
+    g_autoptr(Arena) arena = arena_new();
+    if (settings->tls_key_file) {
+        admin.tls.certificates = text_read_file(arena, settings->tls_cert_file, error);
+        admin.tls.key =
+            admin.tls.certificates ? text_read_file(arena, settings->tls_key_file, error) : NULL;
+        if (!admin.tls.key)
+            return false;
+    }
     g_autoptr(Server) server = start_listening(settings, &admin, error);
     if (!server)
         return !*error;
-    address = server_address(server);
-    log_info("admin: the API and the console are at http://%s/", address);
+    url = server_url(server);
+    log_info("admin: the API and the console are at %s", url);
     while (!stop_requested()) {
         server_step(server);
         metrics_beat(ROLE_ADMIN);
@@ -108,13 +120,13 @@ bool admin_run(const struct settings *settings, GError **error)
     return true;
 }
 
-const char *admin_address(void)
+const char *admin_url(void)
 {
-    return address;
+    return url;
 }
 
 bool admin_can_listen(const char *wanted)
 {
-    g_autoptr(Server) trial = server_new(wanted, 0, NULL, NULL, NULL);
+    g_autoptr(Server) trial = server_new(wanted, NULL, 0, NULL, NULL, NULL);
     return trial;
 }

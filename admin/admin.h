@@ -8,8 +8,8 @@
  * Rondo, it says so and waits for it to come free. */
 bool admin_run(const struct settings *settings, GError **error);
 
-/* The HOST:PORT on which this process's role listens, or NULL if it does not yet. */
-const char *admin_address(void);
+/* The URL at which this process's role listens, or NULL if it does not yet. */
+const char *admin_url(void);
 
 bool admin_can_listen(const char *wanted);
 

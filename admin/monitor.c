@@ -220,7 +220,8 @@ bool monitor_run(const struct settings *settings, GError **error)
         return true;
     g_autoptr(Gauges) gauges = gauges_new(settings, error);
     g_autoptr(Server) server =
-        gauges ? server_new(settings->metrics_listen, BODY_MAX_BYTES, handle, gauges, error) : NULL;
+        gauges ? server_new(settings->metrics_listen, NULL, BODY_MAX_BYTES, handle, gauges, error)
+               : NULL;
     if (!server)
         return false;
     gauges_start(gauges);

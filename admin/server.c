@@ -5,6 +5,7 @@
 #include "runtime/text.h"
 
 #include <errno.h>
+#include <gnutls/gnutls.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <poll.h>
@@ -22,6 +23,7 @@ enum {
     /* When all bodies together are past HELD_MAX_BYTES, only small ones are taken. */
     HELD_MAX_BYTES = 128 * 1024 * 1024,
     SMALL_BYTES = 64 * 1024,
+    TLS_HANDSHAKE = 0x16, /* the first byte that a TLS client sends */
 };
 
 #define NOT_HTTP "this is not HTTP/1.1 with at most 16 KiB of headers"
@@ -31,6 +33,7 @@ struct server {
     void *data;
     size_t body_max_bytes, held_bytes;
     int listener; /* -1 once the server is stopping */
+    bool has_tls;
     int64_t accept_after_us;
     struct MHD_Daemon *daemon;
     GHashTable *connections; /* by socket */
@@ -51,7 +54,8 @@ struct connection {
     struct exchange exchange; /* first, so that server_reply can find the connection */
     Server *server;
     int socket;
-    struct MHD_Connection *http;
+    bool has_tls;
+    struct MHD_Connection *http; /* NULL until the first request line */
     enum state state;
     int64_t since_us;
     char *target;  /* the path and the query */
@@ -97,7 +101,13 @@ static void refuse(struct connection *connection, int status, const char *detail
                         "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
                         status, status_phrase(status), status == 503 ? "Retry-After: 1\r\n" : "",
                         answer->len, answer->str);
-    send(connection->socket, reply, strlen(reply), MSG_NOSIGNAL);
+    if (!connection->has_tls)
+        send(connection->socket, reply, strlen(reply), MSG_NOSIGNAL);
+    else if (connection->http)
+        gnutls_record_send(
+            MHD_get_connection_info(connection->http, MHD_CONNECTION_INFO_GNUTLS_SESSION)
+                ->tls_session,
+            reply, strlen(reply));
     shutdown(connection->socket, SHUT_WR);
     drop_request(connection);
     enter(connection, REFUSED);
@@ -276,7 +286,12 @@ static void hand_to_daemon(struct connection *connection)
     recv(connection->socket, start, sizeof start - 1, MSG_PEEK);
     const char *line_end = strchr(start, '\n');
     enter(connection, READING);
-    if (line_end && line_end - start > 1 && !g_strstr_len(start, line_end - start, " HTTP/1."))
+    connection->has_tls = server->has_tls && *start == TLS_HANDSHAKE;
+    if (server->has_tls != (*start == TLS_HANDSHAKE))
+        refuse(connection, 400,
+               server->has_tls ? "this address speaks only TLS: use https://" : NOT_HTTP);
+    else if (!server->has_tls && line_end && line_end - start > 1 &&
+             !g_strstr_len(start, line_end - start, " HTTP/1."))
         refuse(connection, 400, NOT_HTTP);
     struct sockaddr_in unused_peer = {.sin_family = AF_INET};
     if (!MHD_add_connection(server->daemon, connection->socket, (struct sockaddr *)&unused_peer,
@@ -382,17 +397,27 @@ static int listen_on(const char *address, GError **error)
     return listener;
 }
 
-Server *server_new(const char *address, size_t body_max_bytes, server_fn *handle, void *data,
-                   GError **error)
+Server *server_new(const char *address, const struct server_tls *tls, size_t body_max_bytes,
+                   server_fn *handle, void *data, GError **error)
 {
     g_autofree Server *server = g_new(Server, 1);
     *server = (Server){handle, data, body_max_bytes, .listener = listen_on(address, error)};
     if (server->listener < 0)
         return NULL;
+    server->has_tls = tls;
+    const struct MHD_OptionItem no_tls[] = {{MHD_OPTION_END}};
+    const struct MHD_OptionItem with_tls[] = {
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, tls ? tls->certificates : NULL},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key : NULL},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
+        {MHD_OPTION_END},
+    };
     /* clang-format off */
     server->daemon = MHD_start_daemon(
-        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
-        on_progress, server,
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
+            (tls ? MHD_USE_TLS : 0),
+        0, NULL, NULL, on_progress, server,
+        MHD_OPTION_ARRAY, tls ? with_tls : no_tls,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, server,
         MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
@@ -401,7 +426,10 @@ Server *server_new(const char *address, size_t body_max_bytes, server_fn *handle
         MHD_OPTION_END);
     /* clang-format on */
     if (!server->daemon) {
-        fail(error, ERROR_FAILED, "cannot serve on %s: %s", address, g_strerror(errno));
+        fail(error, ERROR_FAILED, "cannot serve on %s: %s", address,
+             tls ? "the certificate and the key must be a matching pair in PEM form, without a "
+                   "passphrase"
+                 : g_strerror(errno));
         close(server->listener);
         return NULL;
     }
@@ -410,7 +438,7 @@ Server *server_new(const char *address, size_t body_max_bytes, server_fn *handle
     return g_steal_pointer(&server);
 }
 
-const char *server_address(const Server *server)
+const char *server_url(const Server *server)
 {
     struct sockaddr_storage bound = {0};
     socklen_t size = sizeof bound;
@@ -419,8 +447,9 @@ const char *server_address(const Server *server)
     getsockname(server->listener, (struct sockaddr *)&bound, &size);
     getnameinfo((struct sockaddr *)&bound, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    g_autofree char *address = g_strdup_printf(strchr(host, ':') ? "[%s]:%s" : "%s:%s", host, port);
-    return g_intern_string(address);
+    g_autofree char *url = g_strdup_printf(strchr(host, ':') ? "%s://[%s]:%s/" : "%s://%s:%s/",
+                                           server->has_tls ? "https" : "http", host, port);
+    return g_intern_string(url);
 }
 
 static gboolean awaits_answer(G_GNUC_UNUSED void *socket, void *value, G_GNUC_UNUSED void *unused)

@@ -47,16 +47,21 @@ typedef struct server Server;
 /* Called within server_step. It must not block, and must lead to exactly one server_reply. */
 typedef void server_fn(struct exchange *exchange, void *data);
 
-/* `address` is HOST:PORT. ERROR_CONFLICT if it is taken. */
-Server *server_new(const char *address, size_t body_max_bytes, server_fn *handle, void *data,
-                   GError **error);
+/* In PEM form. The texts must outlive the server. */
+struct server_tls {
+    char *certificates, *key;
+};
+
+/* `address` is HOST:PORT, and `tls` may be NULL. ERROR_CONFLICT if it is taken. */
+Server *server_new(const char *address, const struct server_tls *tls, size_t body_max_bytes,
+                   server_fn *handle, void *data, GError **error);
 
 /* Stops accepting, and serves until every exchange has had its reply. */
 void server_free(Server *server);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Server, server_free)
 
-/* HOST:PORT, with the port that the system chose for a 0. The text is never freed. */
-const char *server_address(const Server *server);
+/* "http://HOST:PORT/", with the port that the system chose for a 0. The text is never freed. */
+const char *server_url(const Server *server);
 
 /* Serves for a tenth of a second at most. One thread calls it in a loop. */
 void server_step(Server *server);

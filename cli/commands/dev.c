@@ -94,7 +94,7 @@ static void introduce(const struct call *call, const struct settings *settings, 
  * came first. */
 static char *make_link(const struct settings *settings, GError **error)
 {
-    while (!admin_address())
+    while (!admin_url())
         if (!stop_sleep(WATCH_EVERY_MS))
             return NULL;
     g_autoptr(Arena) arena = arena_new();
@@ -103,7 +103,7 @@ static char *make_link(const struct settings *settings, GError **error)
         control ? tokens_create(&(struct caller){control, arena}, "", false, error) : NULL;
     if (!made && stop_requested())
         g_clear_error(error);
-    return made ? g_strdup_printf("http://%s/#token=%s", admin_address(), made->token) : NULL;
+    return made ? g_strdup_printf("%s#token=%s", admin_url(), made->token) : NULL;
 }
 
 static bool open_readers(const struct settings *settings, GPtrArray *readers, GError **error)

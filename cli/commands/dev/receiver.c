@@ -10,7 +10,6 @@ struct dev_receiver {
     Server *server;
     GThread *thread;
     atomic_bool stopping;
-    char *url;
     unsigned next_child;
 };
 
@@ -43,17 +42,16 @@ DevReceiver *dev_receiver_start(GError **error)
 {
     g_autofree DevReceiver *receiver = g_new0(DevReceiver, 1);
     receiver->next_child = FIRST_CHILD;
-    receiver->server = server_new("127.0.0.1:0", BODY_MAX_BYTES, answer, receiver, error);
+    receiver->server = server_new("127.0.0.1:0", NULL, BODY_MAX_BYTES, answer, receiver, error);
     if (!receiver->server)
         return NULL;
-    receiver->url = g_strdup_printf("http://%s/", server_address(receiver->server));
     receiver->thread = g_thread_new("receiver", serve, receiver);
     return g_steal_pointer(&receiver);
 }
 
 const char *dev_receiver_url(const DevReceiver *receiver)
 {
-    return receiver->url;
+    return server_url(receiver->server);
 }
 
 void dev_receiver_stop(DevReceiver *receiver)
@@ -61,6 +59,5 @@ void dev_receiver_stop(DevReceiver *receiver)
     receiver->stopping = true;
     g_thread_join(receiver->thread);
     server_free(receiver->server);
-    g_free(receiver->url);
     g_free(receiver);
 }
