@@ -51,6 +51,9 @@ struct consumer {
     rd_kafka_t *client;
     char *topic;
     Batch *batch;
+    /* librdkafka reports a missing ACL only once, so it is kept until a record or an assignment
+     * shows that it has been granted. */
+    rd_kafka_resp_err_t denial;
 
     /* From the last rebalance, until the loop has taken it up. */
     bool reassigned;
@@ -82,6 +85,21 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code,
     rd_kafka_topic_partition_list_destroy(consumer->assignment);
     consumer->assignment = rd_kafka_topic_partition_list_copy(assigned ? partitions : none);
     consumer->reassigned = true;
+    consumer->denial = assigned ? RD_KAFKA_RESP_ERR_NO_ERROR : consumer->denial;
+}
+
+static rd_kafka_message_t *poll_kafka(struct consumer *consumer, int wait_ms)
+{
+    rd_kafka_message_t *message = rd_kafka_consumer_poll(consumer->client, wait_ms);
+    if (!message)
+        return NULL;
+    rd_kafka_resp_err_t code = message->err;
+    if (code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
+        code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
+        consumer->denial = code;
+    else if (!code || code == RD_KAFKA_RESP_ERR__PARTITION_EOF)
+        consumer->denial = RD_KAFKA_RESP_ERR_NO_ERROR;
+    return message;
 }
 
 static bool connect_kafka(struct consumer *consumer, GError **error)
@@ -92,9 +110,7 @@ static bool connect_kafka(struct consumer *consumer, GError **error)
     char problem[256];
     for (const char *const *pair = KAFKA_FIXED; *pair; pair += 2)
         rd_kafka_conf_set(conf, pair[0], pair[1], problem, sizeof problem);
-    size_t size = 0;
-    if (rd_kafka_conf_get(conf, "group.id", NULL, &size) != RD_KAFKA_CONF_OK)
-        rd_kafka_conf_set(conf, "group.id", consumer->settings->prefix, problem, sizeof problem);
+    rd_kafka_conf_set(conf, "group.id", kafka_group(consumer->settings), problem, sizeof problem);
     rd_kafka_conf_set_opaque(conf, consumer);
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
     consumer->client = kafka_open(RD_KAFKA_CONSUMER, conf, error);
@@ -230,13 +246,20 @@ static bool restart_partition(struct consumer *consumer, struct partition *parti
     return partition_reset(partition, consumer->store, error);
 }
 
+static bool fail_with(const struct consumer *consumer, rd_kafka_resp_err_t code, GError **error)
+{
+    return code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED
+               ? kafka_fail_group(error, kafka_group(consumer->settings))
+               : kafka_fail(error, code, consumer->topic);
+}
+
 /* Takes the message over. */
 static bool take_message(struct consumer *consumer, rd_kafka_message_t *message, GError **error)
 {
     rd_kafka_resp_err_t code = message->err;
     if (code && code != RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         rd_kafka_message_destroy(message);
-        return kafka_fail(error, code, consumer->topic);
+        return fail_with(consumer, code, error);
     }
     struct partition *partition = find_partition(consumer, message->partition);
     traffic_note(&consumer->traffic);
@@ -257,7 +280,7 @@ static bool gather(struct consumer *consumer, GError **error)
 {
     seek_partitions(consumer);
     for (int wait_ms = POLL_MS; !batch_is_full(consumer->batch); wait_ms = 0) {
-        rd_kafka_message_t *message = rd_kafka_consumer_poll(consumer->client, wait_ms);
+        rd_kafka_message_t *message = poll_kafka(consumer, wait_ms);
         if (message && consumer->reassigned)
             rd_kafka_message_destroy(message);
         else if (message && !take_message(consumer, message, error))
@@ -321,7 +344,7 @@ static bool do_pass(struct consumer *consumer, GError **error)
     if (!join_or_leave_group(consumer, error) || !consumer->usable_shards ||
         (consumer->reassigned && !take_up_assignment(consumer, error))) {
         /* A member that stops polling is dropped from the group. */
-        rd_kafka_message_t *message = rd_kafka_consumer_poll(consumer->client, 0);
+        rd_kafka_message_t *message = poll_kafka(consumer, 0);
         if (message)
             rd_kafka_message_destroy(message);
         consumer->reassigned = true;
@@ -340,6 +363,8 @@ static void consume(struct consumer *consumer)
         g_autoptr(GError) error = NULL;
         last = stop_requested();
         bool has_read = do_pass(consumer, &error);
+        if (consumer->denial && !error)
+            fail_with(consumer, consumer->denial, &error);
         const GError *trouble = error ?: consumer->shard_failure;
         if (has_read && !trouble) {
             metrics_beat(ROLE_CONSUMER);
