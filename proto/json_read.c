@@ -198,6 +198,13 @@ static bool read_integer32(const struct node *node, int64_t least, uint64_t most
 
 static bool read_instant(const struct node *node, int64_t *value, GError **error)
 {
+    /* Protobuf's own JSON has milliseconds, and "0" for none. Fewer digits would be seconds. */
+    guint64 ms = 0;
+    if (g_ascii_string_to_unsigned(node->text, 10, 0, INSTANT_END_MS, &ms, NULL) &&
+        (ms >= UINT64_C(100000000000) || g_str_equal(node->text, "0"))) {
+        *value = (int64_t)ms;
+        return true;
+    }
     if (node->kind != NODE_STRING)
         return expected("a time such as \"2027-01-31T09:00:00Z\"", node, error);
     if (!instant_parse(node->text, value, error))
@@ -313,7 +320,9 @@ static bool read_list(Arena *arena, const ProtobufCFieldDescriptor *field, const
     char *values = arena_alloc(arena, node->count * size);
     G_STRUCT_MEMBER(void *, message, field->offset) = values;
     G_STRUCT_MEMBER(size_t, message, field->quantifier_offset) = node->count;
-    if (field->descriptor == &field__descriptor)
+    /* Protobuf's own JSON has form values as a list of Field messages. */
+    bool is_standard = node->kind == NODE_ARRAY && node->first && node->first->kind == NODE_OBJECT;
+    if (field->descriptor == &field__descriptor && !is_standard)
         return read_form_values(arena, node, path, (Field **)values, error);
     if (node->kind != NODE_ARRAY)
         return expected("a list", node, error) || path_blame(path, error);

@@ -15,6 +15,15 @@ CURLU *url_parse(const char *text, GError **error)
         fail(error, ERROR_USAGE, "the URL is not valid: %s", curl_url_strerror(code));
         return NULL;
     }
+    /* libcurl would convert the name by the process's locale, which fails under C. */
+    g_autofree char *host = url_part(url, CURLUPART_HOST);
+    if (host && g_hostname_is_non_ascii(host)) {
+        g_autofree char *ascii = g_utf8_validate(host, -1, NULL) ? g_hostname_to_ascii(host) : NULL;
+        if (!ascii || curl_url_set(url, CURLUPART_HOST, ascii, 0) != CURLUE_OK) {
+            fail(error, ERROR_USAGE, "the URL's host is not a valid international name");
+            return NULL;
+        }
+    }
     return g_steal_pointer(&url);
 }
 

@@ -11,6 +11,9 @@
 /* Kafka's answers are awaited after this many events, so that a failure can name a line. */
 enum { CONFIRM_EVERY_EVENTS = 50000, SEND_TIMEOUT_MS = 30000 };
 
+/* Input that begins with this many lines that are not JSON is taken for another kind of file. */
+enum { FOREIGN_LINES = 10 };
+
 static gboolean backdate;
 static gboolean dry_run;
 
@@ -19,6 +22,7 @@ struct sending {
     Publisher *publisher; /* NULL until the first good event */
     size_t line, place;   /* of the event at hand, and which it is on that line */
     size_t good, bad;
+    size_t malformed;        /* of the bad */
     size_t confirmed;        /* of the good */
     size_t unconfirmed_line; /* where the other good ones begin */
 };
@@ -104,6 +108,13 @@ static bool send_all(struct sending *sending, int descriptor, GError **error)
         if (result == INTAKE_BAD || !intake_prepare(arena, event, &bytes, &cause)) {
             sending->bad++;
             remark(sending, cause->message);
+            sending->malformed += error_is(cause, ERROR_MALFORMED);
+            if (!sending->good && sending->malformed == FOREIGN_LINES &&
+                sending->bad == FOREIGN_LINES)
+                return fail(
+                    error, ERROR_MALFORMED,
+                    "the input is not JSON, so the rest was not read; a CSV file must first be "
+                    "turned into one JSON event a line");
         } else if (!send_event(sending, event, bytes, error)) {
             return false;
         }

@@ -7,6 +7,7 @@ import subprocess
 from datetime import timedelta
 
 import pytest
+from google.protobuf.json_format import MessageToJson
 
 from harness import events, free_port, rondo, schema
 from harness.paths import BINARY, ROOT
@@ -201,3 +202,32 @@ def test_input_that_cannot_be_read_is_an_error(tmp_path):
     assert "No such file" in rondo("send", tmp_path / "absent", status=1).stderr
     assert "Is a directory" in rondo("send", tmp_path, status=1).stderr
     assert rondo("send", os.devnull).stdout == "sent 0 events\n"
+
+
+def test_a_csv_file_gets_one_explanation():
+    rows = "entry,name\n" + "".join(f"{number},Lin\n" for number in range(50_000))
+    said = rondo("send", "--dry-run", stdin=rows, status=1).stderr.splitlines()
+    assert len(said) < 15
+    assert "a CSV file must first be turned into" in said[-1]
+
+
+@pytest.mark.parametrize("with_defaults", [False, True])
+def test_the_json_that_protobuf_prints_is_read(with_defaults):
+    values = [schema.Field(name="1", text="Lin"), schema.Field(name="4", list={"items": ["a"]})]
+    heading = {"id": "e", "site": "acme", "form": "7", "time": 1801353600123}
+    schedule = {"every": 2, "unit": "UNIT_WEEK", "timezone": "UTC", "weekdays": ["WEEKDAY_TUE"]}
+    sent = [
+        schema.Event(**heading, entry_submitted={"entry": "1", "values": values}),
+        schema.Event(**heading, feed_saved={"feed": "3", "schedule": schedule}),
+        schema.Event(**heading, action={"kind": "ACTION_KIND_RUN", "filter": {}}),
+        schema.Event(**heading, entry_submitted={"entry": "2", "document": '{"qty":2}'}),
+    ]
+    text = "\n".join(
+        MessageToJson(event, always_print_fields_with_no_presence=with_defaults) for event in sent
+    )
+    entry, feed, action, document = rondo("send", "--dry-run", stdin=text).json()
+    assert entry["time"] == "2027-01-31T00:00:00.123Z"
+    assert entry["entry_submitted"]["values"] == {"1": "Lin", "4": ["a"]}
+    assert feed["feed_saved"]["schedule"]["weekdays"] == ["tue"]
+    assert (action["action"]["kind"], action["action"]["feeds_as_of"]) == ("run", None)
+    assert document["entry_submitted"]["document"] == {"qty": 2}
