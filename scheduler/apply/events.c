@@ -10,7 +10,7 @@
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
 
-enum { KEY_MAX_BYTES = 1024 };
+enum { KEY_MAX_BYTES = 1024, CAUSE_MAX_CHARACTERS = 1000 };
 
 const char *event_entry(const Event *event)
 {
@@ -80,13 +80,22 @@ static char *id_if_valid(char *id)
     return validate_id("id", id, NULL) ? id : "";
 }
 
+/* A cause may quote a feed's settings, and must still fit in a Kafka record beside the event. */
+static char *shorten(Txn *txn, const char *cause)
+{
+    const char *end = cause;
+    for (int i = 0; i < CAUSE_MAX_CHARACTERS && *end; i++)
+        end = g_utf8_find_next_char(end, NULL);
+    return arena_printf(txn_arena(txn), "%.*s%s", (int)(end - cause), cause, *end ? "..." : "");
+}
+
 static void report(Txn *txn, const struct arrival *arrival, const char *code, const char *cause)
 {
     g_autofree char *topic = kafka_topic_name(txn_store(txn)->settings, TOPIC_EVENTS);
     Rejection rejection = REJECTION__INIT;
     rejection.time = txn_now_ms(txn);
     rejection.code = (char *)code;
-    rejection.cause = (char *)cause;
+    rejection.cause = shorten(txn, cause);
     rejection.topic = topic;
     rejection.partition = arrival->partition;
     rejection.offset = arrival->offset;
@@ -118,7 +127,7 @@ void event_reject(Txn *txn, const struct arrival *arrival, const char *code, con
         return;
     Verdict *verdict = verdict_begin(txn, event);
     verdict->finished = true;
-    verdict->refusal = arena_strdup(txn_arena(txn), cause);
+    verdict->refusal = shorten(txn, cause);
 }
 
 bool event_finish(Txn *txn, const struct arrival *arrival, Verdict *verdict)

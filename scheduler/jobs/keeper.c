@@ -38,9 +38,15 @@ static void keeper_clear(struct keeper *keeper)
 typedef struct keeper Keeper;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeper, keeper_clear)
 
-static bool add_shard_job(Txn *txn, void *kind, G_GNUC_UNUSED GError **error)
+static bool add_correction(Txn *txn, G_GNUC_UNUSED void *context, G_GNUC_UNUSED GError **error)
 {
-    job_add(txn, (JobKind)GPOINTER_TO_INT(kind), "", "", "");
+    job_add(txn, JOB_KIND_FOLLOW, "", "", "");
+    return true;
+}
+
+static bool add_sweep(Txn *txn, void *shard, G_GNUC_UNUSED GError **error)
+{
+    job_add(txn, JOB_KIND_SWEEP, "", "", "")->mirror = ((const struct shard *)shard)->incomplete;
     return true;
 }
 
@@ -74,8 +80,7 @@ static bool needs_correction(const struct keeper *keeper, unsigned index, const 
 static bool start_correction(struct keeper *keeper, unsigned index, GError **error)
 {
     keeper->correct_us[index] = g_get_monotonic_time() + TZ_CORRECTION_US;
-    return txn_run(keeper->store, index, TXN_PLAIN, add_shard_job, GINT_TO_POINTER(JOB_KIND_FOLLOW),
-                   error) &&
+    return txn_run(keeper->store, index, TXN_PLAIN, add_correction, NULL, error) &&
            shard_set_number(keeper->store, index, "tz_corrected", zone_database_version(), error);
 }
 
@@ -107,8 +112,8 @@ static bool start_sweep(Store *store, unsigned index, const struct shard *shard,
     if (!shard->sweep_ms)
         return shard_set_number(store, index, "sweep_ms",
                                 first_sweep_ms(store->settings, now_ms) - interval_ms, error);
-    return txn_run(store, index, TXN_PLAIN, add_shard_job, GINT_TO_POINTER(JOB_KIND_SWEEP),
-                   error) &&
+    return txn_run(store, index, TXN_PLAIN, add_sweep, (void *)shard, error) &&
+           shard_set(store, index, "incomplete", NULL, error) &&
            shard_set_number(store, index, "sweep_ms",
                             now_ms - (now_ms - shard->sweep_ms) % interval_ms, error);
 }

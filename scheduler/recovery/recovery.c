@@ -36,6 +36,7 @@ struct replay {
     int64_t from, end; /* offsets */
     int64_t renew_us;
     int64_t records;
+    GHashTable *left_alone; /* during a repair, the paths that it does not restore */
 };
 
 static void replay_clear(struct replay *replay)
@@ -145,7 +146,10 @@ static bool restore_page(struct replay *replay, bool mirror, GError **error)
     while (count < PAGE_RECORDS && arena_used(arena) < PAGE_BYTES && !*error &&
            next_record(replay, arena, &records[count], error)) {
         checkpoint_of(arena, &records[count], error);
-        records[count].row = txn_row_at(txn, records[count].path);
+        bool is_left_alone =
+            replay->left_alone && (!records[count].bytes ||
+                                   g_hash_table_contains(replay->left_alone, records[count].path));
+        records[count].row = is_left_alone ? NULL : txn_row_at(txn, records[count].path);
         count += records[count].row != NULL;
         replay->records++;
     }
@@ -178,6 +182,52 @@ static bool wipe(struct replay *replay, GError **error)
             return false;
     } while (cursor);
     return shard_set(replay->store, replay->shard, "outbox_since_ms", NULL, error);
+}
+
+static bool find_deleted(struct replay *replay, GHashTable *paths, GError **error)
+{
+    for (bool more = replay->from < replay->end && rewind_topic(replay, error); more;) {
+        g_autoptr(Arena) arena = arena_new();
+        struct record record;
+        more = next_record(replay, arena, &record, error);
+        if (more && record.bytes)
+            g_hash_table_remove(paths, record.path);
+        else if (more)
+            g_hash_table_add(paths, g_strdup(record.path));
+    }
+    return !*error;
+}
+
+static bool find_unpublished(struct replay *replay, GHashTable *paths, GError **error)
+{
+    size_t start = strlen(replay->store->state_starts[replay->shard]);
+    struct outbox_id last = {0};
+    for (bool more = true; more;) {
+        g_autoptr(Arena) arena = arena_new();
+        g_autoptr(GPtrArray) records = g_ptr_array_new();
+        if (!outbox_read(replay->store, replay->shard, arena, &last, records, &more, error))
+            return false;
+        for (unsigned i = 0; i < records->len; i++) {
+            const Outgoing *record = records->pdata[i];
+            if (record->channel == CHANNEL_STATE && record->key.len > start)
+                g_hash_table_add(
+                    paths, g_strndup((char *)record->key.data + start, record->key.len - start));
+        }
+    }
+    return true;
+}
+
+/* Puts back the records that are damaged or missing in a Redis that is not behind the topic. Such a
+ * Redis has seen every deletion, and what its outbox holds is newer than anything on the topic. */
+static bool repair(struct replay *replay, int64_t low, GError **error)
+{
+    g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    replay->from = low;
+    replay->left_alone = paths;
+    bool ok = find_deleted(replay, paths, error) && find_unpublished(replay, paths, error) &&
+              replay_records(replay, false, error);
+    replay->left_alone = NULL;
+    return ok;
 }
 
 static bool hold_sites(Txn *txn, void *token, G_GNUC_UNUSED GError **error)
@@ -214,11 +264,14 @@ static bool restore(struct replay *replay, const struct shard *shard, int64_t lo
         store_now_ms(replay->store, replay->shard) - MAX(shard->relayed_ms, shard->heartbeat_ms);
     bool wipes =
         lost && shard->format && age_ms > MERGEABLE_AGE_MS && shard->state_offset <= replay->end;
-    if (wipes || replay->how->from_start)
+    if (wipes)
         replay->from = low;
-    return (!lost || shard_set_number(replay->store, replay->shard, "behind", 1, error)) &&
-           (!wipes || wipe(replay, error)) &&
-           replay_records(replay, !wipes && shard->outbox_since_ms, error);
+    bool repairs = replay->how->from_start && (!lost || replay->from > low);
+    if (lost && (!shard_set_number(replay->store, replay->shard, "behind", 1, error) ||
+                 (wipes && !wipe(replay, error)) ||
+                 !replay_records(replay, !wipes && shard->outbox_since_ms, error)))
+        return false;
+    return !repairs || repair(replay, low, error);
 }
 
 static bool recover_shard(struct replay *replay, unsigned index, GError **error)
@@ -244,7 +297,7 @@ static bool recover_shard(struct replay *replay, unsigned index, GError **error)
     if (!reader_bounds(replay->reader, partition, &low, &replay->end, error) ||
         !compare_with_topic(replay, shard, low, &lost, error))
         return false;
-    if ((lost || replay->how->from_start) && !restore(replay, shard, low, lost, error))
+    if (!restore(replay, shard, low, lost, error))
         return false;
     replay->total_records += replay->records;
     if (replay->how->progress)

@@ -19,6 +19,7 @@ enum {
     PAUSE_MS = 100, /* a round costs Kafka a request for each partition, however little it holds */
     ROUND_BYTES = 3 * 1024 * 1024,
     REPAIR_PAGE = 200,
+    REPORT_MAX_BYTES = 1024, /* of the rejection that tells of a record that is set aside */
 };
 
 struct relay {
@@ -27,6 +28,8 @@ struct relay {
     Publisher *publisher;
     char *token;
     unsigned next_shard;
+    unsigned
+        suspects; /* a bit for each shard whose last round failed, and which is relayed alone */
     GPtrArray *stale[SHARD_COUNT]; /* paths whose last record on the topic may be an old one */
 };
 
@@ -123,22 +126,78 @@ static enum topic topic_of(Channel channel)
     return (size_t)channel < G_N_ELEMENTS(topics) ? topics[channel] : TOPIC_REJECTED;
 }
 
+static void add_records(struct relay *relay, unsigned shard, Outgoing **records, size_t count,
+                        bool state)
+{
+    for (size_t i = 0; i < count; i++) {
+        const Outgoing *record = records[i];
+        if ((record->channel == CHANNEL_STATE) == state)
+            publisher_add(relay->publisher,
+                          &(struct publication){
+                              topic_of(record->channel), state ? (int)shard : PARTITION_BY_KEY,
+                              record->key.data, record->key.len,
+                              record->value.len ? record->value.data : NULL, record->value.len});
+    }
+}
+
+static bool report_set_aside(Txn *txn, void *cause, G_GNUC_UNUSED GError **error)
+{
+    Rejection rejection = REJECTION__INIT;
+    rejection.time = txn_now_ms(txn);
+    rejection.code = "too_large";
+    rejection.cause = cause;
+    txn_reject(txn, (ProtobufCBinaryData){1, (uint8_t *)"/"}, &rejection);
+    return true;
+}
+
+/* Redis keeps a record of the state topic in any case, and the next sweep offers it again. */
+static bool set_aside(struct relay *relay, unsigned shard, const Outgoing *record,
+                      const GError *refusal, GError **error)
+{
+    bool is_rejection = record->channel == CHANNEL_REJECTED; /* its key is the sender's bytes */
+    g_autofree char *cause = g_strdup_printf(
+        "%.*s%s%zu bytes were set aside: %s", is_rejection ? 0 : (int)record->key.len,
+        (char *)record->key.data, is_rejection ? "" : ": ", record->value.len, refusal->message);
+    log_error("%s", cause);
+    if (is_rejection && record->value.len <= REPORT_MAX_BYTES)
+        return true; /* a report of it would be refused too, without end */
+    return txn_run(relay->store, shard, TXN_URGENT, report_set_aside, cause, error) &&
+           (record->channel != CHANNEL_STATE ||
+            shard_set_number(relay->store, shard, "incomplete", 1, error));
+}
+
+/* Halves the records until it has found each one that Kafka will never take. */
+// NOLINTNEXTLINE(misc-no-recursion): it is as deep as the count has bits
+static bool publish_what_fits(struct relay *relay, unsigned shard, Outgoing **records, size_t count,
+                              bool state, GError **error)
+{
+    g_autoptr(GError) refusal = NULL;
+    add_records(relay, shard, records, count, state);
+    if (publisher_flush(relay->publisher, &refusal))
+        return true;
+    if (!error_is(refusal, ERROR_TOO_LARGE)) {
+        g_propagate_error(error, g_steal_pointer(&refusal));
+        return false;
+    }
+    if (!shard_take(relay->store, shard, DUTY_RELAY, relay->token, LEASE_MS, NULL, error))
+        return false;
+    if (count <= 1)
+        return !count || set_aside(relay, shard, records[0], refusal, error);
+    size_t half = count / 2;
+    return publish_what_fits(relay, shard, records, half, state, error) &&
+           publish_what_fits(relay, shard, records + half, count - half, state, error);
+}
+
 static bool publish(struct relay *relay, const struct round *round, bool state, GError **error)
 {
     for (const struct part *part = round->parts; part < round->parts + round->count; part++) {
+        Outgoing **records = (Outgoing **)part->records->pdata;
         if (state && part->last.ms)
             publish_checkpoint(relay, round->arena, part);
-        for (unsigned i = 0; i < part->records->len; i++) {
-            const Outgoing *record = part->records->pdata[i];
-            if ((record->channel == CHANNEL_STATE) != state)
-                continue;
-            publisher_add(relay->publisher,
-                          &(struct publication){topic_of(record->channel),
-                                                state ? (int)part->shard : PARTITION_BY_KEY,
-                                                record->key.data, record->key.len,
-                                                record->value.len ? record->value.data : NULL,
-                                                record->value.len});
-        }
+        if (relay->suspects >> part->shard & 1)
+            return publisher_flush(relay->publisher, error) &&
+                   publish_what_fits(relay, part->shard, records, part->records->len, state, error);
+        add_records(relay, part->shard, records, part->records->len, state);
     }
     return publisher_flush(relay->publisher, error);
 }
@@ -183,6 +242,12 @@ static bool add_mirror_job(Txn *txn, G_GNUC_UNUSED void *context, G_GNUC_UNUSED 
     return true;
 }
 
+bool relay_fill_new_topic(Store *store, unsigned shard, GError **error)
+{
+    log_warning("the state topic has begun anew; shard %u is published again", shard);
+    return txn_run(store, shard, TXN_URGENT, add_mirror_job, NULL, error);
+}
+
 static void end_lease(struct relay *relay, const struct part *part, bool touched, bool published,
                       GError **first)
 {
@@ -195,36 +260,57 @@ static void end_lease(struct relay *relay, const struct part *part, bool touched
         if (touched)
             note_stale(relay, part);
     } else if (is_new_topic) {
-        log_warning("the state topic has begun anew; shard %u is published again", part->shard);
-        txn_run(relay->store, part->shard, TXN_URGENT, add_mirror_job, NULL, &error);
+        relay_fill_new_topic(relay->store, part->shard, &error);
     }
     note_trouble(first, error);
 }
 
-/* `*waiting` has a bit for each shard that had something; `*more`, that the round was full. */
-static bool relay_round(struct relay *relay, unsigned *waiting, bool *more, GError **error)
+/* One round over these shards, a bit for each. Returns false if Kafka seems to be away. */
+static bool relay_shards(struct relay *relay, unsigned shards, bool *more, GError **first)
 {
     g_auto(Round) round = {arena_new()};
-    GError *first = NULL;
-    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        repair(relay, shard, &first);
-    outboxes_find(relay->store, waiting, first ? NULL : &first);
+    unsigned start = relay->next_shard;
     for (unsigned i = 0; i < SHARD_COUNT && arena_used(round.arena) < ROUND_BYTES; i++) {
-        unsigned shard = relay->next_shard++ % SHARD_COUNT;
-        if (*waiting >> shard & 1)
-            read_shard(relay, &round, shard, &first);
+        unsigned shard = (start + i) % SHARD_COUNT;
+        if (!(shards >> shard & 1))
+            continue;
+        read_shard(relay, &round, shard, first);
+        relay->next_shard = shard + 1;
     }
-    *more = arena_used(round.arena) >= ROUND_BYTES;
 
     /* Attempts first: a rebuild must never restore a count whose attempt is missing. */
     GError *refusal = NULL;
     bool touched = round.count && publish(relay, &round, false, &refusal);
     bool published = touched && publish(relay, &round, true, &refusal);
-    for (size_t i = 0; i < round.count; i++)
-        end_lease(relay, &round.parts[i], touched, published, &first);
+    *more |= published && arena_used(round.arena) >= ROUND_BYTES;
+    for (const struct part *part = round.parts; part < round.parts + round.count; part++) {
+        end_lease(relay, part, touched, published, first);
+        relay->suspects &= ~(1U << part->shard);
+        relay->suspects |= (unsigned)!published << part->shard;
+    }
+    bool is_away = error_is(refusal, ERROR_UNAVAILABLE);
     if (refusal) {
-        note_trouble(&first, refusal);
+        note_trouble(first, refusal);
         kafka_ensure_topics(relay->settings, NULL);
+    }
+    return !is_away;
+}
+
+/* Relays the shards together, except that each suspect has a round of its own, so that what Kafka
+ * refuses of one does not hold up the others. `*more` says that a round was full. */
+static bool relay_round(struct relay *relay, bool *more, GError **error)
+{
+    GError *first = NULL;
+    unsigned waiting = 0;
+    *more = false;
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        repair(relay, shard, &first);
+    outboxes_find(relay->store, &waiting, first ? NULL : &first);
+    unsigned suspects = waiting & relay->suspects, start = relay->next_shard;
+    bool goes_on = relay_shards(relay, waiting & ~suspects, more, &first);
+    for (unsigned i = 0; i < SHARD_COUNT && goes_on; i++) {
+        unsigned alone = suspects & 1U << (start + i) % SHARD_COUNT;
+        goes_on = !alone || relay_shards(relay, alone, more, &first);
     }
     if (first)
         g_propagate_error(error, first);
@@ -240,13 +326,11 @@ bool relay_run(const struct settings *settings, GError **error)
     bool more = false;
     do {
         g_autoptr(GError) cause = NULL;
-        unsigned waiting = 0;
-        if (relay_round(&relay, &waiting, &more, &cause)) {
+        if (relay_round(&relay, &more, &cause)) {
             metrics_beat(ROLE_RELAY);
             log_trouble_over(&trouble);
         } else {
             log_trouble(&trouble, cause);
-            more = false;
         }
     } while (stop_sleep(more ? 0 : PAUSE_MS));
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
@@ -272,15 +356,14 @@ bool relay_drain(const struct settings *settings)
     g_auto(Relay) relay = {0};
     int64_t since_ms[SHARD_COUNT];
     int64_t until_us = g_get_monotonic_time() + DRAIN_US;
-    unsigned waiting = 0;
     bool more = false;
-    if (!relay_open(&relay, settings, NULL) || !relay_round(&relay, &waiting, &more, NULL))
+    if (!relay_open(&relay, settings, NULL) || !relay_round(&relay, &more, NULL))
         return false;
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         since_ms[shard] = store_now_ms(relay.store, shard);
     while (!is_drained(relay.store, since_ms)) {
         g_usleep(more ? 0 : 5000);
-        if (g_get_monotonic_time() > until_us || !relay_round(&relay, &waiting, &more, NULL))
+        if (g_get_monotonic_time() > until_us || !relay_round(&relay, &more, NULL))
             return false;
     }
     return true;

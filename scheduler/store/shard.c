@@ -47,6 +47,7 @@ static struct shard shard_of_meta(Arena *arena, const redisReply *meta, const ch
         .state_offset = meta_number(meta, "state_offset"),
         .relayed_ms = meta_number(meta, "relayed_ms"),
         .behind = meta_number(meta, "behind"),
+        .incomplete = meta_number(meta, "incomplete"),
         .sweep_ms = meta_number(meta, "sweep_ms"),
         .tz_newest = (unsigned)meta_number(meta, "tz_newest"),
         .tz_seen_ms = meta_number(meta, "tz_seen_ms"),

@@ -25,8 +25,9 @@ struct shard {
     struct outbox_id outbox_id; /* the last that was added */
     int64_t state_offset;       /* the state topic holds nothing before it that Redis lacks */
     int64_t relayed_ms;
-    bool behind;           /* a recovery has found that Kafka knows more, and has not finished */
-    int64_t sweep_ms;      /* when the last sweep was due */
+    bool behind;      /* a recovery has found that Kafka knows more, and has not finished */
+    bool incomplete;  /* Kafka refused one of its records, so the next sweep publishes all again */
+    int64_t sweep_ms; /* when the last sweep was due */
     unsigned tz_newest;    /* the newest tz data among the processes, */
     int64_t tz_seen_ms;    /* when one that has it last said so, */
     unsigned tz_corrected; /* and the data that all targets follow, or 0 */
