@@ -9,6 +9,7 @@
 #include "runtime/text.h"
 #include "scheduler/jobs/keeper.h"
 #include "scheduler/recovery/relay.h"
+#include "scheduler/recovery/watermark.h"
 #include "scheduler/store/stats.h"
 #include "scheduler/worker/worker.h"
 #include "sinks/sinks.h"
@@ -40,6 +41,7 @@ static const struct role_row roles[] = {
     {"metrics", monitor_run, ROLE_COUNT, .before_kafka = true},
     {"relay", relay_run, ROLE_RELAY},
     {"keeper", keeper_run, ROLE_KEEPER},
+    {"watermark", watermark_run, ROLE_COUNT},
 };
 
 enum { ROW_COUNT = G_N_ELEMENTS(roles) };

@@ -60,7 +60,7 @@ static Waiting *waiting_by_status(const struct situation *it)
 static Waiting *waiting_for_service(const struct situation *it)
 {
     const struct shard *shard = &it->shard;
-    if (!shard->open || shard->awaited)
+    if (!shard->open)
         return waiting(it, WAIT_REBUILDING, 0, "Redis is being checked against Kafka");
     if (it->site->held_ms)
         return waiting(it, WAIT_SITE_HELD, 0, "the operator has held its site since %s",
@@ -69,6 +69,8 @@ static Waiting *waiting_for_service(const struct situation *it)
     if (health)
         return waiting(it, WAIT_SITE_DOWN, health->probe_ms, "its site has been down since %s (%s)",
                        local(it, health->down_ms), health->reason);
+    if (shard->events_wait_ms)
+        return waiting(it, WAIT_EVENTS, 0, "events that may concern it have yet to be applied");
     if (!shard->heartbeat_ms)
         return waiting(it, WAIT_NO_WORKER, 0, "no worker has run yet");
     if (it->now_ms - shard->heartbeat_ms > 2 * it->settings->worker_interval_ms)

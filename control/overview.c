@@ -20,7 +20,14 @@ static void add_problems(const struct caller *caller, Overview *overview)
         ARENA_APPEND(arena, overview, problems,
                      arena_printf(arena, "%u of %d shards wait to be checked against Kafka",
                                   overview->shards_rebuilding, SHARD_COUNT));
-    if (!overview->heartbeat)
+    /* Workers that wait for events finish no pass either. */
+    if (overview->events_wait_ms)
+        ARENA_APPEND(arena, overview, problems,
+                     arena_printf(arena,
+                                  "runs have waited %" G_GINT64_FORMAT
+                                  " s for events to be applied: are Kafka and a consumer running?",
+                                  overview->events_wait_ms / 1000));
+    else if (!overview->heartbeat)
         ARENA_APPEND(arena, overview, problems, "no worker has run yet");
     else if (is_stale(caller, overview, overview->heartbeat))
         ARENA_APPEND(arena, overview, problems,
@@ -44,7 +51,8 @@ static bool add_shards(const struct caller *caller, const char *scope, Overview 
         if (*scope && i != shard_of(scope))
             continue;
         overview->heartbeat = MIN(overview->heartbeat, shards[i].heartbeat_ms);
-        overview->shards_rebuilding += !shards[i].open || shards[i].awaited;
+        overview->shards_rebuilding += !shards[i].open;
+        overview->events_wait_ms = MAX(overview->events_wait_ms, shards[i].events_wait_ms);
         overview->jobs += *scope ? 0 : shards[i].jobs;
         if (shards[i].outbox_since_ms)
             overview->outbox_age_ms =

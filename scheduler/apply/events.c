@@ -240,26 +240,29 @@ static bool apply_change(Txn *txn, const struct arrival *arrival, GError **error
     }
 }
 
-static void hand_to_job(Txn *txn, const struct arrival *arrival, JobKind kind, const char *feed)
+static void hand_to_job(Txn *txn, const struct arrival *arrival)
 {
-    const Event *event = arrival->event;
-    Job *job = job_add(txn, kind, event->site, event->form, feed);
-    job->event = arrival->event;
+    Job *job = job_add_for_event(txn, arrival->event);
     job->partition = arrival->partition;
     job->offset = arrival->offset;
-    if (kind == JOB_KIND_ACTION && !event->action->filter)
-        job->visits[0]->place = PLACE_NAMES;
-    else
+    if (job->visits[0]->place != PLACE_NAMES)
         txn_tick(txn); /* a filter must not choose the series that later events start */
+}
+
+/* A site's actions keep their order. But nothing except a start can undo a cancel, so a cancel need
+ * not wait behind the others. */
+static bool must_queue(Txn *txn, const Event *event)
+{
+    struct site_jobs jobs = site_jobs(txn, event->site);
+    return event->action->kind == ACTION_KIND_CANCEL ? jobs.starts : jobs.for_events;
 }
 
 static bool apply_action(Txn *txn, const struct arrival *arrival)
 {
     const Event *event = arrival->event;
     Verdict *verdict = verdict_begin(txn, event);
-    /* Actions keep their order, so one with names waits behind one with a filter. */
-    if (is_bulk(txn, event) || job_has_event(txn, event->site)) {
-        hand_to_job(txn, arrival, JOB_KIND_ACTION, event->action->feed);
+    if (is_bulk(txn, event) || must_queue(txn, event)) {
+        hand_to_job(txn, arrival);
         return true;
     }
     event_act_on_names(txn, event, 0, event->action->n_entries, verdict);
@@ -271,7 +274,7 @@ static void begin_purge(Txn *txn, const struct arrival *arrival, Site *site)
     site->purging = true;
     txn_put(txn, txn_row(txn, KIND_SITE, arrival->event->site), site);
     verdict_begin(txn, arrival->event);
-    hand_to_job(txn, arrival, JOB_KIND_PURGE, "");
+    hand_to_job(txn, arrival);
 }
 
 /* An action or a purge is done once for each id. The other events are safe to apply again, so their

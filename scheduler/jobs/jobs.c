@@ -3,6 +3,7 @@
 #include "runtime/log.h"
 #include "scheduler/apply/events.h"
 #include "scheduler/jobs/visits.h"
+#include "scheduler/series/form.h"
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
 
@@ -62,9 +63,33 @@ static void check_cursors(Txn *txn, Job *job)
 struct paging {
     const char *id;
     unsigned budget;
-    struct backlog *backlog;
+    const struct shard *shard;
     bool waits, finished;
 };
+
+/* Events of other partitions may have been published earlier, and a filter or purge covers what
+ * they start. A time ahead is from before the clock was set back. */
+static bool waits_for_events(Txn *txn, const Job *job, const struct shard *shard)
+{
+    const Action *action = job->kind == JOB_KIND_ACTION ? job->event->action : NULL;
+    if (!job->event || (action && !action->filter) || job->created_ms <= shard->watermark_ms ||
+        job->created_ms > txn_now_ms(txn) + WATERMARK_SLACK_MS)
+        return false;
+    /* A feed that does not exist has no series on their way either. */
+    return !action || !action->feed[0] || !job->event->form[0] ||
+           form_feed(txn_get(txn, txn_row(txn, KIND_FORM, job->site, job->event->form)),
+                     action->feed);
+}
+
+/* A run or retry that was read again after a rebuild may have been sent before it. */
+static bool extend_doubt(Txn *txn, const Job *job, const struct shard *shard, GError **error)
+{
+    ActionKind kind = job->kind == JOB_KIND_ACTION ? job->event->action->kind : 0;
+    bool is_in_doubt = (kind == ACTION_KIND_RUN || kind == ACTION_KIND_RETRY) && shard->doubt_ms &&
+                       (job->created_ms <= shard->doubt_ms || !shard->watermark_ms);
+    return !is_in_doubt ||
+           shard_set_number(txn_store(txn), txn_shard(txn), "doubt_ms", txn_now_ms(txn) + 1, error);
+}
 
 static bool do_page(Txn *txn, void *context, GError **error)
 {
@@ -80,11 +105,11 @@ static bool do_page(Txn *txn, void *context, GError **error)
         paging->finished = true;
         return true;
     }
-    paging->waits = page.job->kind == JOB_KIND_PURGE &&
-                    !backlog_is_past(paging->backlog, txn_store(txn), txn_shard(txn),
-                                     page.job->created_ms, error);
+    paging->waits = waits_for_events(txn, page.job, paging->shard);
     if (paging->waits)
-        return !*error;
+        return true;
+    if (!extend_doubt(txn, page.job, paging->shard, error))
+        return false;
     check_cursors(txn, page.job);
     if (page.job->event)
         page.verdict = open_verdict(txn, page.job);
@@ -115,24 +140,23 @@ static GHashTable *queue_by_site(const struct page *ids, GQueue *sites)
     return queues;
 }
 
-bool jobs_work(Store *store, unsigned shard, struct job_round *round, GError **error)
+bool jobs_work(Store *store, unsigned index, const struct shard *shard, bool *worked,
+               GError **error)
 {
-    g_autoptr(Txn) listing = txn_new(store, shard, TXN_PLAIN);
+    g_autoptr(Txn) listing = txn_new(store, index, TXN_PLAIN);
     g_autoptr(GQueue) sites = g_queue_new();
-    const struct page *ids = txn_jobs(listing);
-    g_autoptr(GHashTable) queues = queue_by_site(ids, sites);
-    round->for_sites = g_hash_table_size(queues) > (unsigned)g_hash_table_contains(queues, "");
-    round->worked = false;
+    struct page ids = txn_list(listing, kind_word(KIND_JOB));
+    g_autoptr(GHashTable) queues = queue_by_site(&ids, sites);
     if (!txn_fetch(listing, error))
         return false;
     /* Several pages for each listing, because reading a long list of jobs is slow. */
     int64_t until_us = g_get_monotonic_time() + ROUND_US;
-    for (size_t i = 0; i < ids->count && sites->length && g_get_monotonic_time() < until_us; i++) {
+    for (size_t i = 0; i < ids.count && sites->length && g_get_monotonic_time() < until_us; i++) {
         GQueue *queue = g_queue_pop_head(sites);
-        struct paging paging = {g_queue_peek_head(queue), PAGE_RECORDS, &round->backlog};
-        if (!txn_run(store, shard, TXN_PACED, do_page, &paging, error))
+        struct paging paging = {g_queue_peek_head(queue), PAGE_RECORDS, shard};
+        if (!txn_run(store, index, TXN_PACED, do_page, &paging, error))
             return false;
-        round->worked |= !paging.waits;
+        *worked |= !paging.waits;
         if (paging.finished)
             g_queue_pop_head(queue);
         if (queue->length && !paging.waits)

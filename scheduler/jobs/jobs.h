@@ -4,15 +4,9 @@
  * crash. A site's jobs run in the order in which they were added. */
 #pragma once
 
-#include "scheduler/recovery/backlog.h"
-#include "scheduler/store/txn.h"
+#include "scheduler/store/shard.h"
 
-/* What a keeper knows of one shard's jobs. Start from zeros. */
-struct job_round {
-    struct backlog backlog; /* what its purges wait for */
-    bool for_sites;         /* the last round found a job that events or the operator asked for */
-    bool worked;            /* and it did a page of some job */
-};
-
-/* Does a page of each site's oldest job, round and round, for up to a tenth of a second. */
-bool jobs_work(Store *store, unsigned shard, struct job_round *round, GError **error);
+/* Does a page of each site's oldest job, round and round, for up to a tenth of a second. Sets
+ * `*worked` if it did any. */
+bool jobs_work(Store *store, unsigned index, const struct shard *shard, bool *worked,
+               GError **error);

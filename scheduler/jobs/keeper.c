@@ -26,17 +26,7 @@ struct keeper {
     bool busy;
     int64_t refresh_us, stats_us, forget_us;
     int64_t correct_us[SHARD_COUNT];
-    struct backlog awaited[SHARD_COUNT];
-    struct job_round rounds[SHARD_COUNT];
 };
-
-static void keeper_clear(struct keeper *keeper)
-{
-    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        backlog_clear(&keeper->rounds[shard].backlog);
-}
-typedef struct keeper Keeper;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeper, keeper_clear)
 
 static bool add_correction(Txn *txn, G_GNUC_UNUSED void *context, G_GNUC_UNUSED GError **error)
 {
@@ -99,32 +89,32 @@ static int64_t first_sweep_ms(const struct settings *settings, int64_t now_ms)
     return g_date_time_to_unix(next) * 1000;
 }
 
+/* A time that is later than a first sweep's could be is from before the clock was set back. */
+static bool has_sweep_time(Store *store, unsigned index, const struct shard *shard)
+{
+    int64_t now_ms = store_now_ms(store, index);
+    return shard->sweep_ms &&
+           (shard->sweep_ms <= now_ms || shard->sweep_ms < first_sweep_ms(store->settings, now_ms));
+}
+
 static bool needs_sweep(const struct keeper *keeper, unsigned index, const struct shard *shard)
 {
     int64_t due_ms = shard->sweep_ms + keeper->store->settings->sweep_interval_ms;
-    return !shard->sweep_ms || (!shard->jobs && store_now_ms(keeper->store, index) >= due_ms);
+    return !has_sweep_time(keeper->store, index, shard) ||
+           (!shard->jobs && store_now_ms(keeper->store, index) >= due_ms);
 }
 
 static bool start_sweep(Store *store, unsigned index, const struct shard *shard, GError **error)
 {
     int64_t interval_ms = store->settings->sweep_interval_ms;
     int64_t now_ms = store_now_ms(store, index);
-    if (!shard->sweep_ms)
+    if (!has_sweep_time(store, index, shard))
         return shard_set_number(store, index, "sweep_ms",
                                 first_sweep_ms(store->settings, now_ms) - interval_ms, error);
     return txn_run(store, index, TXN_PLAIN, add_sweep, (void *)shard, error) &&
            shard_set(store, index, "incomplete", NULL, error) &&
            shard_set_number(store, index, "sweep_ms",
                             now_ms - (now_ms - shard->sweep_ms) % interval_ms, error);
-}
-
-static bool let_claims_go_on(Store *store, unsigned index, const struct shard *shard,
-                             GError **error)
-{
-    /* A run or retry among the events that were read again may have been sent as well. */
-    return (!shard->doubt_ms ||
-            shard_set_number(store, index, "doubt_ms", store_now_ms(store, index) + 1, error)) &&
-           shard_set(store, index, "awaited", NULL, error);
 }
 
 static bool keep_shard(struct keeper *keeper, unsigned index, const struct shard *shard,
@@ -143,16 +133,7 @@ static bool keep_shard(struct keeper *keeper, unsigned index, const struct shard
             return false;
         keeper->busy |= corrects || sweeps;
     }
-    /* The events first, and then the jobs that they have made, such as a bulk cancel. */
-    bool applied = shard->awaited && backlog_has_reached(&keeper->awaited[index], store, index,
-                                                         shard->awaited, error);
-    if (*error || !(shard->jobs || applied))
-        return !*error;
-    struct job_round *round = &keeper->rounds[index];
-    if (!jobs_work(store, index, round, error))
-        return false;
-    keeper->busy |= round->worked;
-    return !applied || round->for_sites || let_claims_go_on(store, index, shard, error);
+    return !shard->jobs || jobs_work(store, index, shard, &keeper->busy, error);
 }
 
 static void do_periodic_work(struct keeper *keeper)
@@ -190,12 +171,11 @@ static bool keep(struct keeper *keeper, bool *fatal, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
     struct shard shards[SHARD_COUNT];
-    bool closed = false, waits = false;
+    bool closed = false;
     *fatal = !shards_read(keeper->store, arena, shards, error) && !error_is_passing(*error);
     for (unsigned i = 0; i < SHARD_COUNT && !*fatal; i++) {
         GError *cause = NULL;
         closed |= shards[i].reachable && !shards[i].open;
-        waits |= shards[i].awaited && store_now_ms(keeper->store, i) - shards[i].opened_ms > 5000;
         if (shards[i].open && !keep_shard(keeper, i, &shards[i], &cause))
             keep_worst(error, cause);
     }
@@ -206,9 +186,6 @@ static bool keep(struct keeper *keeper, bool *fatal, GError **error)
         g_clear_error(&cause); /* another process is rebuilding, and logs its own errors */
     else if (cause)
         keep_worst(error, cause);
-    if (waits && !*error)
-        fail(error, ERROR_REBUILDING,
-             "nothing is sent until a consumer has applied the events from before Redis started");
     do_periodic_work(keeper);
     return !*error;
 }
@@ -217,7 +194,7 @@ bool keeper_run(const struct settings *settings, GError **error)
 {
     g_autoptr(Store) store = store_new(settings, error);
     g_autofree char *token = g_uuid_string_random();
-    g_auto(Keeper) keeper = {store, token};
+    struct keeper keeper = {store, token};
     struct trouble trouble = {.subject = "keeper"};
     if (!store)
         return false;

@@ -5,7 +5,6 @@
 #include "runtime/metrics.h"
 #include "runtime/reader.h"
 #include "runtime/stop.h"
-#include "scheduler/recovery/backlog.h"
 #include "scheduler/series/health.h"
 #include "scheduler/store/shard.h"
 #include "scheduler/store/txn.h"
@@ -29,7 +28,6 @@ struct replay {
     const struct recovery *how;
     char *token;
     Reader *reader;
-    char *awaited;
     int64_t total_records;
 
     unsigned shard;
@@ -43,7 +41,6 @@ static void replay_clear(struct replay *replay)
 {
     g_clear_pointer(&replay->reader, reader_free);
     g_free(replay->token);
-    g_free(replay->awaited);
 }
 typedef struct replay Replay;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Replay, replay_clear)
@@ -307,7 +304,7 @@ static bool recover_shard(struct replay *replay, unsigned index, GError **error)
         return false;
     /* A stored offset past the topic's end is kept: it tells the relay that the topic is new. */
     return shard_open(replay->store, index, replay->token, MAX(replay->end, shard->state_offset),
-                      replay->awaited, error);
+                      error);
 }
 
 static bool connect_kafka(struct replay *replay, GError **error)
@@ -317,8 +314,7 @@ static bool connect_kafka(struct replay *replay, GError **error)
         return true;
     if (!kafka_ensure_topics(settings, error))
         return false;
-    replay->awaited = backlog_ends(settings, error);
-    replay->reader = replay->awaited ? reader_new(settings, TOPIC_STATE, error) : NULL;
+    replay->reader = reader_new(settings, TOPIC_STATE, error);
     return replay->reader != NULL;
 }
 

@@ -95,7 +95,7 @@ static void read_claim(Store *store, Arena *arena, struct claim *claim, const re
     store->known_ms[claim->shard] = now_us / 1000;
     if (wait == WAIT_FOR_EVENTS) {
         fail(&claim->error, ERROR_REBUILDING,
-             "nothing is sent until a consumer has applied the events from before Redis started");
+             "nothing is sent until a consumer has applied the events that wait in Kafka");
     } else if (wait == WAIT_FOR_OUTBOX) {
         fail(&claim->error, ERROR_UNAVAILABLE, "nothing is sent until Kafka has taken the outbox");
     } else {

@@ -14,7 +14,7 @@
 -- Replies {wait, now_us, next turn or -1, missed_before_ms, doubt_ms, tz_newest, {pools that sites
 -- wait for}}, and then for each site that was served: its name, its pool,
 -- {member, end of the lease that ran out, ...}, {member, ...}.
--- `wait` is 0, or 1 while events are awaited after a recovery, or 2 while the outbox is behind.
+-- `wait` is 0, or 1 while the watermark is stale, or 2 while the outbox is behind.
 
 local wanted = tonumber(ARGV[2])
 local lease_end = now + ARGV[3]
@@ -22,13 +22,13 @@ local grace = tonumber(ARGV[5])
 local turns = base .. 'turns'
 local now_text, lease_text = text(now), text(lease_end)
 
-local state = call('HMGET', meta, 'replication_id', 'awaited', 'outbox_since_ms', 'heartbeat_ms',
-  'missed_before_ms', 'doubt_ms', 'tz_newest')
+local state = call('HMGET', meta, 'replication_id', 'watermark_ms', 'outbox_since_ms',
+  'heartbeat_ms', 'missed_before_ms', 'doubt_ms', 'tz_newest')
 if state[1] ~= ARGV[1] then
   return rebuilding()
 end
-if state[2] or is_behind(state[3]) then
-  return { state[2] and 1 or 2, now_us, -1, 0, 0, 0, {} }
+if math.abs(now - (state[2] or 0)) > WATERMARK_SLACK_MS or is_behind(state[3]) then
+  return { is_behind(state[3]) and 2 or 1, now_us, -1, 0, 0, 0, {} }
 end
 
 local silence = now - (state[4] or 0)
@@ -153,6 +153,13 @@ local function lease(site, pool, count, rank, has_lost)
   return n / 2
 end
 
+-- An action counts from when it is accepted, so a site waits until its actions' jobs are done.
+local any_jobs = wanted > 0 and call('EXISTS', base .. 'site_jobs') == 1
+local function has_action_job(site)
+  return any_jobs
+    and call('ZLEXCOUNT', base .. 'site_jobs', '[' .. site .. '/*', '(' .. site .. '/,') > 0
+end
+
 -- Returns how many it leased, and when the site is worth another look. That is nil if it waits for
 -- a commit or in a pool's line.
 local function serve(site, share)
@@ -167,6 +174,8 @@ local function serve(site, share)
 
   if probe_ms < 0 then
     return 0, nil
+  elseif has_action_job(site) then
+    return 0, now + 50
   elseif probe_ms > now then
     return 0, probe_ms
   elseif probe_ms > 0 then

@@ -1,13 +1,23 @@
 #include "scheduler/store/job_queue.h"
 
+#include "scheduler/store/row.h"
+
 #include <string.h>
 
-/* A job's id is STAMP, then + if it does an event's work and : if not, then the site. */
+/* A job's id is STAMP, one of these marks, and the site. claim.lua relies on their order. */
 enum { STAMP_DIGITS = 16 };
+enum mark { MARK_START = '*', MARK_OTHER_EVENT = '+', MARK_NO_EVENT = ':' };
 
 const char *job_site(const char *id)
 {
     return strlen(id) > STAMP_DIGITS ? id + STAMP_DIGITS + 1 : "";
+}
+
+const char *job_member(Arena *arena, const char *id)
+{
+    const char *site = job_site(id);
+    return *site ? arena_printf(arena, "%s/%c%.*s", site, id[STAMP_DIGITS], STAMP_DIGITS, id)
+                 : NULL;
 }
 
 void job_push_visit(Txn *txn, Job *job, Place place, const char *site, const char *form,
@@ -22,7 +32,8 @@ void job_push_visit(Txn *txn, Job *job, Place place, const char *site, const cha
     ARENA_APPEND(arena, job, visits, visit);
 }
 
-Job *job_add(Txn *txn, JobKind kind, const char *site, const char *form, const char *feed)
+static Job *add(Txn *txn, JobKind kind, enum mark mark, const char *site, const char *form,
+                const char *feed)
 {
     Arena *arena = txn_arena(txn);
     Job *job = ARENA_NEW(arena, Job, JOB__INIT);
@@ -32,26 +43,63 @@ Job *job_add(Txn *txn, JobKind kind, const char *site, const char *form, const c
     Place first = form[0] ? PLACE_FORM : site[0] ? PLACE_SITE : PLACE_SITES;
     job_push_visit(txn, job, first, site, form, feed);
 
-    bool has_event = kind == JOB_KIND_ACTION || kind == JOB_KIND_PURGE;
     char *id = NULL;
     do /* another process may have used the stamp */
         id = arena_printf(arena, "%0*" G_GINT64_MODIFIER "x%c%s", STAMP_DIGITS,
-                          (guint64)txn_stamp_us(txn), has_event ? '+' : ':', site);
+                          (guint64)txn_stamp_us(txn), mark, site);
     while (txn_size(txn, txn_row(txn, KIND_JOB, id)));
     txn_put(txn, txn_row(txn, KIND_JOB, id), job);
-    if (has_event) {
-        struct page *ids = txn_jobs(txn);
-        ids->fields = arena_extend(arena, ids->fields, ids->count);
-        ids->fields[ids->count++] = id;
-    }
     return job;
 }
 
-bool job_has_event(Txn *txn, const char *site)
+Job *job_add(Txn *txn, JobKind kind, const char *site, const char *form, const char *feed)
 {
-    struct page ids = *txn_jobs(txn);
-    for (size_t i = 0; i < ids.count; i++)
-        if (strcmp(job_site(ids.fields[i]), site) == 0 && ids.fields[i][STAMP_DIGITS] == '+')
-            return true;
-    return false;
+    return add(txn, kind, MARK_NO_EVENT, site, form, feed);
+}
+
+static size_t queue_count(Txn *txn, const char *site, enum mark first, enum mark last)
+{
+    size_t index = store_command(txn->store, txn->shard, "ZLEXCOUNT", "site_jobs", NULL);
+    redis_text(txn->store->redis, arena_printf(txn->arena, "[%s/%c", site, first));
+    redis_text(txn->store->redis, arena_printf(txn->arena, "(%s/%c", site, last + 1));
+    return index;
+}
+
+static struct site_jobs *count_jobs(Txn *txn, const char *name)
+{
+    struct site_change *site = txn_site(txn, name, strlen(name));
+    if (site->knows_jobs)
+        return &site->jobs;
+    site->knows_jobs = true;
+    size_t for_events = queue_count(txn, name, MARK_START, MARK_OTHER_EVENT);
+    size_t starts = queue_count(txn, name, MARK_START, MARK_START);
+    GError *error = NULL;
+    if (redis_run(txn->store->redis, &error))
+        site->jobs =
+            (struct site_jobs){reply_number(redis_reply(txn->store->redis, for_events, NULL)),
+                               reply_number(redis_reply(txn->store->redis, starts, NULL))};
+    else
+        txn_fail(txn, error);
+    return &site->jobs;
+}
+
+struct site_jobs site_jobs(Txn *txn, const char *site)
+{
+    return *count_jobs(txn, site);
+}
+
+Job *job_add_for_event(Txn *txn, Event *event)
+{
+    const Action *action = event->body_case == EVENT__BODY_ACTION ? event->action : NULL;
+    bool starts = action && action->kind == ACTION_KIND_START;
+    struct site_jobs *counts = count_jobs(txn, event->site);
+    counts->for_events++;
+    counts->starts += starts;
+    Job *job =
+        add(txn, action ? JOB_KIND_ACTION : JOB_KIND_PURGE, starts ? MARK_START : MARK_OTHER_EVENT,
+            event->site, event->form, action ? action->feed : "");
+    job->event = event;
+    if (action && !action->filter)
+        job->visits[0]->place = PLACE_NAMES;
+    return job;
 }

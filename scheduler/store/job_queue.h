@@ -7,8 +7,19 @@
  * shard's. The caller may fill in more of it until the commit. */
 Job *job_add(Txn *txn, JobKind kind, const char *site, const char *form, const char *feed);
 
-/* Whether a job that does an event's work for that site is waiting. */
-bool job_has_event(Txn *txn, const char *site);
+/* The same for the job that does the work of an action or a purge. Until it is done, nothing of the
+ * site is claimed. The event must last until the commit. */
+Job *job_add_for_event(Txn *txn, Event *event);
+
+/* How many of a site's jobs wait, those that this transaction adds included. */
+struct site_jobs {
+    int64_t for_events;
+    int64_t starts; /* of those, the ones that start series */
+};
+struct site_jobs site_jobs(Txn *txn, const char *site);
+
+/* The job's member of the set `site_jobs`, or NULL for a job over the whole shard. */
+const char *job_member(Arena *arena, const char *id);
 
 /* The site in a job's id, or "" for a job over the whole shard. */
 const char *job_site(const char *id);

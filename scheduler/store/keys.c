@@ -71,7 +71,9 @@ void store_free(Store *store)
 
 int64_t store_now_ms(Store *store, unsigned shard)
 {
-    return MAX(redis_now_us(store->redis, shard) / 1000, store->known_ms[shard]);
+    int64_t now_ms = redis_now_us(store->redis, shard) / 1000;
+    /* A known time that is this far ahead is from before the clock was set back. */
+    return store->known_ms[shard] > now_ms + 1000 ? now_ms : MAX(now_ms, store->known_ms[shard]);
 }
 
 void store_key(Store *store, unsigned shard, const char *name, const char *of)

@@ -10,11 +10,16 @@
  *   quick                   zset    site -> when it last gave a quick answer
  *   erred/SITE              set     FORM/FEED/ENTRY that drew an error since its last good answer
  *   largest                 zset    SITE, SITE/feeds -> the bytes of its largest record with
- * values, and of any other; only if that is over LARGE_RECORD_BYTES waiting/POOL            zset
- * site -> since when it waits for a permit (see pool.h) waiting                 set     the pools
- * that have such a line permits/POOL            hash    in shard 0: a worker -> the permits that it
- * holds outbox                  stream  OutboxEntry history/SERIES          list    HistoryEntry,
- * oldest first: without the series' name, and without an attempt's id if that is the occurrence's
+ *                                   values, and of any other, if over LARGE_RECORD_BYTES
+ *   waiting/POOL            zset    site -> since when it waits for a permit (see pool.h)
+ *   waiting                 set     the pools that have such a line
+ *   permits/POOL            hash    in shard 0: a worker -> the permits that it holds
+ *   site_jobs               zset    a member for each job of a site (see job_queue.c)
+ *   early                   zset    SITE/FORM/ENTRY -> until when its early events wait
+ *   verdicts                zset    SITE/EVENT -> the time of a verdict of an unknown site
+ *   outbox                  stream  OutboxEntry
+ *   history/SERIES          list    HistoryEntry, oldest first: without the series' name, and
+ *                                   without an attempt's id if that is the occurrence's
  *   rejected                list    the latest Rejection without payload, newest first
  *   paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE
  *                           set     FORM/FEED/ENTRY
@@ -41,7 +46,7 @@ enum kind {
     KIND_SNAPSHOT, /* snapshot/SITE/FORM/FEED/ENTRY */
     KIND_SERIES,   /* series/SITE/FORM/FEED/ENTRY */
     KIND_VERDICT,  /* verdict/SITE/EVENT */
-    KIND_JOB,      /* job/STAMP:SITE, or with + for : if it does an event's work */
+    KIND_JOB,      /* job/ID; job_queue.c describes the id */
     KIND_POSITION, /* position/PARTITION */
     KIND_COUNT,
 };
@@ -94,6 +99,9 @@ int64_t reply_number(const redisReply *reply);
 /* Workers and consumers wait while a shard's outbox holds an entry older than this. */
 enum { OUTBOX_STALL_MS = 10000 };
 
+/* Workers wait while a shard's watermark is older than this. */
+enum { WATERMARK_SLACK_MS = 2000 };
+
 /* Each script is a file in this folder, and runs after prelude.lua. */
 enum script_name {
     SCRIPT_CLAIM,
@@ -104,6 +112,7 @@ enum script_name {
     SCRIPT_TAKE,
     SCRIPT_TRIM,
     SCRIPT_OPEN,
+    SCRIPT_WATERMARK,
     SCRIPT_COUNT,
 };
 

@@ -124,6 +124,42 @@ static void derive_site(const struct derivation *d, const struct row *row)
     bulk_add_text(d->additions, bulk, pool ? pool : "/");
 }
 
+/* Puts a member into a sorted set, or takes it out. */
+static void set_member(const struct derivation *d, const char *key, const char *member,
+                       bool belongs, int64_t score)
+{
+    struct bulks *bulks = belongs ? d->additions : d->removals;
+    struct bulk *bulk = bulks_find(bulks, belongs ? "ZADD" : "ZREM", key);
+    if (belongs)
+        bulk_add_number(bulks, bulk, score);
+    bulk_add_text(bulks, bulk, member);
+}
+
+static void derive_job(const struct derivation *d, const struct row *row)
+{
+    const char *member = job_member(d->txn->arena, row->field);
+    if (member)
+        set_member(d, "site_jobs", member, row->message, 0);
+}
+
+static void derive_parent(const struct derivation *d, const struct row *row)
+{
+    int64_t due_ms = parent_due_ms(row->message);
+    if (due_ms != row->before.due_ms || !row->put)
+        set_member(d, "early", strchr(row->path, '/') + 1, due_ms, due_ms);
+}
+
+/* The sweep finds verdicts by way of their site's record, which a mistyped site never gets. */
+static void derive_verdict(const struct derivation *d, const struct row *row)
+{
+    const Verdict *verdict = row->message;
+    const char *site_path = arena_join(d->txn->arena, "site", strchr(row->table, '/'));
+    const struct row *site = g_hash_table_lookup(d->txn->by_path, site_path);
+    if (!verdict || !site || !site->message)
+        set_member(d, "verdicts", strchr(row->path, '/') + 1, verdict && verdict->finished,
+                   verdict ? verdict->time : 0);
+}
+
 static void add_count(const struct derivation *d, const char *key, const char *field,
                       int64_t change)
 {
@@ -213,6 +249,12 @@ void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
             derive_series(&derivation, row);
         else if (row->kind == KIND_SITE && row->place && (row->put || row->message))
             derive_site(&derivation, row);
+        else if (row->kind == KIND_JOB && row->put)
+            derive_job(&derivation, row);
+        else if (row->kind == KIND_PARENT && row->place)
+            derive_parent(&derivation, row);
+        else if (row->kind == KIND_VERDICT && row->place)
+            derive_verdict(&derivation, row);
     }
     derive_site_changes(&derivation);
     g_hash_table_foreach(days, derive_day, &derivation);

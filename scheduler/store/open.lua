@@ -3,19 +3,15 @@
 -- ARGV[2]  the recovery's token
 -- ARGV[3]  the store's format
 -- ARGV[4]  how far the state topic was read
--- ARGV[5]  the event offsets that claims must wait for, or ''
 
 if call('HGET', meta, 'recovery_token') ~= ARGV[2] .. ARGV[1] then
   return rebuilding()
 end
 
 call('HSET', meta, 'replication_id', ARGV[1], 'format', ARGV[3], 'state_offset', ARGV[4],
-  'opened_ms', text(now), 'awaited', ARGV[5])
+  'opened_ms', text(now))
 if ARGV[4] ~= '0' then -- else nothing has ever happened here
   call('HSET', meta, 'doubt_ms', text(now))
 end
-call('HDEL', meta, 'recovery_token', 'behind')
-if ARGV[5] == '' then
-  call('HDEL', meta, 'awaited')
-end
+call('HDEL', meta, 'recovery_token', 'behind', 'watermark_ms')
 return 1

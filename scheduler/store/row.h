@@ -2,7 +2,7 @@
  * rows that txn.c has read. All three batch their commands with bulk.c. */
 #pragma once
 
-#include "scheduler/store/txn.h"
+#include "scheduler/store/job_queue.h"
 
 /* Even, so that no pair is split, and well below what Lua can unpack. */
 enum { BULK_MAX_ARGUMENTS = 1000 };
@@ -65,6 +65,8 @@ struct site_change {
     const char *due_key, *claimed_key;
     int64_t turn_ms; /* the earliest reason for a claim to look at the site again, or 0 */
     int counts[GROUP_COUNT];
+    bool knows_jobs;
+    struct site_jobs jobs;
     struct usage usage;         /* what the transaction adds */
     const struct usage *stored; /* NULL until it is read */
     struct largest largest;     /* as it was read with the site's record, */
@@ -113,12 +115,18 @@ struct txn {
     size_t put_bytes;
     unsigned fetched; /* rows from here on have not been */
 
-    struct page *jobs;
+    struct early_count *early_count;
     GPtrArray *entries; /* HistoryEntry, for the metrics */
 
     struct bulks lists; /* histories and rejections */
     GPtrArray *told;    /* Outgoing, for every topic except the state topic */
 };
+
+/* The site's entry in `sites`, which is made if there is none. */
+struct site_change *txn_site(Txn *txn, const char *site, size_t length);
+
+/* When the keeper must look at the entry's early events, or 0 if it has none. */
+int64_t parent_due_ms(const Parent *parent);
 
 struct indexing series_indexing(const Series *series);
 

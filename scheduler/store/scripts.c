@@ -24,25 +24,30 @@ static const char trim_lua[] = {
 static const char open_lua[] = {
 #include "scheduler/store/open.lua.inc"
 };
+static const char watermark_lua[] = {
+#include "scheduler/store/watermark.lua.inc"
+};
 
 /* A full Redis takes no new work, but must still record and let go of what it has. */
 static const struct {
     const char *body;
     bool when_full;
 } parts[SCRIPT_COUNT] = {
-    [SCRIPT_CLAIM] = {claim_lua, false},    [SCRIPT_RENEW] = {renew_lua, true},
-    [SCRIPT_COMMIT] = {commit_lua, false},  [SCRIPT_COMMIT_WHEN_FULL] = {commit_lua, true},
-    [SCRIPT_TAKE] = {take_lua, true},       [SCRIPT_TRIM] = {trim_lua, true},
-    [SCRIPT_PERMITS] = {permits_lua, true}, [SCRIPT_OPEN] = {open_lua, true},
+    [SCRIPT_CLAIM] = {claim_lua, false},        [SCRIPT_RENEW] = {renew_lua, true},
+    [SCRIPT_COMMIT] = {commit_lua, false},      [SCRIPT_COMMIT_WHEN_FULL] = {commit_lua, true},
+    [SCRIPT_TAKE] = {take_lua, true},           [SCRIPT_TRIM] = {trim_lua, true},
+    [SCRIPT_PERMITS] = {permits_lua, true},     [SCRIPT_OPEN] = {open_lua, true},
+    [SCRIPT_WATERMARK] = {watermark_lua, true},
 };
 
 static void *assemble(G_GNUC_UNUSED void *nothing)
 {
     static struct script scripts[SCRIPT_COUNT];
     for (size_t i = 0; i < SCRIPT_COUNT; i++)
-        scripts[i].source = g_strdup_printf("#!lua%s\nlocal OUTBOX_STALL_MS = %d\n%s%s",
-                                            parts[i].when_full ? " flags=allow-oom" : "",
-                                            OUTBOX_STALL_MS, prelude_lua, parts[i].body);
+        scripts[i].source =
+            g_strdup_printf("#!lua%s\nlocal OUTBOX_STALL_MS, WATERMARK_SLACK_MS = %d, %d\n%s%s",
+                            parts[i].when_full ? " flags=allow-oom" : "", OUTBOX_STALL_MS,
+                            WATERMARK_SLACK_MS, prelude_lua, parts[i].body);
     return scripts;
 }
 

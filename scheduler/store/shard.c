@@ -30,16 +30,18 @@ static int64_t meta_number(const redisReply *meta, const char *field)
     return text ? g_ascii_strtoll(text, NULL, 10) : 0;
 }
 
-static struct shard shard_of_meta(Arena *arena, const redisReply *meta, const char *replication_id)
+static struct shard shard_of_meta(const redisReply *meta, const char *replication_id)
 {
-    const char *awaited = meta_text(meta, "awaited");
+    int64_t watermark_ms = meta_number(meta, "watermark_ms");
+    int64_t behind_ms =
+        meta_number(meta, "watched_ms") - MAX(watermark_ms, meta_number(meta, "opened_ms"));
     const char *outbox_id = meta_text(meta, "outbox_id");
     return (struct shard){
         .reachable = true,
         .open = g_strcmp0(meta_text(meta, "replication_id"), replication_id) == 0,
         .format = (unsigned)meta_number(meta, "format"),
-        .awaited = awaited ? arena_strdup(arena, awaited) : NULL,
-        .opened_ms = meta_number(meta, "opened_ms"),
+        .watermark_ms = watermark_ms,
+        .events_wait_ms = behind_ms > WATERMARK_SLACK_MS ? behind_ms : 0,
         .doubt_ms = meta_number(meta, "doubt_ms"),
         .heartbeat_ms = meta_number(meta, "heartbeat_ms"),
         .outbox_since_ms = meta_number(meta, "outbox_since_ms"),
@@ -48,6 +50,8 @@ static struct shard shard_of_meta(Arena *arena, const redisReply *meta, const ch
         .relayed_ms = meta_number(meta, "relayed_ms"),
         .behind = meta_number(meta, "behind"),
         .incomplete = meta_number(meta, "incomplete"),
+        .announced_ms = meta_number(meta, "announced_ms"),
+        .owner_offset = meta_number(meta, "owner_offset"),
         .sweep_ms = meta_number(meta, "sweep_ms"),
         .tz_newest = (unsigned)meta_number(meta, "tz_newest"),
         .tz_seen_ms = meta_number(meta, "tz_seen_ms"),
@@ -55,7 +59,7 @@ static struct shard shard_of_meta(Arena *arena, const redisReply *meta, const ch
     };
 }
 
-bool shards_read(Store *store, Arena *arena, struct shard shards[static SHARD_COUNT],
+bool shards_read(Store *store, G_GNUC_UNUSED Arena *arena, struct shard shards[static SHARD_COUNT],
                  GError **error)
 {
     const char *ids[SHARD_COUNT];
@@ -66,14 +70,20 @@ bool shards_read(Store *store, Arena *arena, struct shard shards[static SHARD_CO
         if (ids[i]) {
             indexes[i] = store_command(store, i, "HGETALL", "meta", NULL);
             store_command(store, i, "HLEN", kind_word(KIND_JOB), NULL);
+            store_command(store, i, "ZRANGE", "early", NULL);
+            redis_number(store->redis, 0);
+            redis_number(store->redis, 0);
+            redis_text(store->redis, "WITHSCORES");
         }
     }
     redis_run(store->redis, first ? NULL : &first);
     for (unsigned i = 0; i < SHARD_COUNT; i++) {
         const redisReply *meta = ids[i] ? redis_reply(store->redis, indexes[i], NULL) : NULL;
         const redisReply *jobs = meta ? redis_reply(store->redis, indexes[i] + 1, NULL) : NULL;
-        shards[i] = jobs ? shard_of_meta(arena, meta, ids[i]) : (struct shard){0};
+        shards[i] = jobs ? shard_of_meta(meta, ids[i]) : (struct shard){0};
         shards[i].jobs = jobs ? reply_number(jobs) : 0;
+        const redisReply *early = jobs ? redis_reply(store->redis, indexes[i] + 2, NULL) : NULL;
+        shards[i].early_ms = early && early->elements ? reply_number(early->element[1]) : 0;
         if (shards[i].format > STORE_FORMAT && !first)
             fail(&first, ERROR_FAILED, "Redis holds format %u, from a newer release of Rondo",
                  shards[i].format);
@@ -123,7 +133,7 @@ bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token,
 }
 
 bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_offset,
-                const char *awaited, GError **error)
+                GError **error)
 {
     size_t index = 0;
     if (!script_queue(store, shard, SCRIPT_OPEN, &index, error))
@@ -131,8 +141,28 @@ bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_o
     redis_text(store->redis, token);
     redis_number(store->redis, STORE_FORMAT);
     redis_number(store->redis, state_offset);
-    redis_text(store->redis, awaited);
     return store_call(store, index, error) != NULL;
+}
+
+int64_t watermarks_move(Store *store, const int64_t times_ms[static SHARD_COUNT])
+{
+    size_t indexes[SHARD_COUNT];
+    size_t count = 0;
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        if (!script_queue(store, shard, SCRIPT_WATERMARK, &indexes[count], NULL))
+            continue;
+        redis_number(store->redis, times_ms[shard]);
+        redis_number(store->redis, store->settings->lease_ms);
+        redis_number(store->redis, store->settings->missed_grace_ms);
+        count++;
+    }
+    redis_run(store->redis, NULL);
+    int64_t behind_ms = 0;
+    for (size_t i = 0; i < count; i++) {
+        const redisReply *reply = redis_reply(store->redis, indexes[i], NULL);
+        behind_ms = MAX(behind_ms, reply ? reply_number(reply) : 0);
+    }
+    return behind_ms;
 }
 
 bool shard_wipe(Store *store, unsigned shard, uint64_t *cursor, GError **error)

@@ -17,9 +17,9 @@ struct shard {
     bool reachable;
     bool open; /* checked against Kafka since its server last started */
     unsigned format;
-    const char *awaited; /* the event offsets that claims wait for after a recovery, or NULL */
-    int64_t opened_ms;
-    int64_t doubt_ms; /* what was due by then may have been sent and forgotten */
+    int64_t watermark_ms;   /* every event that Kafka took before then is applied; 0 if unknown */
+    int64_t events_wait_ms; /* how long claims had waited for events at the last look, or 0 */
+    int64_t doubt_ms;       /* what was due by then may have been sent and forgotten */
     int64_t heartbeat_ms;
     int64_t outbox_since_ms;    /* no later than its oldest entry; 0 if it is empty */
     struct outbox_id outbox_id; /* the last that was added */
@@ -31,6 +31,9 @@ struct shard {
     unsigned tz_newest;    /* the newest tz data among the processes, */
     int64_t tz_seen_ms;    /* when one that has it last said so, */
     unsigned tz_corrected; /* and the data that all targets follow, or 0 */
+    int64_t announced_ms;  /* when a process last told the state topic that this Redis is in use */
+    int64_t owner_offset;  /* another Redis that said so before this offset has been replaced */
+    int64_t early_ms;      /* until when the first of its early events waits, or 0 */
     int64_t jobs;
 };
 
@@ -54,7 +57,11 @@ bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token,
 
 /* Ends a recovery. Whatever is overdue counts as possibly sent. */
 bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_offset,
-                const char *awaited, GError **error);
+                GError **error);
+
+/* Moves each open shard's watermark forward, unless its time is 0. Returns how far the slowest is
+ * behind. */
+int64_t watermarks_move(Store *store, const int64_t times_ms[static SHARD_COUNT]);
 
 /* Removes some of a closed shard's keys, but never `meta`. Call it from cursor 0 back to 0. */
 bool shard_wipe(Store *store, unsigned shard, uint64_t *cursor, GError **error);

@@ -12,7 +12,9 @@ local state = call('HMGET', meta, 'replication_id', duty .. '_token', duty .. '_
 if duty ~= 'recovery' and state[1] ~= ARGV[1] then
   return rebuilding()
 end
-if state[2] and state[2] ~= token and tonumber(state[3]) > now then
+-- A lease that ends later than a new one would was taken before the clock was set back.
+local left = (state[3] or 0) - now
+if state[2] and state[2] ~= token and left > 0 and left <= tonumber(ARGV[4]) then
   return redis.error_reply('CONFLICT another process has the ' .. duty)
 end
 

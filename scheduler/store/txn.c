@@ -70,7 +70,9 @@ int64_t txn_now_ms(Txn *txn)
 
 void txn_tick(Txn *txn)
 {
-    txn->now_ms = txn->store->known_ms[txn->shard] = txn_now_ms(txn) + 1;
+    enum { MOST_AHEAD_MS = 100 };
+    if (txn_now_ms(txn) < redis_now_us(txn->store->redis, txn->shard) / 1000 + MOST_AHEAD_MS)
+        txn->store->known_ms[txn->shard] = ++txn->now_ms;
 }
 
 int64_t txn_stamp_us(Txn *txn)
@@ -79,7 +81,7 @@ int64_t txn_stamp_us(Txn *txn)
     return txn->store->stamp_us;
 }
 
-static struct site_change *find_site_change(Txn *txn, const char *start, size_t length)
+struct site_change *txn_site(Txn *txn, const char *start, size_t length)
 {
     char *name = arena_strndup(txn->arena, start, length);
     struct site_change *site = g_hash_table_lookup(txn->sites, name);
@@ -105,7 +107,7 @@ static struct row *find_row(Txn *txn, enum kind kind, const char *path)
         kind == KIND_SERIES) {
         const char *site = strchr(row->path, '/') + 1;
         size_t length = strcspn(site, "/");
-        row->site = find_site_change(txn, site, length);
+        row->site = txn_site(txn, site, length);
         row->member = site[length] ? site + length + 1 : "";
     }
     g_hash_table_insert(txn->by_path, (char *)row->path, row);
@@ -255,10 +257,22 @@ static struct usage row_usage(const struct row *row)
     return usage;
 }
 
+int64_t parent_due_ms(const Parent *parent)
+{
+    /* The entry's other events wait for as long as its submission does. */
+    for (size_t i = 0; parent && i < parent->n_early; i++)
+        if (parent->early[i]->event &&
+            parent->early[i]->event->body_case == EVENT__BODY_ENTRY_SUBMITTED)
+            return parent->early[i]->until_ms;
+    return parent && parent->n_early ? parent->early[0]->until_ms : 0;
+}
+
 static void hold_message(struct row *row, void *message)
 {
     row->message = message;
     row->decoded = true;
+    if (row->kind == KIND_PARENT)
+        row->before.due_ms = parent_due_ms(message);
     row->usage = row_usage(row);
     if (row->kind == KIND_SERIES)
         row->before = series_indexing(message);
@@ -454,13 +468,32 @@ struct page txn_list(Txn *txn, const char *table)
     return page;
 }
 
-struct page *txn_jobs(Txn *txn)
+struct page txn_due(Txn *txn, const char *key, int64_t until_ms, unsigned count)
 {
-    if (!txn->jobs) {
-        struct page stored = txn_list(txn, kind_word(KIND_JOB));
-        txn->jobs = ARENA_COPY(txn->arena, &stored);
-    }
-    return txn->jobs;
+    Redis *redis = txn->store->redis;
+    size_t index = store_command(txn->store, txn->shard, "ZRANGEBYSCORE", key, NULL);
+    redis_text(redis, "-inf");
+    redis_number(redis, until_ms);
+    redis_text(redis, "LIMIT");
+    redis_number(redis, 0);
+    redis_number(redis, count);
+    const redisReply *reply = ask(txn, index);
+    return reply ? page_of(txn->arena, reply, 1) : (struct page){0};
+}
+
+struct early_count *txn_early_count(Txn *txn)
+{
+    if (txn->early_count)
+        return txn->early_count;
+    size_t index = store_command(txn->store, txn->shard, "HGET", "meta", NULL);
+    redis_text(txn->store->redis, "watermark_ms");
+    const redisReply *entries =
+        ask(txn, store_command(txn->store, txn->shard, "ZCARD", "early", NULL));
+    const redisReply *watermark = redis_reply(txn->store->redis, index, NULL);
+    txn->early_count =
+        ARENA_NEW(txn->arena, struct early_count,
+                  {watermark ? reply_number(watermark) : 0, entries ? reply_number(entries) : 0});
+    return txn->early_count;
 }
 
 bool txn_table_exists(Txn *txn, const char *table)
@@ -472,7 +505,7 @@ bool txn_table_exists(Txn *txn, const char *table)
 
 struct usage txn_usage(Txn *txn, const char *site)
 {
-    struct site_change *change = find_site_change(txn, site, strlen(site));
+    struct site_change *change = txn_site(txn, site, strlen(site));
     if (!change->stored) {
         static const char *const fields[] = {"bytes", "active", "paused", "stopped"};
         size_t index = store_command(txn->store, txn->shard, "HMGET", "counts", site);

@@ -30,7 +30,8 @@ unsigned txn_shard(const Txn *txn);
 /* Redis's clock. It is read at the first call, and then stands still. */
 int64_t txn_now_ms(Txn *txn);
 
-/* Moves that time on by a millisecond, so that what follows is later than what came before. */
+/* Moves that time on by a millisecond, so that what follows is later than what came before. Many
+ * calls in a row take it no more than a moment ahead of Redis. */
 void txn_tick(Txn *txn);
 
 /* The same clock in microseconds, higher with each call in this thread. */
@@ -102,9 +103,15 @@ const char *txn_server(Txn *txn);
 /* All fields, sorted. For tables that stay small: sites, forms, jobs and tokens. */
 struct page txn_list(Txn *txn, const char *table);
 
-/* The ids of the shard's jobs, oldest first. Redis is asked once, and the caller may add to them.
- */
-struct page *txn_jobs(Txn *txn);
+/* The first members of a sorted set whose scores are no later than that. */
+struct page txn_due(Txn *txn, const char *key, int64_t until_ms, unsigned count);
+
+/* The shard's watermark, and how many of its entries have early events. Redis is asked once, and
+ * the caller counts the entries that it adds. */
+struct early_count {
+    int64_t watermark_ms, entries;
+};
+struct early_count *txn_early_count(Txn *txn);
 
 bool txn_table_exists(Txn *txn, const char *table);
 

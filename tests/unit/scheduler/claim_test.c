@@ -117,6 +117,7 @@ static struct claim make(struct fixture *f, struct claim claim)
 {
     claim.shard = f->shard;
     claim.limit = 100;
+    catch_up(f);
     claims_make(f->store, f->arena, &claim, 1);
     assert_null(claim.error);
     return claim;

@@ -18,7 +18,7 @@ static int64_t count_jobs(struct fixture *f)
 static void two_processes_may_add_a_job_in_the_same_millisecond(void **state)
 {
     struct fixture *f = *state;
-    f->store->known_ms[f->shard] = store_now_ms(f->store, f->shard) + 3600000;
+    f->store->known_ms[f->shard] = store_now_ms(f->store, f->shard) + 900;
     for (int process = 0; process < 2; process++) {
         f->store->stamp_us = 0;
         add_job(f, "acme");

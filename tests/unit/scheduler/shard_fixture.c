@@ -20,7 +20,7 @@ int fixture_setup(void **state)
     assert_non_null(f->settings.redis);
     f->store = store_new(&f->settings, NULL);
     assert_true(shard_take(f->store, f->shard, DUTY_RECOVERY, "test", 60000, NULL, NULL));
-    assert_true(shard_open(f->store, f->shard, "test", 0, "", NULL));
+    assert_true(shard_open(f->store, f->shard, "test", 0, NULL));
     return 0;
 }
 
@@ -70,9 +70,15 @@ void add_due(struct fixture *f, const char *site, unsigned count)
     commit(txn);
 }
 
+void catch_up(struct fixture *f)
+{
+    shard_set_number(f->store, f->shard, "watermark_ms", store_now_ms(f->store, f->shard), NULL);
+}
+
 struct claim claim_up_to(struct fixture *f, unsigned limit)
 {
     struct claim claim = {.shard = f->shard, .limit = limit};
+    catch_up(f);
     claims_make(f->store, f->arena, &claim, 1);
     if (claim.error)
         fail_msg("%s", claim.error->message);

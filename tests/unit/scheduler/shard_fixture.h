@@ -25,6 +25,9 @@ int fixture_teardown(void **state);
 Txn *begin(struct fixture *f);
 void commit(Txn *txn);
 
+/* Says that every event has been applied, which lets claims through for a moment. */
+void catch_up(struct fixture *f);
+
 /* A series in the transaction: active and due then, or paused if `target_ms` is 0. */
 void put_series(Txn *txn, const char *name, int64_t target_ms);
 

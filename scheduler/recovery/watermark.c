@@ -1,0 +1,176 @@
+#include "scheduler/recovery/watermark.h"
+
+#include "proto/codec.h"
+#include "runtime/kafka.h"
+#include "runtime/log.h"
+#include "runtime/stop.h"
+#include "scheduler/store/shard.h"
+
+enum {
+    PAUSE_MS = 200,
+    SAMPLE_COUNT = WATERMARK_SLACK_MS / PAUSE_MS, /* an older sample would let nothing be claimed */
+    COMPLAIN_AFTER_MS = 2 * WATERMARK_SLACK_MS,
+};
+
+/* An event behind an open transaction has been acknowledged too, and must be waited for. */
+static const char *const KAFKA_DEFAULTS[] = {"isolation.level", "read_uncommitted", NULL};
+
+/* Where the partitions ended, no earlier than these times on the shards' clocks. */
+struct sample {
+    int64_t times_ms[SHARD_COUNT];
+    KafkaPartitions *ends;
+};
+
+struct watch {
+    Store *store;
+    rd_kafka_t *client;
+    char *topic;
+    struct sample samples[SAMPLE_COUNT]; /* newest first */
+};
+
+/* A shard's positions, by partition. */
+struct positions {
+    int64_t *offsets; /* NULL if they could not be read */
+    size_t count;
+};
+
+static struct positions positions_of(Arena *arena, const redisReply *table)
+{
+    enum { MAX_PARTITIONS = 100000 }; /* against a damaged field name */
+    size_t count = 1;
+    for (size_t i = 0; i < table->elements; i += 2)
+        count = MAX(count, (size_t)CLAMP(reply_number(table->element[i]), 0, MAX_PARTITIONS) + 1);
+    int64_t *offsets = memset(ARENA_ARRAY(arena, int64_t, count), 0, count * sizeof *offsets);
+    for (size_t i = 0; i + 1 < table->elements; i += 2) {
+        const redisReply *bytes = table->element[i + 1];
+        const Position *position =
+            codec_decode_stored(arena, &position__descriptor, bytes->str, bytes->len, NULL);
+        size_t partition = (size_t)reply_number(table->element[i]);
+        if (position && partition < count)
+            offsets[partition] = position->offset;
+    }
+    return (struct positions){offsets, count};
+}
+
+static void read_positions(Store *store, Arena *arena, struct positions *positions)
+{
+    size_t indexes[SHARD_COUNT];
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        indexes[shard] = store_command(store, shard, "HGETALL", kind_word(KIND_POSITION), NULL);
+    redis_run(store->redis, NULL);
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        const redisReply *table = redis_reply(store->redis, indexes[shard], NULL);
+        positions[shard] = table ? positions_of(arena, table) : (struct positions){0};
+    }
+}
+
+static int64_t offset_at(struct positions positions, int32_t partition)
+{
+    return (size_t)partition < positions.count ? positions.offsets[partition] : 0;
+}
+
+static KafkaPartitions *read_ends(const struct watch *watch, GError **error)
+{
+    int count = kafka_partition_count(watch->client, watch->topic, error);
+    if (!count)
+        return NULL;
+    g_autoptr(KafkaPartitions) ends = rd_kafka_topic_partition_list_new(count);
+    for (int i = 0; i < count; i++)
+        rd_kafka_topic_partition_list_add(ends, watch->topic, i)->offset = RD_KAFKA_OFFSET_END;
+    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(watch->client, ends, WATERMARK_SLACK_MS);
+    for (int i = 0; i < count && !code; i++)
+        code = ends->elems[i].offset < 0 && !ends->elems[i].err
+                   ? RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE
+                   : ends->elems[i].err;
+    if (!code)
+        return g_steal_pointer(&ends);
+    kafka_fail(error, code, watch->topic);
+    return NULL;
+}
+
+/* The positions were read before the ends. One that lies beyond its end therefore belongs to a
+ * topic that has since been re-created, and says nothing about the events in the new one. */
+static bool is_of_old_topic(struct positions positions, const KafkaPartitions *ends)
+{
+    for (const rd_kafka_topic_partition_t *end = ends->elems; end < ends->elems + ends->cnt; end++)
+        if (end->offset && offset_at(positions, end->partition) > end->offset)
+            return true;
+    return false;
+}
+
+static bool has_reached(struct positions positions, const KafkaPartitions *ends)
+{
+    for (const rd_kafka_topic_partition_t *end = ends->elems; end < ends->elems + ends->cnt; end++)
+        if (offset_at(positions, end->partition) < end->offset)
+            return false;
+    return true;
+}
+
+/* The time of the newest sample that the shard has reached, or 0. */
+static int64_t find_watermark(const struct watch *watch, unsigned shard, struct positions positions)
+{
+    if (!positions.offsets || is_of_old_topic(positions, watch->samples[0].ends))
+        return 0;
+    for (size_t i = 0; i < SAMPLE_COUNT && watch->samples[i].ends; i++)
+        if (has_reached(positions, watch->samples[i].ends))
+            return watch->samples[i].times_ms[shard];
+    return 0;
+}
+
+static void add_sample(struct watch *watch, const struct sample *sample)
+{
+    struct sample *samples = watch->samples;
+    g_clear_pointer(&samples[SAMPLE_COUNT - 1].ends, rd_kafka_topic_partition_list_destroy);
+    memmove(samples + 1, samples, (SAMPLE_COUNT - 1) * sizeof *samples);
+    samples[0] = *sample;
+}
+
+/* Returns how far the slowest open shard is behind. */
+static int64_t do_pass(struct watch *watch, GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    struct sample sample;
+    struct positions positions[SHARD_COUNT];
+    int64_t watermarks_ms[SHARD_COUNT] = {0};
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        sample.times_ms[shard] = store_now_ms(watch->store, shard);
+    read_positions(watch->store, arena, positions);
+    sample.ends = read_ends(watch, error);
+    if (sample.ends)
+        add_sample(watch, &sample);
+    for (unsigned shard = 0; shard < SHARD_COUNT && sample.ends; shard++)
+        watermarks_ms[shard] = find_watermark(watch, shard, positions[shard]);
+    rd_kafka_poll(watch->client, 0);
+    return watermarks_move(watch->store, watermarks_ms);
+}
+
+bool watermark_run(const struct settings *settings, GError **error)
+{
+    g_autoptr(Store) store = store_new(settings, error);
+    g_autoptr(KafkaClient) client =
+        store
+            ? kafka_open(RD_KAFKA_CONSUMER, kafka_configure(settings, KAFKA_DEFAULTS, error), error)
+            : NULL;
+    if (!client)
+        return false;
+    g_autofree char *topic = kafka_topic_name(settings, TOPIC_EVENTS);
+    struct watch watch = {store, client, topic};
+    struct trouble trouble = {.subject = "sending"};
+    int64_t started_ms = g_get_monotonic_time() / 1000;
+    do {
+        g_autoptr(GError) cause = NULL;
+        int64_t behind_ms = do_pass(&watch, &cause);
+        if (behind_ms <= WATERMARK_SLACK_MS)
+            log_trouble_over(&trouble);
+        /* After a downtime the consumers need a moment, which is not worth a warning. */
+        if (MIN(behind_ms, g_get_monotonic_time() / 1000 - started_ms) <= COMPLAIN_AFTER_MS)
+            continue;
+        if (!cause)
+            fail(&cause, ERROR_UNAVAILABLE,
+                 "nothing is sent until a consumer has applied the events that wait in Kafka");
+        log_trouble(&trouble, cause);
+    } while (stop_sleep(PAUSE_MS));
+    for (size_t i = 0; i < SAMPLE_COUNT; i++)
+        g_clear_pointer(&watch.samples[i].ends, rd_kafka_topic_partition_list_destroy);
+    return true;
+}
