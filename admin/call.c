@@ -113,6 +113,17 @@ static int status_of_result(const ProtobufCMessage *result)
     return report->stage == STAGE_FINISHED || report->n_receipts == 0 ? 200 : 202;
 }
 
+/* Says which server it is, without its address. Tokens are looked up in Redis. */
+static const char *unavailable_in_words(const struct call *call, const GError *error)
+{
+    if (error_is(error, ERROR_REBUILDING))
+        return "Redis is being checked against Kafka: try again";
+    if (!call->token)
+        return "Redis does not answer: try again";
+    return strstr(error->message, "Redis") ? "Redis cannot serve this now: try again"
+                                           : "Kafka cannot serve this now: try again";
+}
+
 /* A 5xx error's message may name servers and other sites, so only the operator sees it. */
 static void answer_error(const struct call *call, struct exchange *exchange, const GError *error)
 {
@@ -125,7 +136,7 @@ static void answer_error(const struct call *call, struct exchange *exchange, con
     if (status == 500)
         log_error("admin: %s %s: %s", call->route->method, call->route->path, detail);
     if (status >= 500 && (!call->token || call->caller.site))
-        detail = status == 503 ? "Redis or Kafka cannot serve this now: try again"
+        detail = status == 503 ? unavailable_in_words(call, error)
                                : "the call failed; the operator's log says why";
     exchange_refuse(exchange, status, detail);
 }

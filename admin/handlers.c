@@ -2,6 +2,7 @@
 
 #include "control/control.h"
 #include "control/overview.h"
+#include "control/view.h"
 #include "proto/codec.h"
 #include "proto/name.h"
 #include "scheduler/calendar/preview.h"
@@ -195,5 +196,8 @@ void *handle_verdicts(const struct call *call, GError **error)
         fail(error, ERROR_TOO_LARGE, "ask for at most %d receipts at once", RECEIPTS_MAX);
         return NULL;
     }
-    return report_read(&call->caller, request->receipts, request->n_receipts, error);
+    Report *report = report_read(&call->caller, request->receipts, request->n_receipts, error);
+    if (report)
+        report_add_attempts(&call->caller, report, 0);
+    return report;
 }

@@ -12,6 +12,7 @@ enum {
     MAX_NAMES = 100000,
     DRY_RUN_PAGE = 500,
     AWAITED_MAX = 20, /* `run` and `retry` wait for the attempts of at most this many series */
+    ATTEMPTS_SOUGHT_MAX = 100,
     ATTEMPT_POLL_MS = 20,
 };
 
@@ -245,13 +246,14 @@ static Attempt *find_attempt(const struct caller *caller, const Report *report,
     return NULL;
 }
 
-static void await_attempts(const struct caller *caller, Report *report)
+void report_add_attempts(const struct caller *caller, Report *report, int64_t patience_ms)
 {
-    int64_t deadline_us = g_get_monotonic_time() + caller->patience_ms * 1000;
-    for (size_t i = 0; i < report->n_effects; i++) {
+    int64_t deadline_us = g_get_monotonic_time() + patience_ms * 1000;
+    for (size_t i = 0, sought = 0; i < report->n_effects && sought < ATTEMPTS_SOUGHT_MAX; i++) {
         const Effect *effect = report->effects[i];
         if (*effect->refusal || !*effect->occurrence)
             continue;
+        sought++;
         Attempt *attempt = NULL;
         while (!(attempt = find_attempt(caller, report, effect)) &&
                g_get_monotonic_time() < deadline_us && stop_sleep(ATTEMPT_POLL_MS))
@@ -295,6 +297,6 @@ Report *actions_submit(const struct caller *caller, const ActionRequest *request
     Report *report = report_submit(caller, (Event **)events->pdata, events->len, error);
     if (report && request->n_series <= AWAITED_MAX &&
         (request->kind == ACTION_KIND_RUN || request->kind == ACTION_KIND_RETRY))
-        await_attempts(caller, report);
+        report_add_attempts(caller, report, caller->patience_ms);
     return report;
 }

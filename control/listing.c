@@ -12,6 +12,7 @@
 
 enum {
     PAGE_DEFAULT_LIMIT = 50,
+    CLOSED_LISTS_ASKED_MAX = 64,
     RECORDS_AT_ONCE = 500,
     PLACES_AT_ONCE = 5000,
     /* A page ends early once it has passed over this many places that did not match. */
@@ -241,6 +242,15 @@ static bool read_name(const struct listing *listing, const struct place *place, 
            fits(query->parent, name->entry);
 }
 
+static bool uses_any_list(const Schedule *schedule, const char *names)
+{
+    g_auto(GStrv) lists = g_strsplit(names, ",", CLOSED_LISTS_ASKED_MAX);
+    for (char **name = lists; *name; name++)
+        if (view_uses_list(schedule, g_strstrip(*name)))
+            return true;
+    return false;
+}
+
 static bool record_fits(const struct listing *listing, const struct name *name,
                         const Series *series)
 {
@@ -249,6 +259,8 @@ static bool record_fits(const struct listing *listing, const struct name *name,
     if (series->status != listing->stretch.status || series->successes < query->min_successes ||
         (query->most_case && series->successes > query->max_successes) ||
         (query->open_issue && !series_has_open_issue(series)) || (query->unsent && !series->unsent))
+        return false;
+    if (*query->closed_lists && !uses_any_list(series->feed->schedule, query->closed_lists))
         return false;
     if (!*listing->label && !*listing->search)
         return true;
@@ -422,8 +434,8 @@ SeriesPage *listing_read(const struct caller *caller, const SeriesQuery *query, 
         .query = query,
         .scratch = scratch,
         .store = caller_store(caller),
-        .label = text_fold(scratch, query->label),
-        .search = text_fold(scratch, query->search),
+        .label = text_trim(text_fold(scratch, query->label)),
+        .search = text_trim(text_fold(scratch, query->search)),
         .prefix = prefix_of(scratch, query),
         .stretch = {.status = query->status ? query->status : STATUS_ACTIVE,
                     .from_ms = query->due_from,

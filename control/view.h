@@ -37,3 +37,6 @@ Wording *wording_change(Arena *arena, const char *timezone, const Change *change
 
 /* One word for a change: "started", its action, or its cause. */
 const char *wording_change_code(const Change *change);
+
+/* Adds the attempts that have resolved for the first hundred runs and retries among its effects. */
+void report_add_attempts(const struct caller *caller, Report *report, int64_t patience_ms);

@@ -1,8 +1,10 @@
 #include "proto/answer.h"
 
+#include "proto/json_tree.h"
+
 #include <string.h>
 
-enum { DETAIL_MAX_BYTES = 500 };
+enum { DETAIL_MAX_BYTES = 500, ESCAPED_MAX_BYTES = 6 * DETAIL_MAX_BYTES };
 
 #define REASON_ROW(name, code, class, words) {code, ANSWER_##class, words},
 static const struct {
@@ -64,6 +66,29 @@ static const char *detail_of(Arena *arena, const char *bytes)
     return arena_strndup(arena, text, end - text);
 }
 
+/* Writes out the escapes in a JSON answer's strings for people to read, with spaces for line
+ * breaks. A string that is damaged or cut off stays as it is. */
+static const char *without_escapes(Arena *arena, const char *body)
+{
+    const char *start = body + strspn(body, " \t\r\n"), *string = start;
+    if (!*start || !strchr("{[\"", *start))
+        return body;
+    g_autoptr(GString) text = g_string_new(NULL);
+    struct json_scan scan = {0};
+    for (const char *at = start; *at && at - start < ESCAPED_MAX_BYTES; at++) {
+        string = scan.in_string ? string : at;
+        json_scan_byte(&scan, *at);
+        g_string_append_c(text, *at);
+        size_t size = at + 1 - string;
+        const struct node *node =
+            !scan.in_string && size > 1 ? json_tree_parse(arena, string, size, NULL) : NULL;
+        if (node)
+            g_string_append_printf(g_string_truncate(text, text->len - size), "\"%s\"",
+                                   g_strdelimit(node->text, "\b\f\n\r\t", ' '));
+    }
+    return arena_strdup(arena, text->str);
+}
+
 struct answer answer_new(Arena *arena, enum reason reason, const char *detail)
 {
     struct answer answer = ANSWER_OF_CLASS(reasons[reason].class);
@@ -84,6 +109,6 @@ struct answer answer_of_status(Arena *arena, int status, const char *body)
         (status >= 500 && answer.class == ANSWER_ERROR) || status == 502 || status == 504;
     answer.reason = arena_printf(arena, "http_%d", status);
     answer.detail = status < 400 ? "a redirect, which is never followed: correct the URL"
-                                 : detail_of(arena, body);
+                                 : detail_of(arena, without_escapes(arena, body));
     return answer;
 }
