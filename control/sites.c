@@ -38,9 +38,15 @@ SitePage *sites_list(const struct caller *caller, const SiteQuery *query, GError
     if (!sites || !caller_require_open(
                       caller, caller->site ? (int)shard_of(caller->site) : EVERY_SHARD, error))
         return NULL;
+    /* A new owner's site has no record until its first feed, but its calendar can be set. */
+    if (caller->site && !sites->len)
+        g_array_append_vals(
+            sites,
+            &(struct stored){(char *)caller->site, .message = ARENA_NEW(arena, Site, SITE__INIT)},
+            1);
     g_array_sort(sites, compare_stored);
 
-    const char *search = text_fold(arena, query->search);
+    const char *search = text_trim(text_fold(arena, query->search));
     SitePage *page = ARENA_NEW(arena, SitePage, SITE_PAGE__INIT);
     page->sites = ARENA_ARRAY(arena, SiteView *, limit);
     for (size_t i = 0; i < sites->len && !*page->cursor; i++) {

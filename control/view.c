@@ -113,6 +113,7 @@ SiteView *view_site(const struct caller *caller, const char *name, const Site *s
         view->down = site->health->down_ms;
         view->down_reason = site->health->reason;
         view->down_text = (char *)reason_words(caller->arena, site->health->reason);
+        view->down_detail = site->health->detail;
         view->next_probe = site->health->probe_ms;
     }
     return view;

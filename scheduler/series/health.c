@@ -65,6 +65,7 @@ static void hear_down(Health *health, int64_t now_ms, const struct answer *answe
         wait_ms = MAX(answer->retry_after_ms, FIRST_PROBE_MS);
     health->probe_ms = MAX(health->probe_ms, now_ms + wait_ms);
     health->reason = (char *)answer->reason;
+    health->detail = (char *)answer->detail;
     health->site_wide |= answer->site_wide;
 }
 
