@@ -132,6 +132,38 @@ static bool check_events(struct checking *it, GError **error G_GNUC_UNUSED)
     return true;
 }
 
+static bool has_active_feed(const Form *form)
+{
+    for (size_t i = 0; i < form->n_feeds; i++)
+        if (form->feeds[i]->active)
+            return true;
+    return false;
+}
+
+static bool check_gravity_forms(struct checking *it, const char *name, const Site *site,
+                                GError **error)
+{
+    Arena *arena = it->caller->arena;
+    g_autoptr(GravityFormsClient) client =
+        gravity_forms_client_new(caller_settings(it->caller), name, site, false, error);
+    if (!client || !gravity_forms_check(client, error))
+        return false;
+    if (gravity_forms_has_companion(client))
+        return true;
+    g_autoptr(GArray) forms =
+        survey_forms(caller_store(it->caller), arena, (struct names){(char **)&name, 1}, "", error);
+    for (guint i = 0; forms && i < forms->len; i++) {
+        const struct stored *form = &g_array_index(forms, struct stored, i);
+        const char *trouble = has_active_feed(form->message)
+                                  ? gravity_forms_mail_trouble(client, arena, form->id)
+                                  : NULL;
+        if (trouble)
+            find(it, SEVERITY_WARNING, "install Rondo's WordPress plugin on the site",
+                 "site %s, form %s: %s", name, form->id, trouble);
+    }
+    return forms != NULL;
+}
+
 static void check_site(struct checking *it, const char *name, const Site *site)
 {
     const struct settings *settings = caller_settings(it->caller);
@@ -143,7 +175,7 @@ static void check_site(struct checking *it, const char *name, const Site *site)
              "add the key that sealed it to secret_key, or use `rondo site set --secret-file`",
              "site %s: %s", name, cause->message);
     else if (kind == DESTINATION_KIND_GRAVITY_FORMS && *it->request->site &&
-             !gravity_forms_check(settings, name, site, &cause))
+             !check_gravity_forms(it, name, site, &cause))
         find(it, SEVERITY_PROBLEM, "", "site %s: %s", name, cause->message);
     if (site->held_ms)
         find(it, SEVERITY_WARNING, "`rondo site release` ends the hold", "site %s is held", name);

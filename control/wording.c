@@ -70,6 +70,8 @@ Wording *wording_attempt(Arena *arena, const char *timezone, const Attempt *atte
         words->text = arena_printf(arena, "it made entry %s", attempt->child_entry);
     else
         words->text = "it was delivered";
+    if (attempt->outcome == OUTCOME_SUCCESS && *attempt->reason)
+        words->text = arena_join(arena, words->text, "; ", reason_words(arena, attempt->reason));
     if (attempt->in_doubt)
         words->text = arena_join(arena, words->text, "; the child may exist");
     if (attempt->next_retry_ms)

@@ -20,6 +20,7 @@ enum answer_class {
     ANSWER_ABSENT,    /* no such child; or the parent is gone for good */
     ANSWER_UNFIT,     /* the child was found, but does not count, as when it was filed as spam */
     ANSWER_REFUSAL,   /* asking again will not help */
+    ANSWER_LATER,     /* this series cannot run until someone changes something on the site */
     ANSWER_SITE_DOWN, /* nothing on this site can work now */
     ANSWER_ERROR,     /* worth another try */
 };
@@ -51,6 +52,11 @@ enum answer_class {
     X(UPGRADING, "upgrading", SITE_DOWN, "the site is being upgraded") \
     X(BAD_KEY, "bad_key", SITE_DOWN, "the site does not accept Rondo's key") \
     X(NOT_GRAVITY_FORMS, "not_gravity_forms", SITE_DOWN, "the site does not answer as Gravity Forms") \
+    X(SITE_MOVED, "site_moved", SITE_DOWN, "the site's address has changed, so it may be a copy") \
+    X(FORM_TRASHED, "form_trashed", LATER, "the form is in the trash") \
+    X(FEED_OFF, "feed_off", LATER, "the feed is off or deleted on the site") \
+    X(FEEDS_UNSURE, "feeds_unsure", SUCCESS, "it was found after an error, so its feeds and notifications may not have run") \
+    X(INCOMPLETE, "incomplete", UNFIT, "the site saved the child without its values") \
     X(BAD_ANSWER, "bad_answer", ERROR, "the site's answer could not be read") \
     X(FORM_ERROR, "form_error", ERROR, "the site met an error in the form") \
     X(FILE_UNAVAILABLE, "file_unavailable", ERROR, "one of the parent's files could not be fetched") \
@@ -82,6 +88,7 @@ struct answer {
     bool site_wide;          /* "site down" that cannot be the fault of one series */
     bool possibly_sent;      /* a send that failed, but may have made the child */
     bool on_old_connection;  /* a kept connection broke, perhaps only because it had been idle */
+    bool is_settled;         /* an absent child that no earlier request can still make */
     const char *reason;      /* a code, fit for events and metrics */
     const char *detail;      /* up to 500 bytes of valid UTF-8, which may echo form values */
     const char *child_entry; /* a valid id, or "" */

@@ -4,13 +4,12 @@
  * only if it would start something, so a second run sends nothing. */
 #include "cli/command.h"
 #include "cli/output.h"
-#include "control/control.h"
+#include "control/access.h"
 #include "control/intake.h"
 #include "proto/instant.h"
 #include "proto/name.h"
 #include "proto/validate.h"
 #include "scheduler/calendar/calendar.h"
-#include "scheduler/store/txn.h"
 #include "sinks/gravity_forms/client.h"
 #include "sinks/gravity_forms/entry.h"
 
@@ -19,41 +18,35 @@
 enum { PATIENCE_MS = 10 * 1000 };
 
 static char *site_name, *form_id, *feed_id;
-static gboolean dry_run, with_old;
+static gboolean dry_run, with_old, only_missed;
 
 struct import {
     const struct call *call;
     struct caller caller; /* its arena lasts for one page */
     const Site *site;
-    GPtrArray *feeds;
+    GravityFormsClient *client;
+    char *form;
+    GPtrArray *feeds;   /* the form's */
     GPtrArray *starts;  /* the page's events */
     GTree *passed_over; /* counts, by cause */
     unsigned entries, children, unreadable, started, queued;
 };
 
-static bool choose_feeds(struct import *import, const Form *form, GError **error)
+static void choose_feeds(struct import *import, const Form *form)
 {
-    for (size_t i = 0; form && i < form->n_feeds; i++) {
+    g_ptr_array_set_size(import->feeds, 0);
+    for (size_t i = 0; i < form->n_feeds; i++) {
         const SavedFeed *saved = form->feeds[i];
         if (saved->active && !saved->deleted_ms &&
             (!feed_id || strcmp(feed_id, saved->feed->feed) == 0))
             g_ptr_array_add(import->feeds, (void *)saved);
     }
-    return import->feeds->len > 0 ||
-           fail(error, ERROR_NOT_FOUND, "%s/%s has no active feed%s%s; see `rondo feed --help`",
-                site_name, form_id, feed_id ? " " : "", feed_id ? feed_id : "");
 }
 
-static bool read_records(struct import *import, GError **error)
+/* An entry from this time on would have started a series, had its event come. */
+static int64_t starts_since_ms(const SavedFeed *saved)
 {
-    g_autoptr(Txn) txn =
-        txn_new(control_store(import->caller.control), shard_of(site_name), TXN_PLAIN);
-    struct row *site = txn_row(txn, KIND_SITE, site_name);
-    struct row *form = txn_row(txn, KIND_FORM, site_name, form_id);
-    if (!txn_fetch(txn, error))
-        return false;
-    import->site = txn_take(txn, site, import->call->arena);
-    return choose_feeds(import, txn_take(txn, form, import->call->arena), error);
+    return saved->starts_since_ms ?: MAX(saved->changed_ms, saved->toggled_ms);
 }
 
 static int64_t now_ms(const struct import *import)
@@ -115,7 +108,7 @@ static Event *start_event(const struct import *import, const Feed *feed, Entry *
     action->only_new = true;
     Event *event = ARENA_NEW(arena, Event, EVENT__INIT);
     event->site = site_name;
-    event->form = form_id;
+    event->form = import->form;
     event->body_case = EVENT__BODY_ACTION;
     event->action = action;
     return event;
@@ -136,7 +129,11 @@ static bool try_start(struct import *import, const SavedFeed *saved, const Event
 {
     const Feed *feed = saved->feed;
     Entry *entry = submitted->entry_submitted;
-    struct name name = name_of(import->caller.arena, site_name, form_id, feed->feed, entry->entry);
+    /* An entry's date has whole seconds. */
+    if (only_missed && submitted->time < starts_since_ms(saved) / 1000 * 1000)
+        return true;
+    struct name name =
+        name_of(import->caller.arena, site_name, import->form, feed->feed, entry->entry);
     ActionRequest request = ACTION_REQUEST__INIT;
     request.kind = ACTION_KIND_START;
     request.n_series = 1;
@@ -170,15 +167,23 @@ static bool take_entry(struct import *import, const struct node *entry, GError *
     Event *event = NULL;
     import->entries++;
     ProtobufCBinaryData bytes;
+    bool is_child = false;
     /* Checked here, one entry that is too large does not fail its whole page. */
-    if (!gravity_forms_entry_event(arena, site_name, entry, &event, &cause) ||
-        (event && !intake_prepare(arena, event, &bytes, &cause))) {
+    if (gravity_forms_entry_event(arena, site_name, entry, &event, &cause) && event &&
+        intake_prepare(arena, event, &bytes, &cause))
+        gravity_forms_is_child(import->client, entry, &is_child, &cause);
+    if (cause) {
         import->unreadable++;
         output_remark("entry %s: %s", node_text(entry, "id"), cause->message);
         return true;
     }
-    if (event && *event->entry_submitted->occurrence) {
+    if (is_child) {
         import->children++;
+        return true;
+    }
+    /* Its note may have failed, and whoever asked to be erased wants no new series either. */
+    if (only_missed && !*node_text(entry, "user_agent")) {
+        pass_over(import, "its user agent was erased, so it may be a child");
         return true;
     }
     for (guint i = 0; event && i < import->feeds->len; i++)
@@ -206,12 +211,19 @@ static bool publish_starts(struct import *import, GError **error)
     return true;
 }
 
-static bool walk_entries(struct import *import, GravityFormsClient *client, GError **error)
+static bool walk_entries(struct import *import, GError **error)
 {
-    for (struct entry_pages pages = {.form = form_id};;) {
+    struct entry_pages pages = {.form = import->form, .since_ms = only_missed ? INT64_MAX : 0};
+    for (guint i = 0; i < import->feeds->len; i++)
+        pages.since_ms = MIN(pages.since_ms, starts_since_ms(import->feeds->pdata[i]));
+    /* --new would pass over anything older, and reading less keeps a daily run quick. */
+    if (only_missed)
+        pages.since_ms =
+            MAX(pages.since_ms, now_ms(import) - import->call->settings->keep_ended_ms);
+    for (;;) {
         g_autoptr(Arena) arena = arena_new();
         import->caller.arena = arena;
-        const struct node *page = gravity_forms_next_page(client, arena, &pages, error);
+        const struct node *page = gravity_forms_next_page(import->client, arena, &pages, error);
         if (!page || page->count == 0)
             return page != NULL;
         for (const struct node *entry = page->first; entry; entry = entry->next)
@@ -221,6 +233,26 @@ static bool walk_entries(struct import *import, GravityFormsClient *client, GErr
             return false;
         output_progress("%u of %" PRIu64 " entries", import->entries, import->entries + pages.left);
     }
+}
+
+static bool walk_forms(struct import *import, GError **error)
+{
+    g_autoptr(GArray) forms =
+        survey_forms(control_store(import->caller.control), import->call->arena,
+                     (struct names){&site_name, 1}, form_id ?: "", error);
+    bool any = false;
+    for (guint i = 0; forms && i < forms->len; i++) {
+        const struct stored *form = &g_array_index(forms, struct stored, i);
+        import->form = form->id;
+        choose_feeds(import, form->message);
+        any |= import->feeds->len > 0;
+        if (import->feeds->len > 0 && !walk_entries(import, error))
+            return false;
+    }
+    return forms &&
+           (any ||
+            fail(error, ERROR_NOT_FOUND, "%s%s%s has no active feed%s%s; see `rondo feed --help`",
+                 site_name, form_id ? "/" : "", form_id ?: "", feed_id ? " " : "", feed_id ?: ""));
 }
 
 static gboolean show_cause(void *cause, void *count, G_GNUC_UNUSED void *unused)
@@ -246,9 +278,11 @@ static void summarize(const struct import *import)
 
 static bool check_options(GError **error)
 {
-    if (!site_name || !form_id)
-        return fail(error, ERROR_USAGE, "import needs --site and --form");
-    if (!g_ascii_string_to_unsigned(form_id, 10, 1, G_MAXUINT32, NULL, NULL))
+    if (!site_name || (!form_id && !only_missed))
+        return fail(error, ERROR_USAGE, "import needs --site, and --form or --new");
+    if (only_missed && with_old)
+        return fail(error, ERROR_USAGE, "give --new or --old, not both");
+    if (form_id && !g_ascii_string_to_unsigned(form_id, 10, 1, G_MAXUINT32, NULL, NULL))
         return fail(error, ERROR_USAGE, "--form must be the form's number");
     return validate_id("site", site_name, error);
 }
@@ -264,19 +298,23 @@ static bool import_form(const struct call *call, GError **error)
     struct import import = {
         .call = call,
         .caller = {.control = control,
+                   .arena = call->arena,
                    .by = arena_printf(call->arena, "%s (import)", g_get_user_name()),
                    .patience_ms = PATIENCE_MS,
                    .stay_ms = PATIENCE_MS},
         .feeds = feeds,
         .starts = starts,
         .passed_over = passed_over};
-    if (!read_records(&import, error))
+    Site *site = NULL;
+    if (!caller_site(&import.caller, site_name, &site, error))
         return false;
+    import.site = site;
     g_autoptr(GravityFormsClient) client =
-        gravity_forms_client_new(call->settings, site_name, import.site, error);
+        gravity_forms_client_new(call->settings, site_name, site, false, error);
     if (!client)
         return false;
-    bool finished = walk_entries(&import, client, error);
+    import.client = client;
+    bool finished = walk_forms(&import, error);
     if (finished || import.entries > 0)
         summarize(&import);
     return finished && import.unreadable == 0;
@@ -286,6 +324,8 @@ static const GOptionEntry options[] = {
     OPTION_TEXT("site", &site_name, "NAME", "A site that was set with --gravity-forms"),
     OPTION_TEXT("form", &form_id, "ID", "The form whose entries are read"),
     OPTION_TEXT("feed", &feed_id, "ID", "Only this feed, instead of every active one"),
+    OPTION_FLAG("new", &only_missed,
+                "Only entries whose events were missed; of all forms, without --form"),
     OPTION_FLAG("old", &with_old, "Also where entry and feed are both older than --keep-ended"),
     OPTION_FLAG("dry-run", &dry_run, "List the series and their first targets, and start none"),
     {0},
@@ -296,7 +336,8 @@ const struct command import_command = {
     .summary = "Start series for a Gravity Forms form's existing entries",
     .details = "Each series keeps its entry's rhythm, and submits nothing for the past. Children,\n"
                "spam, trashed entries and entries that have had a series are passed over, so it\n"
-               "is safe to run again.",
+               "is safe to run again. For a daily run use --new, which leaves out entries from\n"
+               "before a feed was saved or switched on.",
     .example = "rondo import --site acme --form 7 --dry-run",
     .options = options,
     .run = import_form,

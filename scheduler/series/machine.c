@@ -7,6 +7,8 @@
 /* Each function that returns a state is a transition, and may go on through several. */
 typedef enum occurrence_state State;
 
+enum { POSTPONE_MAX_MS = 15 * 60 * 1000 };
+
 static State resolve(struct machine *machine, Outcome outcome, const char *reason)
 {
     machine->outcome = outcome;
@@ -25,7 +27,7 @@ static State succeed(struct machine *machine, const struct answer *answer)
 {
     machine->step = STEP_SUBMITTED;
     machine->child_entry = answer->child_entry;
-    return resolve(machine, OUTCOME_SUCCESS, "");
+    return resolve(machine, OUTCOME_SUCCESS, answer->reason);
 }
 
 /* No try is left, or an action forbids one. */
@@ -53,7 +55,17 @@ static State back_off(struct machine *machine)
                       machine->context.now_ms + (machine->circumstances.backoff_ms << doublings));
 }
 
-/* Only downtime counts: the workers', the site's, or that of the event that started the series. */
+/* It costs no try. The waits double, since each is as long as all before it. */
+static State postpone(struct machine *machine, const struct answer *answer)
+{
+    int64_t now_ms = machine->context.now_ms;
+    int64_t waited_ms = MIN(now_ms - machine->occurrence->first_try_ms, POSTPONE_MAX_MS);
+    machine->occurrence->reason = (char *)answer->reason;
+    return wait_until(machine, now_ms + MAX(waited_ms, machine->circumstances.backoff_ms));
+}
+
+/* Only downtime counts: the workers', the site's, the form's time in the trash, or that of the
+ * event that started the series. */
 static bool is_missed(const struct machine *machine)
 {
     const struct circumstances *known = &machine->circumstances;
@@ -61,7 +73,8 @@ static bool is_missed(const struct machine *machine)
     const Site *site = context->site;
     int64_t before_ms = MAX(known->missed_before_ms, site->missed_before_ms);
     before_ms = MAX(before_ms, context->series->started_ms - known->grace_ms);
-    if (site_is_down(site) && context->now_ms - site->health->down_ms > known->grace_ms)
+    if ((site_is_down(site) && context->now_ms - site->health->down_ms > known->grace_ms) ||
+        strcmp(machine->occurrence->reason, reason_code(REASON_FORM_TRASHED)) == 0)
         before_ms = context->now_ms - known->grace_ms;
     return machine->occurrence->slot->target_ms < before_ms;
 }
@@ -285,7 +298,7 @@ static State after_look_up(struct machine *machine, const struct answer *answer)
         occurrence->possibly_sent = false;
         return fail_for_good(machine, answer->reason, answer->detail);
     case ANSWER_ABSENT:
-        return after_absent_child(machine);
+        return answer->is_settled ? send_as_new(machine) : after_absent_child(machine);
     default:
         return after_failed_look_up(machine, answer);
     }
@@ -305,6 +318,8 @@ static State after_parent(struct machine *machine, const struct answer *answer)
 
 static State after_send(struct machine *machine, const struct answer *answer)
 {
+    if (answer->class == ANSWER_LATER)
+        return postpone(machine, answer);
     if (answer->class != ANSWER_SUCCESS)
         return after_failed_try(machine, answer);
     machine->occurrence->tries++;

@@ -2,6 +2,7 @@
 
 #include "proto/json.h"
 #include "proto/validate.h"
+#include "sinks/gravity_forms/entry.h"
 
 struct exchange {
     struct api_request request;
@@ -18,11 +19,14 @@ static const struct meaning {
     {"submissions_blocked", REASON_UPGRADING},
     {"gform_rest_authentication_error", REASON_BAD_KEY},
     {"error_processing_form", REASON_FORM_ERROR},
-    {"form_not_found", REASON_FORM_NOT_FOUND, "the form is missing, inactive or trashed"},
+    {"form_not_found", REASON_FORM_NOT_FOUND, "the form is missing or inactive"},
     {"gf_not_found", REASON_FORM_NOT_FOUND, "the site has no such form"},
     {"form_restriction_error", REASON_FORM_CLOSED},
     {"button_logic_error", REASON_BUTTON_HIDDEN},
     {"no_fields", REASON_NO_FIELDS},
+    {"rondo_moved", REASON_SITE_MOVED},
+    {"rondo_feed_off", REASON_FEED_OFF},
+    {"rondo_error", REASON_FORM_ERROR},
 };
 
 void api_append_plain(GString *out, const char *html)
@@ -164,31 +168,66 @@ void api_prepare_note(struct api_request *request, const char *entry, const char
     request->size = body->len;
 }
 
+bool api_entry_is_gone(const struct reply *reply)
+{
+    return reply->response->status == 404 && strcmp(reply->code, "gf_entry_invalid_id") == 0;
+}
+
 static const char *child_agent(const struct sink_request *request)
 {
     return arena_printf(request->arena, CHILD_AGENT_PREFIX "%s", request->submission->occurrence);
 }
 
+static struct answer naming(Arena *arena, const char *entry, struct answer answer)
+{
+    if (validate_id("entry", entry, NULL))
+        answer.child_entry = arena_strdup(arena, entry);
+    return answer;
+}
+
+bool api_companion_answer(Arena *arena, const struct reply *reply, struct answer *answer)
+{
+    const char *stage = node_text(reply->body, "rondo_stage");
+    bool finished = strcmp(stage, "finished") == 0;
+    if (strcmp(stage, "none") == 0) {
+        *answer = ANSWER_OF_CLASS(ANSWER_ABSENT);
+        answer->is_settled = true;
+        return true;
+    }
+    if (!finished && strcmp(stage, "saved") != 0)
+        return false;
+    *answer = naming(arena, node_text(reply->body, "entry_id"),
+                     answer_new(arena, finished ? REASON_NONE : REASON_FEEDS_UNSURE, ""));
+    return true;
+}
+
+/* Gravity Forms inserts an entry's row before its values, and PHP can die in between. */
+static struct answer judge_child(Arena *arena, const struct node *entry)
+{
+    const char *id = node_text(entry, "id");
+    struct answer answer = answer_new(arena, REASON_FEEDS_UNSURE, "");
+    if (strcmp(node_text(entry, "status"), "spam") == 0) {
+        answer = answer_new(arena, REASON_SPAM, "the site saved it as spam; no feed ran");
+        answer.class = ANSWER_UNFIT;
+    } else if (!entry_has_values(entry)) {
+        answer = answer_new(
+            arena, REASON_INCOMPLETE,
+            arena_printf(arena, "the site saved entry %s without its values; no feed ran", id));
+    }
+    return naming(arena, id, answer);
+}
+
 static struct answer judge_entries(const struct sink_request *request, const struct node *entries)
 {
-    const char *agent = child_agent(request);
-    const struct node *child = NULL;
-    /* A retry after spam leaves two entries, and the good one counts. */
-    FOR_EACH_CHILD (entry, entries)
-        if (strcmp(node_text(entry, "user_agent"), agent) == 0 &&
-            (!child || strcmp(node_text(entry, "status"), "spam") != 0))
-            child = entry;
-    if (!child && entries && entries->kind == NODE_ARRAY && entries->count == 0)
+    if (entries && entries->kind == NODE_ARRAY && entries->count == 0)
         return ANSWER_OF_CLASS(ANSWER_ABSENT);
-    if (!child)
-        return answer_new(request->arena, REASON_CANNOT_SEARCH,
-                          "the site does not search entries by user agent");
-    bool spam = strcmp(node_text(child, "status"), "spam") == 0;
-    struct answer answer = answer_new(request->arena, spam ? REASON_SPAM : REASON_NONE,
-                                      spam ? "the site saved it as spam; no feed ran" : "");
-    answer.class = spam ? ANSWER_UNFIT : ANSWER_SUCCESS;
-    if (validate_id("entry", node_text(child, "id"), NULL))
-        answer.child_entry = arena_strdup(request->arena, node_text(child, "id"));
+    const char *agent = child_agent(request);
+    struct answer answer = answer_new(request->arena, REASON_CANNOT_SEARCH,
+                                      "the site does not search entries by user agent");
+    /* A retry after an unfit child leaves two entries, and the good one counts. */
+    FOR_EACH_CHILD (entry, entries)
+        if (strcmp(node_text(entry, "user_agent"), agent) == 0 && answer.class != ANSWER_SUCCESS)
+            answer = judge_child(request->arena, entry);
     return answer;
 }
 
@@ -196,18 +235,25 @@ static struct answer judge_entries(const struct sink_request *request, const str
 const char *api_search_route(const struct sink_request *request)
 {
     Arena *arena = request->arena;
+    const Submission *submission = request->submission;
     g_autoptr(GString) search =
         g_string_new("{\"status\":[\"active\",\"spam\",\"trash\"],"
                      "\"field_filters\":[{\"key\":\"user_agent\",\"operator\":\"is\",\"value\":");
     json_write_text(search, child_agent(request));
     g_string_append(search, "}]}");
-    return arena_printf(arena, "forms/%s/entries?search=%s&_field_ids=id,status,user_agent",
-                        api_escape(arena, request->submission->form),
-                        api_escape(arena, search->str));
+    return arena_printf(arena,
+                        "forms/%s/entries?search=%s"
+                        "&rondo_occurrence=%s&rondo_parent=%s&rondo_time=%" G_GINT64_FORMAT,
+                        submission->form, api_escape(arena, search->str),
+                        api_escape(arena, submission->occurrence), submission->parent_entry,
+                        request->now_ms);
 }
 
 struct answer api_search_answer(const struct sink_request *request, const struct reply *reply)
 {
+    struct answer answer;
+    if (api_companion_answer(request->arena, reply, &answer))
+        return answer;
     if (reply->answer.class == ANSWER_SUCCESS)
         return judge_entries(request, node_member(reply->body, "entries"));
     if (reply->response->status == 403 && strcmp(reply->code, "rest_forbidden") == 0)

@@ -87,6 +87,20 @@ size_t values_of_entry(Arena *arena, const struct node *entry, Field ***values)
     return count;
 }
 
+bool entry_is_child(const struct node *entry)
+{
+    return g_str_has_prefix(node_text(entry, "user_agent"), CHILD_AGENT_PREFIX) ||
+           node_flag(entry, "is_auto_submission");
+}
+
+bool entry_has_values(const struct node *entry)
+{
+    FOR_EACH_CHILD (member, entry)
+        if (g_ascii_isdigit(*member->key) && (*node_as_text(member) || member->first))
+            return true;
+    return false;
+}
+
 static bool check_shape(const struct node *entry, GError **error)
 {
     const char *const needed[] = {"id", "form_id", "date_created"};
@@ -118,6 +132,8 @@ static Entry *submitted_of(Arena *arena, const struct node *entry)
     const char *agent = node_text(entry, "user_agent");
     if (g_str_has_prefix(agent, CHILD_AGENT_PREFIX))
         submitted->occurrence = arena_strdup(arena, agent + strlen(CHILD_AGENT_PREFIX));
+    else if (entry_is_child(entry))
+        submitted->occurrence = "unknown";
     submitted->n_values = values_of_entry(arena, entry, &submitted->values);
     return submitted;
 }
@@ -129,15 +145,16 @@ bool gravity_forms_entry_event(Arena *arena, const char *site, const struct node
     if (!check_shape(entry, error))
         return false;
     const char *status = node_text(entry, "status");
-    if (strcmp(status, "spam") == 0 || strcmp(status, "trash") == 0)
+    bool is_edit = node_flag(entry, "rondo_edited");
+    if (!is_edit && (strcmp(status, "spam") == 0 || strcmp(status, "trash") == 0))
         return true;
     Event *made = ARENA_NEW(arena, Event, EVENT__INIT);
-    made->id = arena_printf(arena, "gravity-forms-entry-%s", node_text(entry, "id"));
+    made->id = is_edit ? "" : arena_printf(arena, "gravity-forms-entry-%s", node_text(entry, "id"));
     made->site = arena_strdup(arena, site);
     made->form = arena_strdup(arena, node_text(entry, "form_id"));
-    made->body_case = EVENT__BODY_ENTRY_SUBMITTED;
-    made->entry_submitted = submitted_of(arena, entry);
-    if (!read_time(entry, &made->time, error) || !validate_event(made, error))
+    made->body_case = is_edit ? EVENT__BODY_ENTRY_UPDATED : EVENT__BODY_ENTRY_SUBMITTED;
+    made->entry_submitted = submitted_of(arena, entry); /* shared with entry_updated */
+    if (!is_edit && (!read_time(entry, &made->time, error) || !validate_event(made, error)))
         return false;
     *event = made;
     return true;

@@ -1,5 +1,6 @@
 #include "sinks/gravity_forms/inputs.h"
 
+#include "proto/instant.h"
 #include "proto/json.h"
 #include "sinks/gravity_forms/entry.h"
 
@@ -182,6 +183,21 @@ static bool replay_number(struct replay *replay)
                             point + 1, money && strlen(point + 1) == 3 ? "0" : ""));
 }
 
+/* A template, or an entry from before the field was changed, may use the other clock. */
+static bool replay_time(struct replay *replay)
+{
+    struct moment moment;
+    if (!moment_parse(arena_printf(replay->arena, "1970-01-01 %s", replay->text), &moment, NULL) ||
+        !moment.has_time || moment.has_offset)
+        return replay_plain(replay);
+    int hour = (int)(moment.clock_ms / 3600000), minute = (int)(moment.clock_ms / 60000 % 60);
+    if (strcmp(node_text(replay->field, "timeFormat"), "24") == 0)
+        return add(replay, "", arena_printf(replay->arena, "%02d:%02d", hour, minute));
+    return add(replay, "",
+               arena_printf(replay->arena, "%02d:%02d %s", (hour + 11) % 12 + 1, minute,
+                            hour < 12 ? "am" : "pm"));
+}
+
 static bool replay_calculated_product(struct replay *replay)
 {
     return g_str_has_suffix(replay->value->name, ".2") || replay_plain(replay);
@@ -246,6 +262,7 @@ static bool replay_by_type(struct replay *replay)
         {"total", replay_total},      {"calculation", replay_calculated_product},
         {"creditcard", replay_card},  {"repeater", replay_repeater},
         {"fileupload", replay_files}, {"post_image", replay_post_image},
+        {"time", replay_time},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(ways); i++)
         if (strcmp(type_of(replay->field), ways[i].type) == 0)

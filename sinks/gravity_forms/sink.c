@@ -41,7 +41,7 @@ static void on_parent(void *owner, const struct reply *reply)
     const struct sink_request *request = delivery->request;
     struct answer answer = reply->answer;
     const char *form = node_text(reply->body, "form_id");
-    if (reply->response->status == 404 && strcmp(reply->code, "gf_entry_invalid_id") == 0)
+    if (api_entry_is_gone(reply))
         answer = ANSWER_OF_CLASS(ANSWER_ABSENT);
     else if (answer.class == ANSWER_SUCCESS && !*form)
         answer = answer_new(request->arena, REASON_BAD_ANSWER, "the answer is no entry");
@@ -74,14 +74,21 @@ static const char *progress_of(const struct sink_request *request)
                : "";
 }
 
+static const char *caution_of(const struct sink_request *request)
+{
+    const char *reason = request->attempt->reason;
+    return *reason ? arena_printf(request->arena, "; %s", reason_words(request->arena, reason))
+                   : "";
+}
+
 static const char *outcome_words(const struct sink_request *request)
 {
     const Attempt *attempt = request->attempt;
     switch (attempt->outcome) {
     case OUTCOME_SUCCESS:
-        return arena_printf(request->arena, "was made%s%s%s",
+        return arena_printf(request->arena, "was made%s%s%s%s",
                             *attempt->child_entry ? " as entry #" : "", attempt->child_entry,
-                            progress_of(request));
+                            progress_of(request), caution_of(request));
     case OUTCOME_SKIPPED_CONDITION:
         return "was skipped: the run condition was not met";
     case OUTCOME_SKIPPED_MISSED:
@@ -111,9 +118,9 @@ static void on_noted(void *owner, const struct reply *reply)
         return;
     }
     api_prepare_note(&noting->call, noting->child_entry,
-                     arena_printf(request->arena, "%s: submitted automatically from entry #%s%s.",
+                     arena_printf(request->arena, "%s" CHILD_NOTE_WORDS "%s%s%s.",
                                   label_of(request->submission), request->submission->parent_entry,
-                                  progress_of(request)));
+                                  progress_of(request), caution_of(request)));
     noting->child_entry = "";
     api_start(&noting->call);
 }

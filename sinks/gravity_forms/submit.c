@@ -137,9 +137,9 @@ static struct answer judge_result(Arena *arena, const struct node *form, const s
  * answer known to come before the save rules a child out. */
 static bool rules_out_child(const struct reply *reply)
 {
-    static const char *const reasons[] = {"api_off",   "upgrading",      "bad_key",
-                                          "http_429",  "form_closed",    "button_hidden",
-                                          "no_fields", "form_not_found", NULL};
+    static const char *const reasons[] = {
+        "api_off",   "upgrading",      "bad_key",    "http_429", "form_closed", "button_hidden",
+        "no_fields", "form_not_found", "site_moved", "feed_off", NULL};
     return !reply->response->sent || g_strv_contains(reasons, reply->answer.reason);
 }
 
@@ -150,6 +150,8 @@ static struct answer judge_submission(Arena *arena, const struct node *form,
     if (node_member(reply->body, "is_valid"))
         return judge_result(arena, form, reply->body);
     struct answer answer = reply->answer;
+    if (api_companion_answer(arena, reply, &answer))
+        return answer;
     /* The form was just read, so the site is up: only this one answer is bad. */
     if (reply->response->status / 100 == 2 && !reply->response->failure)
         answer = answer_new(arena, REASON_BAD_ANSWER,
@@ -172,6 +174,7 @@ struct submit {
     size_t file_bytes;
     struct body body;
     struct answer success; /* while the child is looked up and noted */
+    struct answer refusal; /* while the form is read again */
 };
 
 static void finish(struct submit *submit, struct answer answer)
@@ -226,10 +229,18 @@ static void on_child_found(void *owner, const struct reply *reply)
     note_left_out(submit);
 }
 
+static void read_form(struct submit *submit);
+
 static void on_submitted(void *owner, const struct reply *reply)
 {
     struct submit *submit = owner;
     struct answer answer = judge_submission(submit->base.arena, submit->form, reply);
+    if (strcmp(answer.reason, reason_code(REASON_FORM_NOT_FOUND)) == 0) {
+        /* Only its definition tells whether the form has just been put in the trash. */
+        submit->refusal = answer;
+        read_form(submit);
+        return;
+    }
     if (answer.class != ANSWER_SUCCESS) {
         finish(submit, answer);
         return;
@@ -245,6 +256,23 @@ static void on_submitted(void *owner, const struct reply *reply)
     call.route = api_search_route(submit->delivery->request);
     call.done = on_child_found;
     api_start(&call);
+}
+
+/* For the companion plugin. Gravity Forms ignores these. */
+static void add_child_facts(struct submit *submit)
+{
+    const struct sink_request *request = submit->delivery->request;
+    const Submission *child = request->submission;
+    const char *const facts[][2] = {
+        {"rondo_occurrence", child->occurrence},
+        {"rondo_time", arena_printf(submit->scratch, "%" G_GINT64_FORMAT, request->now_ms)},
+        {"rondo_parent", child->parent_entry},
+        {"rondo_feed", child->feed},
+        {"rondo_progress", child->meta ? child->meta->resubmission_progress : ""},
+        {"rondo_label", child->meta ? child->meta->feed_label : ""},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(facts); i++)
+        body_add_text(&submit->body, facts[i][0], facts[i][1]);
 }
 
 static void post(struct submit *submit)
@@ -363,6 +391,8 @@ static void use_form(struct submit *submit, GBytes *text)
     for (guint i = 0; i < submit->inputs.list->len; i++)
         has_files = has_files || input_at(submit, i)->field;
     submit->body = body_new(submit->scratch, has_files);
+    /* They go first, as PHP drops the inputs beyond its max_input_vars. */
+    add_child_facts(submit);
     write_inputs(submit);
 }
 
@@ -374,11 +404,23 @@ static void on_form(void *owner, const struct reply *reply)
     } else if (!node_member(reply->body, "fields")) {
         finish(submit, answer_new(submit->base.arena, REASON_BAD_ANSWER,
                                   "the form's definition has no fields"));
+    } else if (node_flag(reply->body, "is_trash")) {
+        finish(submit, answer_new(submit->base.arena, REASON_FORM_TRASHED, ""));
+    } else if (submit->refusal.reason) {
+        finish(submit, submit->refusal);
     } else {
         g_autoptr(GBytes) text = g_bytes_new(reply->response->body, reply->response->size);
         forms_keep(&submit->submitter->forms, submit->form_key, text);
         use_form(submit, text);
     }
+}
+
+static void read_form(struct submit *submit)
+{
+    struct api_request call = submit->base;
+    call.route = form_route(submit, "");
+    call.done = on_form;
+    api_start(&call);
 }
 
 void submit_start(struct submitter *submitter, struct delivery *delivery,
@@ -392,12 +434,8 @@ void submit_start(struct submitter *submitter, struct delivery *delivery,
     submit->form_key = arena_printf(submit->scratch, "%s/%s/%s", request->submission->site,
                                     request->submission->form, request->site->destination->url);
     g_autoptr(GBytes) text = forms_find(&submitter->forms, submit->form_key);
-    if (text) {
+    if (text)
         use_form(submit, text);
-        return;
-    }
-    struct api_request read = submit->base;
-    read.route = form_route(submit, "");
-    read.done = on_form;
-    api_start(&read);
+    else
+        read_form(submit);
 }

@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus
 
 Json = dict[str, Any]
 Reply = tuple[int, Any]
-ALL_RIGHTS = frozenset({"edit_forms", "view_entries", "edit_entry_notes"})
+ALL_RIGHTS = frozenset({"edit_forms", "view_entries", "view_entry_notes", "edit_entry_notes"})
 
 
 @dataclass
@@ -84,6 +84,7 @@ class Plugin:
             ("GET", r"forms/(\d+)", "edit_forms", self._form),
             ("GET", r"(?:forms/(\d+)/)?entries", "view_entries", self._search),
             ("GET", r"entries/(\d+)", "view_entries", self._entry),
+            ("GET", r"entries/(\d+)/notes", "view_entry_notes", self._notes),
             ("POST", r"entries/(\d+)/notes", "edit_entry_notes", self._note),
         ]
         for method, pattern, right, handler in routes if self.api_on else []:
@@ -110,6 +111,10 @@ class Plugin:
             return error(404, "gf_entry_invalid_id")
         return 200, self.entries[entry]
 
+    def _notes(self, call: Call, entry: int) -> Reply:
+        notes = self.notes.get(entry, [])
+        return 200, {str(number): {"value": text} for number, text in enumerate(notes)} or []
+
     def _note(self, call: Call, entry: int) -> Reply:
         if entry not in self.entries:
             return error(400, "invalid_entry")
@@ -120,10 +125,13 @@ class Plugin:
         search = json.loads(unquote_plus(call.query.get("search", "{}").replace("\\", "")))
         statuses = search.get("status", "active")
         found = [e for e in self.entries.values() if e["status"] in statuses and form in (0, 7)]
+        found = [entry for entry in found if entry["date_created"] >= search.get("start_date", "")]
         for rule in search.get("field_filters", []):
             key, value = rule["key"], rule["value"]
             if rule["operator"] == ">":
                 found = [entry for entry in found if int(entry[key]) > int(value)]
+            elif rule["operator"] == "in":
+                found = [entry for entry in found if int(entry[key]) in value]
             else:
                 found = [entry for entry in found if entry[key] == value]
         if call.query.get("sorting[direction]") != "ASC":
@@ -134,7 +142,7 @@ class Plugin:
     def _submit(self, call: Call, form: int) -> Reply:
         if self.upgrading:
             return error(400, "submissions_blocked", "Submissions are currently blocked")
-        if form != 7 or self.form["is_active"] != "1":
+        if form != 7 or self.form["is_active"] != "1" or self.form.get("is_trash") == "1":
             return error(400, "form_not_found")
         values: Json = {}
         messages = {}

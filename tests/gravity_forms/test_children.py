@@ -198,3 +198,45 @@ def test_a_file_past_the_limit_fails_instead_of_being_cut_short(stack, site):
     assert attempt(stack).reason == "cannot_replay"
     assert "over 4 MiB" in stack.series()["issue"]["detail"]
     assert not site.submissions
+
+
+def test_series_wait_while_their_form_is_in_the_trash(stack, site):
+    start(stack, site, failure_threshold=1)
+    attempt(stack)
+    # Rondo still has the form's definition from the first child.
+    site.plugin.form["is_trash"] = "1"
+    stack.send(events.action("run"))
+    wait_for(lambda: sum(call.route == "forms/7" for call in site.calls) >= 5)
+    assert stack.series(status="active")["failures"]["consecutive"] == 0
+    assert stack.json("site", "list")[0]["down"] is None
+
+    site.plugin.form["is_trash"] = "0"
+    assert (attempt(stack, 2).outcome, attempt(stack, 2).tries) == (schema.OUTCOME_SUCCESS, 1)
+    assert len(site.children) == 2
+
+
+def test_time_in_the_trash_counts_as_downtime(stack, site):
+    stack.processes[0].stop()
+    stack.run(missed_grace="1m")
+    site.plugin.form["is_trash"] = "1"
+    site.plugin.add_entry({"1": "Ada"})
+    stack.send(events.feed_saved(schedule={"missed": "skip"}))
+    stack.send(events.entry_submitted(time=events.due_in(-56)), backdate=True)
+    assert attempt(stack).outcome == schema.OUTCOME_SKIPPED_MISSED
+
+
+def test_a_time_is_written_for_its_fields_clock(stack, site):
+    cases = [
+        ("12", "14:05", "02:05 pm"),
+        ("12", "00:30", "12:30 am"),
+        ("12", "12:00", "12:00 pm"),
+        ("12", "09:15 pm", "09:15 pm"),
+        ("24", "09:15 pm", "21:15"),
+        ("24", "24:00", "24:00"),
+    ]
+    site.plugin.form["fields"] = [
+        {"id": number, "type": "time", "timeFormat": case[0]} for number, case in enumerate(cases, 1)
+    ]
+    start(stack, site, {str(number): case[1] for number, case in enumerate(cases, 1)})
+    attempt(stack)
+    assert [site.children[0][str(number)] for number in range(1, 7)] == [case[2] for case in cases]

@@ -100,6 +100,60 @@ def test_an_import_does_not_restart_what_may_have_ended_long_ago(stack, site):
     stack.series(status="active")
 
 
+def test_a_child_stays_known_after_the_eraser_has_blanked_its_user_agent(stack, site):
+    save_feed(stack)
+    site.plugin.add_entry({"1": "Ada"})
+    stack.cli(*IMPORT)
+    stack.cli("series", "run", "acme/7/3/101")
+    site.plugin.entries[102]["user_agent"] = ""
+    site.plugin.add_entry({"1": ""}, user_agent="")  # a child whose values were never saved
+    site.plugin.add_entry({"1": "Lin"}, user_agent="", is_auto_submission="1")
+    site.plugin.add_entry({"1": "Grace"}, user_agent="")
+
+    daily = stack.cli("import", "--site", "acme", "--new")
+    assert "started 0 series from 5 entries, of which 3 are children" in daily.stdout
+    assert "passed over 1: its user agent was erased" in daily.stderr
+    site.plugin.rights -= {"view_entry_notes"}
+    assert "entry 102: it has no user agent" in stack.cli(*IMPORT, status=1).stderr
+    site.plugin.rights |= {"view_entry_notes"}
+    stack.cli(*IMPORT)
+    assert series_names(stack) == ["acme/7/3/101", "acme/7/3/105"]
+
+
+def test_the_daily_import_takes_only_what_the_webhook_missed(stack, site):
+    def add_entry_and_let_its_second_pass():
+        created = events.now()
+        site.plugin.add_entry({"1": "Ada"}, created)
+        wait_for(lambda: events.now() > created)
+
+    site.plugin.add_entry({"1": "before any feed"}, events.now() - timedelta(days=5))
+    save_feed(stack)
+    stack.cli("feed", "off", "acme/7/3")
+    add_entry_and_let_its_second_pass()
+    stack.cli("feed", "on", "acme/7/3")
+    add_entry_and_let_its_second_pass()
+    save_feed(stack, "4")
+
+    [summary] = stack.json("import", "--site", "acme", "--new")
+    assert (summary["entries"], summary["started"]) == (2, 1)
+    assert series_names(stack) == ["acme/7/3/103"]
+    assert "--form or --new" in stack.cli("import", "--site", "acme", status=2).stderr
+
+
+def test_check_names_the_forms_whose_mail_needs_the_plugin(stack, site):
+    def findings():
+        return stack.cli("check", "--site", "acme", status=None).stdout
+
+    save_feed(stack)
+    mail = {"event": "form_submission", "to": "{user:user_email}"}
+    site.plugin.form["notifications"] = {"a": mail | {"isActive": False}}
+    assert "form 7" not in findings()
+    site.plugin.form["notifications"]["b"] = mail | {"to": "{admin_email}"}
+    assert "form 7: its children's mail stalls" in findings()
+    site.plugin.form["notifications"]["c"] = mail
+    assert "form 7: a notification's {user:...}" in findings()
+
+
 def test_check_names_what_the_site_lacks(stack, site):
     def findings():
         result = stack.cli("check", "--site", "acme", status=1)

@@ -43,6 +43,19 @@ def test_a_child_that_was_saved_before_a_failure_is_found(stack, site, reply):
     site.fail_first_submission(save_then(reply))
     start(stack, site)
     assert_one_child(stack, site, submissions=1)
+    assert stack.topic("attempts").all()[0].reason == "feeds_unsure"
+    assert all("may not have run" in site.plugin.notes[entry][0] for entry in (101, 102))
+
+
+def test_a_child_that_was_saved_without_its_values_is_a_failure(stack, site):
+    site.fail_first_submission(lambda proceed: proceed() and site.children[0].update({"1": ""}))
+    start(stack, site)
+    [attempt] = stack.topic("attempts").wait(1)
+    assert (attempt.outcome, attempt.reason) == (schema.OUTCOME_FAILURE, "incomplete")
+    assert "entry 102 without its values" in stack.series(successes=0)["issue"]["detail"]
+
+    stack.cli("series", "retry", "acme/7/3/101")
+    assert [child["1"] for child in site.children] == ["", "Ada"]
 
 
 def test_a_child_that_was_not_saved_is_sent_again_after_two_look_ups(stack, site):
