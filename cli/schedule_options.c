@@ -2,104 +2,115 @@
 
 #include "cli/operator.h"
 #include "proto/codec.h"
+#include "runtime/text.h"
+#include "scheduler/calendar/calendar.h"
 #include "scheduler/calendar/days.h"
-#include "scheduler/calendar/scan.h"
 
-static char *every, *zone, *at, *on, *weekdays, *roll, *until;
-static char **except;
+static char *every, *rrule, *cron, *zone, *first, *starts_after, *spread, *roll, *until, *missed;
+static char **at, **on, **weekdays, **except;
+static int max_successes = -1;
 
 const GOptionEntry schedule_options[] = {
     OPTION_TEXT("every", &every, "\"N UNIT\"", "Minutes, hours, days, weeks, months or years"),
+    OPTION_TEXTS("on", &on, "DAYS", "The days: 1,15 or -3, \"last day\", \"1st fri\"; mon,thu"),
+    OPTION_TEXT("rrule", &rrule, "RULE", "In place of --every: FREQ=MONTHLY;BYDAY=2TU"),
+    OPTION_TEXT("cron", &cron, "LINE", "In place of --every and --at: \"0 9 * * 1\""),
+    OPTION_TEXTS("at", &at, "HH:MM", "The times of day (default: the submission's)"),
     OPTION_TEXT("tz", &zone, "ZONE", "A name such as America/New_York, or an offset"),
-    OPTION_TEXT("at", &at, "HH:MM", "The time of day (default: the submission's)"),
-    OPTION_TEXT("on", &on, "DAY", "The day of the month: 15, \"last day\", \"1st fri\""),
-    OPTION_TEXT("weekdays", &weekdays, "DAYS", "The open weekdays: mon,thu or mon-fri"),
-    OPTION_TEXTS("except", &except, "DATES", "Closed dates: 2027-12-24,2027-12-27..2027-12-31"),
-    OPTION_TEXT("roll", &roll, "forward|back", "Where a slot on a closed day goes"),
+    OPTION_TEXT("first", &first, "interval|next", "Wait one interval, or take the next match"),
+    OPTION_TEXT("starts-after", &starts_after, "\"N UNIT\"",
+                "From the submission to the first run"),
+    OPTION_TEXT("spread", &spread, "DURATION", "Each series runs at its own offset within this"),
+    OPTION_TEXTS("weekdays", &weekdays, "DAYS", "The open weekdays: mon,thu or mon-fri"),
+    OPTION_TEXTS("except", &except, "DATES", "Closed dates: 12-25,2027-12-27..2027-12-31"),
+    OPTION_TEXT("roll", &roll, "forward|back|modified", "Where a slot on a closed day goes"),
     OPTION_TEXT("until", &until, "DATE", "The last date that may run"),
+    OPTION_NUMBER("max-successes", &max_successes, "End a series after N successes; 0 for never"),
+    OPTION_TEXT("missed", &missed, "run_one|skip", "What becomes of a missed target"),
     {0},
 };
 
-/* "month", "1 month" or "3 months". */
-static bool parse_every(const char *text, Schedule *schedule, GError **error)
+static uint32_t parts_given(void)
 {
-    int number = 1;
-    scan_spaces(&text);
-    if (g_ascii_isdigit(*text)) /* one that is too large is left for the calendar to refuse */
-        scan_number(&text, G_MAXINT / 100, &number);
-    scan_spaces(&text);
-    if (!g_ascii_isalpha(*text))
-        return fail(error, ERROR_USAGE, "give a whole number and a unit, such as \"3 months\"");
-    g_autofree char *unit = g_strstrip(g_ascii_strdown(text, -1));
-    if (g_str_has_suffix(unit, "s"))
-        unit[strlen(unit) - 1] = '\0';
-    int value = 0;
-    if (!codec_enum_parse(&unit__descriptor, unit, &value, error))
-        return false;
-    schedule->every = number;
-    schedule->unit = value;
-    return true;
-}
-
-/* "mon", or a range, which may cross the weekend: "sat-wed". */
-static bool parse_weekday_range(char *text, bool open[static 7], GError **error)
-{
-    char *rest = text;
-    int day = 0, last = 0;
-    char *first = g_strstrip(strsep(&rest, "-"));
-    if (!weekday_parse(first, &day, error) ||
-        !weekday_parse(rest ? g_strstrip(rest) : first, &last, error))
-        return false;
-    for (; day != last; day = (day + 1) % 7)
-        open[day] = true;
-    open[last] = true;
-    return true;
-}
-
-static bool parse_weekdays(Arena *arena, const char *text, Schedule *schedule, GError **error)
-{
-    bool open[7] = {0};
-    for (char *rest = arena_strdup(arena, text); rest;)
-        if (!parse_weekday_range(strsep(&rest, ","), open, error))
-            return false;
-    schedule->weekdays = ARENA_ARRAY(arena, Weekday, 7);
-    schedule->n_weekdays = 0;
-    for (int day = 0; day < 7; day++)
-        if (open[day])
-            schedule->weekdays[schedule->n_weekdays++] = WEEKDAY_MON + day;
-    return true;
-}
-
-static bool blame(const char *option, GError **error)
-{
-    g_prefix_error(error, "%s: ", option);
-    return false;
+    const struct {
+        const char *name;
+        bool given;
+    } options[] = {
+        {"every", every},
+        {"unit", every},
+        {"on", on},
+        {"rrule", rrule},
+        {"cron", cron},
+        {"at", at},
+        {"timezone", zone},
+        {"first", first},
+        {"spread", spread},
+        {"starts_after", starts_after},
+        {"weekdays", weekdays},
+        {"except", except},
+        {"roll", roll},
+        {"end_date", until},
+        {"missed", missed},
+        {"max_successes", max_successes >= 0},
+        {"max_successes_field", max_successes >= 0},
+    };
+    uint32_t parts = 0;
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++)
+        parts |= options[i].given ? schedule_part(options[i].name) : 0;
+    return parts;
 }
 
 bool schedule_options_given(void)
 {
-    return every || zone || at || on || weekdays || except || roll || until;
+    return parts_given() != 0;
 }
 
-bool schedule_options_read(Arena *arena, Schedule *schedule, GError **error)
+/* A list's option may be repeated. */
+static char *joined(Arena *arena, char **texts)
 {
-    if (!every && !schedule->every)
-        return fail(error, ERROR_USAGE, "--every, such as \"1 month\", is missing");
-    int direction = schedule->roll;
-    if (every && !parse_every(every, schedule, error))
+    g_autofree char *text = texts ? g_strjoinv(",", texts) : NULL;
+    return arena_strdup(arena, or_empty(text));
+}
+
+static bool read_word(const char *option, const char *word, const ProtobufCEnumDescriptor *type,
+                      void *value, GError **error)
+{
+    return !word || codec_enum_parse(type, word, value, error) || blame(option, error);
+}
+
+bool schedule_options_read(Arena *arena, Schedule *change, uint32_t *parts, GError **error)
+{
+    struct interval interval = {0};
+    if (every && !interval_parse(every, &interval, error))
         return blame("--every", error);
-    if (weekdays && !parse_weekdays(arena, weekdays, schedule, error))
+    if (weekdays && !schedule_set_weekdays(arena, change, joined(arena, weekdays), error))
         return blame("--weekdays", error);
-    if (roll && !codec_enum_parse(&roll__descriptor, roll, &direction, error))
-        return blame("--roll", error);
-    if (except) {
-        g_autofree char *joined = g_strjoinv(",", except);
-        schedule->n_except = operator_split(arena, joined, &schedule->except);
-    }
-    schedule->roll = direction;
-    schedule->timezone = zone ?: schedule->timezone;
-    schedule->at = at ?: schedule->at;
-    schedule->on = on ?: schedule->on;
-    schedule->end_date = until ?: schedule->end_date;
-    return true;
+    change->every = interval.every;
+    change->unit = interval.unit;
+    change->n_except = operator_split(arena, joined(arena, except), &change->except);
+    change->on = joined(arena, on);
+    change->at = joined(arena, at);
+    change->rrule = or_empty(rrule);
+    change->cron = or_empty(cron);
+    change->timezone = or_empty(zone);
+    change->starts_after = or_empty(starts_after);
+    change->spread = or_empty(spread);
+    change->end_date = or_empty(until);
+    change->max_successes = MAX(max_successes, 0);
+    *parts = parts_given();
+    return read_word("--roll", roll, &roll__descriptor, &change->roll, error) &&
+           read_word("--first", first, &first__descriptor, &change->first, error) &&
+           read_word("--missed", missed, &missed__descriptor, &change->missed, error);
+}
+
+bool schedule_options_apply(Arena *arena, Schedule *schedule, GError **error)
+{
+    Schedule change = SCHEDULE__INIT;
+    uint32_t parts = 0;
+    if (!schedule_options_read(arena, &change, &parts, error))
+        return false;
+    *schedule = *schedule_change(arena, schedule, &change, parts);
+    return schedule->unit || *schedule->rrule || *schedule->cron ||
+           fail(error, ERROR_USAGE,
+                "--every, such as \"1 month\", is missing; or give --rrule or --cron");
 }

@@ -25,11 +25,7 @@ static FeedView *view_feed(Arena *arena, const struct stored *form, const SavedF
         return view;
     }
     view->schedule = words_schedule(arena, saved->feed->schedule, calendar, NULL);
-    if (zone_is_fixed(calendar_zone(calendar)))
-        ARENA_APPEND(arena, view, warnings,
-                     arena_printf(arena,
-                                  "%s is a fixed offset, which cannot follow daylight saving",
-                                  zone_name(calendar_zone(calendar))));
+    view->n_warnings = words_warnings(arena, calendar, &view->warnings);
     return view;
 }
 

@@ -106,7 +106,8 @@ static bool not_a_date(GError **error)
     return fail(error, ERROR_INVALID, "not a date: write it as 2027-01-31, with the year in full");
 }
 
-static bool arrange_date(const struct part parts[static 3], struct date *date, GError **error)
+static bool arrange_date(const struct part parts[static 3], DateOrder order, struct date *date,
+                         GError **error)
 {
     struct part first = parts[0];
     struct part second = parts[1];
@@ -119,17 +120,20 @@ static bool arrange_date(const struct part parts[static 3], struct date *date, G
         !(first.digits + second.digits))
         return not_a_date(error);
     bool named = first.digits == 0 || second.digits == 0;
-    if (!named && first.value != second.value && MAX(first.value, second.value) <= 12)
+    bool two_ways = !named && first.value != second.value && MAX(first.value, second.value) <= 12;
+    if (two_ways && order != DATE_ORDER_DMY && order != DATE_ORDER_MDY)
         return fail(error, ERROR_INVALID,
                     "the date is ambiguous, as either the day or the month may come first: "
                     "write it as 2027-01-31");
-    bool day_first = named ? second.digits == 0 : first.value > 12;
+    bool day_first = named      ? second.digits == 0
+                     : two_ways ? order == DATE_ORDER_DMY
+                                : first.value > 12;
     *date = day_first ? (struct date){third.value, second.value, first.value}
                       : (struct date){third.value, first.value, second.value};
     return true;
 }
 
-static bool take_date(const char **at, struct date *date, GError **error)
+static bool take_date(const char **at, DateOrder order, struct date *date, GError **error)
 {
     struct part parts[3];
     if (!take_part(at, &parts[0]))
@@ -139,31 +143,35 @@ static bool take_date(const char **at, struct date *date, GError **error)
         *date = (struct date){packed / 10000, packed / 100 % 100, packed % 100};
         return true;
     }
+    /* Wherever dates are written with dots, the day comes first. */
+    if (**at == '.')
+        order = DATE_ORDER_DMY;
     for (int i = 1; i < 3; i++) {
         skip_any(at, "-/., ");
         if (!take_part(at, &parts[i]))
             return not_a_date(error);
     }
-    return arrange_date(parts, date, error);
+    return arrange_date(parts, order, date, error);
 }
 
 /* A weekday in front must be the date's own. */
-static bool take_day(const char **at, int64_t *days, GError **error)
+static bool take_day(const char **at, DateOrder order, int first_year, int64_t *days,
+                     GError **error)
 {
     int weekday = take_name(at, weekdays, G_N_ELEMENTS(weekdays));
     if (weekday)
         skip_any(at, "., ");
     struct date date = {0};
-    if (!take_date(at, &date, error))
+    if (!take_date(at, order, &date, error))
         return false;
-    if (date.year < 1970 || date.year > 2399)
-        return fail(error, ERROR_INVALID, "the year must be from 1970 to 2399");
+    if (date.year < first_year || date.year > 2399)
+        return fail(error, ERROR_INVALID, "the year must be from %d to 2399", first_year);
     if (date.month < 1 || date.month > 12)
         return fail(error, ERROR_INVALID, "no such date: the month must be from 1 to 12");
     *days = date_to_days(date);
     if (date_from_days(*days).day != date.day)
         return fail(error, ERROR_INVALID, "no such date: the month does not have that day");
-    if (weekday && *days % 7 != weekday - 1)
+    if (weekday && (*days - weekday + 1) % 7 != 0)
         return fail(error, ERROR_INVALID, "the date does not fall on the weekday given with it");
     return true;
 }
@@ -231,11 +239,12 @@ static bool take_offset(const char **at, struct moment *moment)
     return hours < 24 && minutes < 60;
 }
 
-bool moment_parse(const char *text, struct moment *moment, GError **error)
+static bool read_moment(const char *text, DateOrder order, int first_year, struct moment *moment,
+                        GError **error)
 {
     int64_t days = 0;
     skip_spaces(&text);
-    if (!take_day(&text, &days, error))
+    if (!take_day(&text, order, first_year, &days, error))
         return false;
     *moment = (struct moment){.clock_ms = days * DAY_S * 1000};
     skip_any(&text, ",");
@@ -255,6 +264,25 @@ bool moment_parse(const char *text, struct moment *moment, GError **error)
         return fail(error, ERROR_INVALID,
                     "only Z or an offset such as -05:00 may follow the time of day");
     return true;
+}
+
+bool moment_parse(const char *text, struct moment *moment, GError **error)
+{
+    return read_moment(text, DATE_ORDER_UNSPECIFIED, 1970, moment, error);
+}
+
+bool moment_parse_answer(const char *text, DateOrder order, struct moment *moment, GError **error)
+{
+    return read_moment(text, order, 1900, moment, error);
+}
+
+bool time_parse(const char *text, int *time_s)
+{
+    int time_ms = 0;
+    skip_spaces(&text);
+    bool valid = take_time(&text, &time_ms);
+    *time_s = time_ms / 1000;
+    return valid && *text == '\0';
 }
 
 bool instant_parse(const char *text, int64_t *instant_ms, GError **error)

@@ -2,6 +2,7 @@
  * 1970-01-01 00:00 as if it were UTC. Years run from 1970 to 2399. */
 #pragma once
 
+#include "proto/feed.pb-c.h"
 #include "runtime/error.h"
 
 #include <stdint.h>
@@ -29,6 +30,13 @@ struct moment {
     int offset_s;
 };
 bool moment_parse(const char *text, struct moment *moment, GError **error);
+
+/* The same for a form's value, which may be a date of birth: its years start at 1900. `order` says
+ * how the site writes 03/04/2027. */
+bool moment_parse_answer(const char *text, DateOrder order, struct moment *moment, GError **error);
+
+/* Reads a time of day alone, as seconds from midnight. */
+bool time_parse(const char *text, int *time_s);
 
 /* A moment with an offset. */
 bool instant_parse(const char *text, int64_t *instant_ms, GError **error);

@@ -15,6 +15,12 @@ bool fail(GError **error, enum error_code code, const char *format, ...)
     return false;
 }
 
+bool blame(const char *part, GError **error)
+{
+    g_prefix_error(error, "%s: ", part);
+    return false;
+}
+
 bool error_is(const GError *error, enum error_code code)
 {
     return g_error_matches(error, RONDO_ERROR, (int)code);

@@ -26,6 +26,9 @@ GQuark rondo_error_quark(void);
 /* Sets `error`, and returns false so that a caller can `return fail(...)`. */
 bool fail(GError **error, enum error_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
+/* Puts "`part`: " before the error's message, and likewise returns false. */
+bool blame(const char *part, GError **error);
+
 bool error_is(const GError *error, enum error_code code);
 
 /* Whether the same call may succeed later. */

@@ -7,8 +7,9 @@
 
 enum { FEEDS_AT_ONCE = 1000 };
 
-static char *site, *form, *title, *label, *missed;
-static int max_successes = -1, threshold = -1;
+static char *site, *form, *title, *label;
+static char **from_fields;
+static int threshold = -1;
 static gboolean yes;
 
 static bool read_name(const struct call *call, struct feed_name *name, GError **error)
@@ -116,28 +117,43 @@ static bool conclude(const struct call *call, const Report *report, const char *
 static bool store(const struct call *call, const struct caller *caller, struct feed_name name,
                   const Feed *feed, GError **error)
 {
-    return conclude(call, feeds_save(caller, name, feed, error),
-                    "is saved; series that have started keep their settings until `series apply`");
+    if (!conclude(call, feeds_save(caller, name, feed, error),
+                  "is saved; series that have started keep their settings until `series apply`"))
+        return false;
+    const FeedView *view = feeds_show(caller, name, NULL);
+    for (size_t i = 0; view && i < view->n_warnings; i++)
+        output_remark("warning: %s", view->warnings[i]);
+    return true;
+}
+
+static bool read_from_fields(Arena *arena, Schedule *schedule, GError **error)
+{
+    for (char **text = from_fields; text && *text; text++) {
+        char *field = arena_strdup(arena, *text);
+        const ProtobufCFieldDescriptor *part = protobuf_c_message_descriptor_get_field_by_name(
+            &from_fields__descriptor, g_strstrip(strsep(&field, "=")));
+        if (!part || !field)
+            return fail(
+                error, ERROR_USAGE,
+                "--from-field takes PART=FIELD, for interval, every, unit, on, weekdays, at, "
+                "timezone, end_date or rrule");
+        if (!schedule->from_fields)
+            schedule->from_fields = ARENA_NEW(arena, FromFields, FROM_FIELDS__INIT);
+        G_STRUCT_MEMBER(char *, schedule->from_fields, part->offset) = field;
+    }
+    return true;
 }
 
 static bool change_feed(Arena *arena, Feed *feed, GError **error)
 {
-    Schedule *schedule = feed->schedule;
-    int policy = schedule->missed;
-    if (missed && !codec_enum_parse(&missed__descriptor, missed, &policy, error))
-        return false;
-    schedule->missed = policy;
-    if (max_successes >= 0) {
-        schedule->max_successes = max_successes;
-        schedule->max_successes_field = "";
-    }
     if (threshold >= 0) {
         feed->threshold_case = FEED__THRESHOLD_FAILURE_THRESHOLD;
         feed->failure_threshold = threshold;
     }
     feed->name = title ?: feed->name;
     feed->label = label ?: feed->label;
-    return schedule_options_read(arena, schedule, error);
+    return read_from_fields(arena, feed->schedule, error) &&
+           schedule_options_apply(arena, feed->schedule, error);
 }
 
 static bool set(const struct call *call, const struct caller *caller, GError **error)
@@ -184,8 +200,7 @@ static const GOptionEntry list_options[] = {
 static const GOptionEntry set_options[] = {
     OPTION_TEXT("name", &title, "TEXT", "What people call it"),
     OPTION_TEXT("label", &label, "TEMPLATE", "The label of its series"),
-    OPTION_NUMBER("max-successes", &max_successes, "End a series after N successes; 0 for never"),
-    OPTION_TEXT("missed", &missed, "run_one|skip", "What becomes of a missed target"),
+    OPTION_TEXTS("from-field", &from_fields, "PART=FIELD", "Take a part from the entry: at=8"),
     OPTION_NUMBER("failure-threshold", &threshold, "Stop after N failures in a row; 0 for never"),
     OPTION_WAIT,
     {0},

@@ -35,7 +35,7 @@ static Preview *preview_options(Arena *arena, GError **error)
     request.after = or_empty(after);
     request.anchor = or_empty(anchor);
     request.count = count;
-    if (!schedule_options_read(arena, &schedule, error))
+    if (!schedule_options_apply(arena, &schedule, error))
         return NULL;
     if (!*schedule.timezone) {
         fail(error, ERROR_USAGE, "--tz, such as America/New_York, is missing");

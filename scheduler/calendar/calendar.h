@@ -1,7 +1,8 @@
 /* Which slots a schedule yields. Pure: no clock, and no I/O beyond loading a zone.
  *
  * Anchors and slots are readings of the schedule's clock, in seconds since 1970: local time for
- * days and longer units, UTC for hours and minutes. */
+ * days and longer units and for rules, UTC for elapsed hours and minutes. A slot's nominal time is
+ * the one that it has before closed days move it. */
 #pragma once
 
 #include "proto/state.pb-c.h"
@@ -10,10 +11,29 @@
 
 struct calendar;
 
+/* What sets one series' slots apart from another's under the same schedule. */
 struct anchor {
     int64_t clock_s;
-    bool is_slot; /* slot 0 exists: the anchor itself, whatever `on` says */
+    bool is_slot;   /* slot 0 exists: the anchor itself, whatever `on` says */
+    int64_t from_s; /* no other slot has an earlier nominal time */
+    uint32_t spread_seed;
+    const int64_t *skipped_s; /* as calendar_nominal_s gives them */
+    size_t n_skipped;
 };
+
+struct anchor series_anchor(const Series *series);
+
+/* A schedule's parts are its fields, and a set of them has the bit of each field's number. */
+uint32_t schedule_part(const char *name);
+uint32_t schedule_parts_set(const Schedule *schedule);
+
+/* A shallow copy of `base` with those parts of `change`. What they replace is cleared: a cron line
+ * clears `every`, for one. */
+Schedule *schedule_change(Arena *arena, const Schedule *base, const Schedule *change,
+                          uint32_t parts);
+
+/* From a text such as "mon-fri". */
+bool schedule_set_weekdays(Arena *arena, Schedule *schedule, const char *text, GError **error);
 
 /* Checks a schedule and makes it ready to use. `site` gives the default zone and the named lists,
  * and may be NULL. It is cheap enough to call for every occurrence. */
@@ -42,10 +62,26 @@ int64_t calendar_instant_ms(const struct calendar *calendar, int64_t clock_s);
 /* The anchor for a parent submitted then: its local date, at the schedule's time or its own. */
 int64_t calendar_anchor_s(const struct calendar *calendar, int64_t submitted_ms);
 
-/* The anchor that a date field of that parent gives. The time is the schedule's, else the field's,
- * else the parent's. It is a slot if it lies ahead. No error quotes `text`. */
+/* The anchor of a new series. `text` is the parent's date field, or "" to count from the
+ * submission. The time is the schedule's, else the field's, else the parent's. No error quotes
+ * `text`. */
 bool calendar_anchor_parse(const struct calendar *calendar, const char *text, int64_t submitted_ms,
                            struct anchor *anchor, GError **error);
+
+/* Whether a new anchor leaves the slots where they were, as it does those of a cron line. */
+bool calendar_keeps_slots(const struct calendar *calendar);
+
+/* Whether it is an RRULE with a COUNT, which a new anchor would start again. */
+bool calendar_has_count(const struct calendar *calendar);
+
+/* The slot at a reading of the clock, whether or not the schedule has one there. */
+Slot calendar_slot_at(const struct calendar *calendar, struct anchor anchor, int64_t clock_s);
+
+/* A slot that keeps its date, and whose instant follows its local time under new zone rules. */
+Slot calendar_retime(const struct calendar *calendar, struct anchor anchor, const Slot *slot);
+
+/* A slot's nominal time. Where several share a date, one that did not have to move names them. */
+int64_t calendar_nominal_s(const struct calendar *calendar, struct anchor anchor, const Slot *slot);
 
 /* The earliest slot whose target is after `after_ms` and after `used` (which may be NULL). A slot
  * that was used while a closed day had moved it does not return when that day opens.
@@ -64,3 +100,21 @@ bool calendar_revise(const struct calendar *calendar, struct anchor anchor, int6
 
 /* Whether the instant's local date is past the end date. */
 bool calendar_ended(const struct calendar *calendar, int64_t instant_ms);
+
+/* One side of a change of schedule. */
+struct timing {
+    const struct calendar *calendar;
+    struct anchor anchor;
+};
+
+/* The nominal time of the new schedule's slot that takes an old one's place: the one with the same
+ * number in the same month or week if both repeat by that, and otherwise on the same day. */
+bool calendar_counterpart(struct timing old, int64_t nominal_s, struct timing new,
+                          int64_t *counterpart_s);
+
+/* A used slot under the new schedule, such that its date gets no more runs than either gives it. */
+Slot calendar_carry_used(struct timing old, const Slot *used, struct timing new);
+
+/* Whether the change would lose a target that lies ahead, as its counterpart has passed. */
+bool calendar_would_drop(struct timing old, const Slot *target, struct timing new, int64_t now_ms,
+                         const Slot *used);

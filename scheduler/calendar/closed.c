@@ -2,11 +2,18 @@
 
 #include "runtime/text.h"
 #include "scheduler/calendar/days.h"
+#include "scheduler/calendar/scan.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { ENTRY_MAX_BYTES = 64 };
+enum { ENTRY_MAX_BYTES = 64, LEAP_YEAR = 2000 };
+
+/* Dates that recur are kept as those of a leap year. Such a range may wrap round the new year. */
+struct entry {
+    struct day_range range;
+    bool recurs;
+};
 
 /* Whether an entry of `except` names a list: a letter, then letters, digits, - and _. */
 static bool is_list_name(const char *entry)
@@ -15,29 +22,56 @@ static bool is_list_name(const char *entry)
            entry[strspn(entry, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-_")] == '\0';
 }
 
-static bool range_parse(const char *text, struct day_range *range, GError **error)
+static int day_in_leap_year(struct date date)
 {
+    return (int)(date_to_days((struct date){LEAP_YEAR, date.month, date.day}) -
+                 date_to_days((struct date){LEAP_YEAR, 1, 1}));
+}
+
+static bool entry_day_parse(const char *text, int64_t *day, bool *recurs, GError **error)
+{
+    const char *rest = text;
+    struct date date = {LEAP_YEAR};
+    scan_spaces(&rest);
+    *recurs = scan_number(&rest, 99, &date.month) && scan_char(&rest, '-') &&
+              scan_number(&rest, 99, &date.day) && rest[strspn(rest, " ")] == '\0';
+    if (!*recurs)
+        return day_parse(text, day, error);
+    if (date.month < 1 || date.month > 12 || date_from_days(date_to_days(date)).day != date.day)
+        return fail(error, ERROR_INVALID, "a date of every year is a month and a day, as in 12-25");
+    *day = day_in_leap_year(date);
+    return true;
+}
+
+static bool range_parse(const char *text, struct entry *entry, GError **error)
+{
+    struct day_range *range = &entry->range;
     const char *dots = strstr(text, "..");
-    if (!dots) {
-        if (!day_parse(text, &range->first, error))
-            return false;
-        range->last = range->first;
-        return true;
-    }
-    g_autofree char *first = g_strndup(text, dots - text);
-    if (!day_parse(first, &range->first, error) || !day_parse(dots + 2, &range->last, error))
+    g_autofree char *first = dots ? g_strndup(text, dots - text) : NULL;
+    if (!entry_day_parse(first ?: text, &range->first, &entry->recurs, error))
         return false;
-    return range->first <= range->last ||
+    range->last = range->first;
+    bool last_recurs = entry->recurs;
+    if (dots && !entry_day_parse(dots + 2, &range->last, &last_recurs, error))
+        return false;
+    if (last_recurs != entry->recurs)
+        return fail(error, ERROR_INVALID, "give both ends with a year, or both without");
+    return entry->recurs || range->first <= range->last ||
            fail(error, ERROR_INVALID, "the range ends before it starts");
 }
 
-static bool entry_parse(const char *text, struct day_range *range, GError **error)
+static bool entry_parse(const char *text, struct entry *entry, GError **error)
 {
-    if (range_parse(text, range, error))
+    if (range_parse(text, entry, error))
         return true;
     g_autofree char *shown = text_excerpt(text);
     g_prefix_error(error, "closed date \"%s\": ", shown);
     return false;
+}
+
+bool closed_date_validate(const char *text, GError **error)
+{
+    return entry_parse(text, &(struct entry){0}, error);
 }
 
 bool closed_list_validate(const ClosedList *list, GError **error)
@@ -49,9 +83,8 @@ bool closed_list_validate(const ClosedList *list, GError **error)
     if (list->n_dates > CLOSED_LIST_MAX)
         return fail(error, ERROR_TOO_LARGE, "a list holds at most %d dates and ranges",
                     CLOSED_LIST_MAX);
-    struct day_range range;
     for (size_t i = 0; i < list->n_dates; i++)
-        if (!entry_parse(list->dates[i], &range, error))
+        if (!closed_date_validate(list->dates[i], error))
             return false;
     return true;
 }
@@ -72,18 +105,25 @@ static const ClosedList *list_find(const Site *site, const char *name, GError **
     return NULL;
 }
 
-static bool ranges_add(GArray *ranges, char *const *entries, size_t count, GError **error)
+static bool add_list(const ClosedList *list, GArray *ranges, struct closed *closed, GError **error)
 {
-    size_t start = ranges->len;
-    if (start + count > CLOSED_TOTAL_MAX)
-        return fail(error, ERROR_TOO_LARGE,
-                    "a schedule has at most %d closed dates and ranges, with its lists",
-                    CLOSED_TOTAL_MAX);
-    g_array_set_size(ranges, start + count);
-    for (size_t i = 0; i < count; i++)
-        if (!entry_parse(entries[i], &g_array_index(ranges, struct day_range, start + i), error))
+    for (size_t i = 0; i < list->n_dates; i++) {
+        struct entry entry;
+        if (!entry_parse(list->dates[i], &entry, error))
             return false;
-    return true;
+        if (!entry.recurs) {
+            g_array_append_val(ranges, entry.range);
+            continue;
+        }
+        int64_t length = floor_modulo(entry.range.last - entry.range.first, LEAP_YEAR_DAYS) + 1;
+        for (int64_t day = entry.range.first; length-- > 0; day++) {
+            bool *is_closed = &closed->yearly[day % LEAP_YEAR_DAYS];
+            closed->yearly_count += !*is_closed;
+            *is_closed = true;
+        }
+    }
+    return closed->yearly_count < LEAP_YEAR_DAYS ||
+           fail(error, ERROR_INVALID, "the closed dates leave no day of the year open");
 }
 
 static int range_compare(const void *a, const void *b)
@@ -113,11 +153,16 @@ static bool read_dates(Arena *arena, const Schedule *schedule, const Site *site,
     if (schedule->n_except > CLOSED_LIST_MAX)
         return fail(error, ERROR_TOO_LARGE, "except holds at most %d entries", CLOSED_LIST_MAX);
     g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct day_range));
+    size_t total = 0;
     for (size_t i = 0; i < schedule->n_except; i++) {
         const ClosedList *list = &(ClosedList){.n_dates = 1, .dates = &schedule->except[i]};
         if (is_list_name(schedule->except[i]))
             list = list_find(site, schedule->except[i], error);
-        if (!list || !ranges_add(ranges, list->dates, list->n_dates, error))
+        if (list && (total += list->n_dates) > CLOSED_TOTAL_MAX)
+            return fail(error, ERROR_TOO_LARGE,
+                        "a schedule has at most %d closed dates and ranges, with its lists",
+                        CLOSED_TOTAL_MAX);
+        if (!list || !add_list(list, ranges, closed, error))
             return false;
     }
     ranges_merge(arena, ranges, closed);
@@ -148,7 +193,8 @@ static int range_locate(const void *key, const void *element)
 static int64_t nearest_open(const struct closed *closed, int64_t day, int step)
 {
     for (;;) {
-        while (!(closed->open_weekdays >> weekday_of(day) & 1U))
+        while (!(closed->open_weekdays >> weekday_of(day) & 1U) ||
+               (closed->yearly_count && closed->yearly[day_in_leap_year(date_from_days(day))]))
             day += step;
         if (closed->range_count == 0)
             return day;

@@ -4,8 +4,13 @@
 #include "proto/instant.h"
 
 enum {
-    LAST_DAY = 157053, /* 2399-12-31 */
-    LAST_WEEK = 5,     /* of any month, for month_weekday */
+    FIRST_DAY = -25567, /* 1900-01-01, for an anchor */
+    LAST_DAY = 157053,  /* 2399-12-31 */
+    LAST_WEEK = 5,      /* of any month, for month_weekday */
+};
+
+struct day_range {
+    int64_t first, last;
 };
 
 /* From Monday, and from January. */
@@ -18,6 +23,11 @@ static inline int64_t floor_divide(int64_t number, int64_t divisor)
     return number / divisor - (number % divisor < 0);
 }
 
+static inline int64_t floor_modulo(int64_t number, int64_t divisor)
+{
+    return number - floor_divide(number, divisor) * divisor;
+}
+
 static inline int64_t day_of(int64_t clock_s)
 {
     return floor_divide(clock_s, DAY_S);
@@ -25,7 +35,7 @@ static inline int64_t day_of(int64_t clock_s)
 
 static inline int64_t time_of_day_s(int64_t clock_s)
 {
-    return clock_s - day_of(clock_s) * DAY_S;
+    return floor_modulo(clock_s, DAY_S);
 }
 
 /* 0 for Monday to 6 for Sunday. */
@@ -43,10 +53,25 @@ int64_t month_weekday(int64_t month, int week, int weekday);
 /* Reads a date without a time. */
 bool day_parse(const char *text, int64_t *day, GError **error);
 
-/* Reads a time of day, as seconds from midnight. */
-bool time_parse(const char *text, int *time_s);
-/* Reads a weekday's name, or its first three or more letters. */
+/* Reads a weekday's name, or its first two or more letters. */
 bool weekday_parse(const char *text, int *weekday, GError **error);
+
+/* Reads "mon,thu", "Tuesdays and Fridays", "sat-wed" or "weekends". Bit 0 is Monday. */
+bool weekdays_parse(const char *text, unsigned *weekdays, GError **error);
+
+/* Reads "month", "3 months", "Every other week", "Quarterly" and the like. */
+struct interval {
+    int every;
+    Unit unit;
+};
+bool interval_parse(const char *text, struct interval *interval, GError **error);
+
+/* A reading of the local clock that much later, or earlier. The 31st becomes a shorter month's
+ * last. */
+int64_t interval_add(int64_t clock_s, struct interval interval);
+
+/* The trimmed items of "1, 15" or "1st and 15th". The caller frees the list. */
+char **list_split(const char *text);
 
 /* Appends "2027-02-28". */
 void day_append(GString *out, int64_t day);

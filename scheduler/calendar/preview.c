@@ -19,15 +19,7 @@ static Preview *preview_new(Arena *arena, const struct listing *listing)
     Preview *preview = ARENA_NEW(arena, Preview, PREVIEW__INIT);
     preview->summary = words_schedule(arena, listing->schedule, calendar, &listing->anchor);
     preview->timezone = arena_strdup(arena, zone_name(calendar->zone));
-    if (zone_is_fixed(calendar->zone))
-        ARENA_APPEND(arena, preview, warnings,
-                     arena_printf(arena,
-                                  "%s is a fixed offset, which cannot follow daylight saving; a "
-                                  "name such as America/New_York can",
-                                  preview->timezone));
-    if (calendar->rolls_back && calendar->rhythm.seconds)
-        ARENA_APPEND(arena, preview, warnings,
-                     "roll has no effect on hours and minutes: slots on closed days are dropped");
+    preview->n_warnings = words_warnings(arena, calendar, &preview->warnings);
     return preview;
 }
 
@@ -74,10 +66,11 @@ static bool check_has_slot(const struct listing *listing, int64_t from_ms, GErro
         return true;
     if (!calendar_can_run_after(calendar, from_ms, error))
         return false;
-    return *listing->schedule->end_date ||
+    return *listing->schedule->end_date || calendar->pattern.last_s != INT64_MAX ||
+           calendar->pattern.count ||
            fail(error, ERROR_REFUSED, "the schedule can never land: %s",
-                calendar->rhythm.seconds ? "each of its slots falls on a closed day"
-                                         : "it has no slot before the year 2400");
+                calendar_is_elapsed(calendar) ? "each of its slots falls on a closed day"
+                                              : "it has no slot before the year 2400");
 }
 
 static bool read_request(const PreviewRequest *request, int64_t from_ms, struct listing *listing,
@@ -91,12 +84,8 @@ static bool read_request(const PreviewRequest *request, int64_t from_ms, struct 
         !read_time(calendar->zone, "after", request->after, &listing->after_ms, error))
         return false;
     listing->after_ms = MAX(listing->after_ms, from_ms);
-    listing->anchor.clock_s = calendar_anchor_s(calendar, from_ms);
-    if (*request->anchor &&
-        !calendar_anchor_parse(calendar, request->anchor, from_ms, &listing->anchor, error)) {
-        g_prefix_error(error, "anchor: ");
-        return false;
-    }
+    if (!calendar_anchor_parse(calendar, request->anchor, from_ms, &listing->anchor, error))
+        return blame("anchor", error);
     return check_has_slot(listing, from_ms, error);
 }
 
@@ -122,7 +111,7 @@ Preview *preview_series(Arena *arena, const Series *series, const Site *site, in
     struct listing listing = {
         .schedule = series->feed->schedule,
         .calendar = calendar_new(arena, series->feed->schedule, site, error),
-        .anchor = {series->anchor_s, series->anchor_is_slot},
+        .anchor = series_anchor(series),
         .after_ms = now_ms,
         .successes = series->successes,
         .count = MIN(count, PREVIEW_MAX_COUNT),

@@ -1,25 +1,53 @@
+/* Reads a schedule into a calendar, and changes one schedule by parts of another. */
 #include "scheduler/calendar/schedule.h"
+
+#include "proto/walk.h"
+#include "runtime/text.h"
+
+static bool read_spread(const char *text, int *spread_s, GError **error)
+{
+    struct interval window;
+    if (!interval_parse(text, &window, error))
+        return false;
+    int64_t minutes = window.every * (window.unit == UNIT_HOUR ? INT64_C(60) : 1);
+    if (!unit_is_short(window.unit) || minutes > DAY_MINUTES)
+        return fail(error, ERROR_INVALID, "give up to 24 hours, such as 30m or 2h");
+    *spread_s = (int)minutes * 60;
+    return true;
+}
+
+static bool read_delay(const char *text, struct interval *delay, GError **error)
+{
+    return interval_parse(text, delay, error) &&
+           ((delay->unit && delay->every >= 1 && delay->every <= EVERY_MAX) ||
+            fail(error, ERROR_INVALID, "give 1 to %d of a unit, such as \"14 days\"", EVERY_MAX));
+}
 
 static bool read_times(const Schedule *schedule, struct calendar *calendar, GError **error)
 {
-    calendar->at_s = AT_PARENTS_TIME;
-    if (*schedule->at && !time_parse(schedule->at, &calendar->at_s))
-        return fail(error, ERROR_INVALID, "at must be a time of day from 00:00 to 23:59");
-    calendar->end_day = LAST_DAY;
-    if (*schedule->end_date && !day_parse(schedule->end_date, &calendar->end_day, error)) {
-        g_prefix_error(error, "end_date: ");
-        return false;
-    }
+    if (*schedule->end_date && !day_parse(schedule->end_date, &calendar->end_day, error))
+        return blame("end_date", error);
+    if (*schedule->spread && !read_spread(schedule->spread, &calendar->spread_s, error))
+        return blame("spread", error);
+    if (*schedule->starts_after &&
+        !read_delay(schedule->starts_after, &calendar->starts_after, error))
+        return blame("starts_after", error);
     return true;
 }
 
 static bool read_options(const Schedule *schedule, struct calendar *calendar, GError **error)
 {
-    if (schedule->roll != ROLL_FORWARD && schedule->roll != ROLL_BACK)
-        return fail(error, ERROR_INVALID, "roll must be forward or back");
+    if ((unsigned)schedule->roll > ROLL_MODIFIED)
+        return fail(error, ERROR_INVALID, "roll must be forward, back or modified");
     if (schedule->missed != MISSED_RUN_ONE && schedule->missed != MISSED_SKIP)
         return fail(error, ERROR_INVALID, "missed must be run_one or skip");
-    calendar->rolls_back = schedule->roll == ROLL_BACK;
+    if (schedule->first != FIRST_INTERVAL && schedule->first != FIRST_NEXT)
+        return fail(error, ERROR_INVALID, "first must be interval or next");
+    calendar->roll = schedule->roll;
+    calendar->is_rule = *schedule->rrule || *schedule->cron;
+    calendar->takes_next = calendar->is_rule || schedule->first == FIRST_NEXT;
+    if (unit_is_short(schedule->unit))
+        calendar->step_s = schedule->every * (schedule->unit == UNIT_HOUR ? INT64_C(3600) : 60);
     return true;
 }
 
@@ -41,10 +69,15 @@ const struct calendar *calendar_new(Arena *arena, const Schedule *schedule, cons
         return NULL;
     }
     struct calendar *calendar = ARENA_ARRAY(arena, struct calendar, 1);
-    bool valid = rhythm_read(schedule, &calendar->rhythm, error) &&
-                 read_zone(schedule, site, calendar, error) &&
-                 read_times(schedule, calendar, error) && read_options(schedule, calendar, error) &&
-                 closed_read(arena, schedule, site, &calendar->closed, error);
+    *calendar = (struct calendar){.date_order = site ? site->date_order : DATE_ORDER_UNSPECIFIED,
+                                  .anchored = ARENA_ARRAY(arena, struct pattern, 1),
+                                  .end_day = LAST_DAY};
+    calendar->anchored->anchor_s = INT64_MIN;
+    bool valid =
+        read_zone(schedule, site, calendar, error) &&
+        pattern_read(schedule, calendar->zone, &calendar->pattern, &calendar->at_s, error) &&
+        read_times(schedule, calendar, error) && read_options(schedule, calendar, error) &&
+        closed_read(arena, schedule, site, &calendar->closed, error);
     return valid ? calendar : NULL;
 }
 
@@ -62,12 +95,116 @@ static bool has_open_day(const struct calendar *calendar, int64_t from_day, GErr
                 days->str);
 }
 
+/* A rule such as the 30th of February. What a rule takes from its anchor is left open. */
+static bool rule_can_match(const struct calendar *calendar)
+{
+    struct pattern pattern = calendar->pattern;
+    if (!calendar->is_rule || !pattern_names_days(&pattern))
+        return true;
+    pattern.every = 1;
+    pattern.count = 0;
+    pattern.last_s = INT64_MAX;
+    pattern_anchor(&pattern, 0);
+    return pattern_next_day(&pattern, 0, LAST_DAY) <= LAST_DAY;
+}
+
 bool calendar_can_run(const struct calendar *calendar, GError **error)
 {
-    return has_open_day(calendar, 0, error);
+    return has_open_day(calendar, 0, error) &&
+           (rule_can_match(calendar) ||
+            fail(error, ERROR_REFUSED, "the schedule can never land: no day fits its rule"));
 }
 
 bool calendar_can_run_after(const struct calendar *calendar, int64_t now_ms, GError **error)
 {
     return has_open_day(calendar, day_of(zone_clock_s(calendar->zone, now_ms)) + 1, error);
+}
+
+const struct pattern *calendar_pattern(const struct calendar *calendar, int64_t anchor_s)
+{
+    if (calendar->anchored->anchor_s != anchor_s) {
+        *calendar->anchored = calendar->pattern;
+        pattern_anchor(calendar->anchored, anchor_s);
+    }
+    return calendar->anchored;
+}
+
+uint32_t schedule_part(const char *name)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(&schedule__descriptor, name);
+    return field ? 1U << field->id : 0;
+}
+
+uint32_t schedule_parts_set(const Schedule *schedule)
+{
+    uint32_t parts = 0;
+    for (unsigned i = 0; i < schedule__descriptor.n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &schedule__descriptor.fields[i];
+        struct field_values values = field_values_of(schedule, field);
+        bool is_set = values.count > 0;
+        if (!field_is_list(field) && field->type == PROTOBUF_C_TYPE_STRING)
+            is_set = **(char *const *)values.first != '\0';
+        else if (!field_is_list(field) && field->type != PROTOBUF_C_TYPE_MESSAGE)
+            is_set = *(const uint32_t *)values.first != 0;
+        parts |= (uint32_t)is_set << field->id;
+    }
+    return parts;
+}
+
+static bool counts_months(Unit unit)
+{
+    return unit == UNIT_MONTH || unit == UNIT_YEAR;
+}
+
+/* Clears the parts of `schedule` that the new ones replace. */
+static void make_way(Schedule *schedule, const Schedule *change, uint32_t parts)
+{
+    parts &= schedule_parts_set(change);
+    bool is_rule = parts & (schedule_part("rrule") | schedule_part("cron"));
+    bool has_unit = parts & schedule_part("unit");
+    if (is_rule || has_unit) {
+        schedule->rrule = schedule->cron = "";
+        schedule->every = is_rule ? 0 : MAX(schedule->every, 1);
+        if (is_rule || (change->unit != schedule->unit &&
+                        !(counts_months(change->unit) && counts_months(schedule->unit))))
+            schedule->on = "";
+        schedule->unit = UNIT_UNSPECIFIED;
+    }
+    if (parts & schedule_part("cron"))
+        schedule->at = "";
+    if (parts & schedule_part("max_successes"))
+        schedule->max_successes_field = "";
+}
+
+Schedule *schedule_change(Arena *arena, const Schedule *base, const Schedule *change,
+                          uint32_t parts)
+{
+    Schedule *schedule = ARENA_COPY(arena, base);
+    if (parts)
+        make_way(schedule, change, parts);
+    for (unsigned i = 0; parts && i < schedule__descriptor.n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &schedule__descriptor.fields[i];
+        if (!(parts >> field->id & 1U))
+            continue;
+        memcpy(G_STRUCT_MEMBER_P(schedule, field->offset), G_STRUCT_MEMBER_P(change, field->offset),
+               field_is_list(field) ? sizeof(void *) : field_value_size(field));
+        if (field_is_list(field))
+            G_STRUCT_MEMBER(size_t, schedule, field->quantifier_offset) =
+                G_STRUCT_MEMBER(size_t, change, field->quantifier_offset);
+    }
+    return schedule;
+}
+
+bool schedule_set_weekdays(Arena *arena, Schedule *schedule, const char *text, GError **error)
+{
+    unsigned open = 0;
+    if (!weekdays_parse(text, &open, error))
+        return false;
+    schedule->weekdays = ARENA_ARRAY(arena, Weekday, 7);
+    schedule->n_weekdays = 0;
+    for (int day = 0; day < 7; day++)
+        if (open >> day & 1U)
+            schedule->weekdays[schedule->n_weekdays++] = WEEKDAY_MON + day;
+    return true;
 }

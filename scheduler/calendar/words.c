@@ -5,39 +5,104 @@
 
 #include <string.h>
 
-enum { CLOSED_SHOWN = 4 };
+enum { CLOSED_SHOWN = 4, TIMES_SHOWN = 6 };
 
-static void append_ordinal(GString *out, int number)
+/* Puts commas between a list's items, and "and" before the last. */
+static GString *next_item(GString *out, int *index, int count)
+{
+    ++*index;
+    return g_string_append(out, *index == 1 ? "" : *index == count ? " and " : ", ");
+}
+
+/* "the 3rd", "the last" or "the 3rd last". */
+static void append_place(GString *out, int place)
 {
     static const char *const endings[] = {"th", "st", "nd", "rd"};
-    bool irregular = number % 10 < 4 && number / 10 != 1;
-    g_string_append_printf(out, "the %d%s", number, endings[irregular ? number % 10 : 0]);
+    int number = ABS(place);
+    bool irregular = number % 10 < 4 && number % 100 / 10 != 1;
+    g_string_append(out, "the");
+    if (place != -1)
+        g_string_append_printf(out, " %d%s", number, endings[irregular ? number % 10 : 0]);
+    if (place < 0)
+        g_string_append(out, " last");
 }
 
-static void append_every(GString *out, const Schedule *schedule)
+/* A set's members with those that count from the end last. */
+static int member_after(const struct set *set, int member)
 {
-    const char *unit = codec_enum_word(&unit__descriptor, schedule->unit);
-    if (schedule->every == 1)
+    int next = set_next(set, member + 1);
+    return member >= 0 && next == SET_END ? set_next(set, SET_LOW) : next;
+}
+
+static int first_member(const struct set *set)
+{
+    return set_has(set, 0) ? 0 : member_after(set, 0);
+}
+
+static void append_places(GString *out, const char *lead, const struct set *set, const char *tail)
+{
+    if (!set->count)
+        return;
+    g_string_append(out, lead);
+    for (int index = 0, place = first_member(set); index < set->count;
+         place = member_after(set, place))
+        append_place(next_item(out, &index, set->count), place);
+    g_string_append(out, tail);
+}
+
+static void append_days(GString *out, const struct pattern *pattern)
+{
+    const struct set *days = &pattern->month_days, *weekdays = &pattern->weekdays;
+    append_places(out, " on ", days, set_next(days, SET_LOW) < 0 ? " day" : "");
+    if (weekdays->count)
+        g_string_append(out, !days->count          ? " on "
+                             : pattern->either_day ? " and on "
+                                                   : " if it is ");
+    for (int index = 0, member = first_member(weekdays); index < weekdays->count;
+         member = member_after(weekdays, member)) {
+        int place = (int)floor_divide(member, 7);
+        next_item(out, &index, weekdays->count);
+        if (place)
+            append_place(out, place);
+        g_string_append_printf(out, "%s%s", place ? " " : "", weekday_names[member - place * 7]);
+    }
+    append_places(out, " on ", &pattern->year_days, " day of the year");
+    append_places(out, " in ", &pattern->weeks, " week");
+    if (pattern->months.count)
+        g_string_append(out, days->count || weekdays->count ? " of " : " in ");
+    int index = 0;
+    FOR_EACH_MEMBER (month, &pattern->months)
+        g_string_append(next_item(out, &index, pattern->months.count), month_names[month - 1]);
+}
+
+static void append_every(GString *out, const struct pattern *pattern)
+{
+    bool by_cycle = pattern->every == 1 && pattern->unit == UNIT_DAY;
+    const char *unit = codec_enum_word(&unit__descriptor,
+                                       (int)(by_cycle ? pattern_cycle(pattern) : pattern->unit));
+    if (pattern->every == 1)
         g_string_append_printf(out, "every %s", unit);
     else
-        g_string_append_printf(out, "every %u %ss", schedule->every, unit);
+        g_string_append_printf(out, "every %d %ss", pattern->every, unit);
 }
 
-/* `anchor_day` is 0 if it is not known. */
-static void append_day_of_month(GString *out, const struct rhythm *rhythm, int anchor_day)
+static void append_times(GString *out, const struct pattern *pattern)
 {
-    int day = rhythm->on_day ? rhythm->on_day : anchor_day;
-    if (!day && !rhythm->on_week)
+    const struct set *times = &pattern->times;
+    int index = 0;
+    if (times->count <= TIMES_SHOWN && !unit_is_short(pattern->unit)) {
+        g_string_append(out, " at ");
+        FOR_EACH_MEMBER (minute, times)
+            time_append(next_item(out, &index, times->count), minute * 60 + pattern->second);
         return;
-    g_string_append(out, " on ");
-    if (rhythm->on_week == LAST_WEEK || day == ON_LAST_DAY)
-        g_string_append(out, "the last");
-    else
-        append_ordinal(out, rhythm->on_week ? rhythm->on_week : day);
-    if (rhythm->on_week)
-        g_string_append_printf(out, " %s", weekday_names[rhythm->on_weekday]);
-    else if (day == ON_LAST_DAY)
-        g_string_append(out, " day");
+    }
+    int last = 0;
+    FOR_EACH_MEMBER (minute, times)
+        last = minute;
+    if (!unit_is_short(pattern->unit))
+        g_string_append_printf(out, " at %d times", times->count);
+    time_append(g_string_append(out, " from "), set_next(times, 0) * INT64_C(60));
+    time_append(g_string_append(out, " to "), last * INT64_C(60));
 }
 
 /* America/New_York is "New York time". */
@@ -53,42 +118,57 @@ static void append_zone(GString *out, const struct zone *zone)
     g_string_append_printf(out, " %s time", place);
 }
 
-static void append_anchored(GString *out, const Schedule *schedule, const struct calendar *calendar,
-                            int64_t anchor_s)
+static void append_anchored(GString *out, const struct calendar *calendar, int64_t anchor_s)
 {
-    if (calendar->rhythm.seconds) {
+    if (calendar_is_elapsed(calendar)) {
         g_autofree char *start =
             zone_format(calendar->zone, calendar_instant_ms(calendar, anchor_s));
         g_string_append_printf(out, " from %s", start);
         return;
     }
-    struct date date = date_from_days(day_of(anchor_s));
-    if (schedule->unit == UNIT_WEEK)
-        g_string_append_printf(out, " on %s", weekday_names[weekday_of(day_of(anchor_s))]);
-    if (calendar->rhythm.months)
-        append_day_of_month(out, &calendar->rhythm, date.day);
-    if (schedule->unit == UNIT_YEAR)
-        g_string_append_printf(out, " of %s", month_names[date.month - 1]);
-    g_string_append(out, " at ");
-    time_append(out, anchor_s);
+    const struct pattern *pattern = calendar_pattern(calendar, anchor_s);
+    append_days(out, pattern);
+    append_times(out, pattern);
     append_zone(out, calendar->zone);
 }
 
 static void append_unanchored(GString *out, const Schedule *schedule,
                               const struct calendar *calendar)
 {
-    append_day_of_month(out, &calendar->rhythm, 0);
-    if (calendar->at_s == AT_PARENTS_TIME) {
+    const struct pattern *pattern = &calendar->pattern;
+    append_days(out, pattern);
+    if (calendar->at_s == NO_TIME && !(pattern->hours && pattern->minutes)) {
         g_string_append(out, " in");
+    } else if (calendar_is_elapsed(calendar)) {
+        time_append(g_string_append(out, " from "), calendar->at_s);
     } else {
-        g_string_append(out, calendar->rhythm.seconds ? " from " : " at ");
-        time_append(out, calendar->at_s);
+        append_times(out, calendar_pattern(calendar, calendar->at_s % DAY_S));
     }
     append_zone(out, calendar->zone);
+    struct interval delay = calendar->starts_after;
     if (*schedule->anchor_field)
         g_string_append_printf(out, ", counted from the date in field %s", schedule->anchor_field);
+    else if (delay.every)
+        g_string_append_printf(out, ", starting %d %s%s after the submission", delay.every,
+                               codec_enum_word(&unit__descriptor, (int)delay.unit),
+                               delay.every == 1 ? "" : "s");
     else
-        g_string_append(out, ", counted from the submission");
+        g_string_append(out, calendar->takes_next ? ", from the first match after the submission"
+                                                  : ", counted from the submission");
+}
+
+/* "; takes at from field 8 and timezone from field 9" */
+static void append_from_fields(GString *out, const FromFields *fields)
+{
+    const char *lead = "; takes ";
+    for (unsigned i = 0; fields && i < from_fields__descriptor.n_fields; i++) {
+        const ProtobufCFieldDescriptor *part = &from_fields__descriptor.fields[i];
+        const char *field = G_STRUCT_MEMBER(char *, fields, part->offset);
+        if (*field) {
+            g_string_append_printf(out, "%s%s from field %s", lead, part->name, field);
+            lead = ", ";
+        }
+    }
 }
 
 /* "Mon to Wed, Fri" */
@@ -122,15 +202,22 @@ static void append_closed(GString *out, const Schedule *schedule, const struct c
         g_string_append_printf(out, "%s%s", i == 0 ? "; except " : ", ", schedule->except[i]);
     if (schedule->n_except > CLOSED_SHOWN)
         g_string_append_printf(out, " and %zu more", schedule->n_except - CLOSED_SHOWN);
-    if (calendar->rhythm.seconds)
+    if (unit_is_short(calendar->pattern.unit))
         g_string_append(out, "; drops runs on closed days");
     else
-        g_string_append_printf(out, "; moves %s from closed days",
-                               calendar->rolls_back ? "back" : "forward");
+        g_string_append_printf(out, "; moves %s from closed days%s",
+                               calendar->roll == ROLL_BACK ? "back" : "forward",
+                               calendar->roll == ROLL_MODIFIED ? ", or back at a month's end" : "");
 }
 
 static void append_end(GString *out, const Schedule *schedule, const struct calendar *calendar)
 {
+    const struct pattern *pattern = &calendar->pattern;
+    if (pattern->count)
+        g_string_append_printf(out, "; has %d slot%s from the anchor on", pattern->count,
+                               pattern->count == 1 ? "" : "s");
+    if (pattern->last_s != INT64_MAX)
+        day_append(g_string_append(out, "; has slots until "), day_of(pattern->last_s));
     const char *lead = "; ends";
     if (schedule->max_successes > 0)
         g_string_append_printf(out, "%s after %u success%s", lead, schedule->max_successes,
@@ -150,11 +237,15 @@ char *words_schedule(Arena *arena, const Schedule *schedule, const struct calend
                      const struct anchor *anchor)
 {
     g_autoptr(GString) out = g_string_new(NULL);
-    append_every(out, schedule);
+    append_every(out, &calendar->pattern);
     if (anchor)
-        append_anchored(out, schedule, calendar, anchor->clock_s);
+        append_anchored(out, calendar, anchor->clock_s);
     else
         append_unanchored(out, schedule, calendar);
+    append_places(out, "; takes ", &calendar->pattern.positions, " of each period's matches");
+    append_from_fields(out, anchor ? NULL : schedule->from_fields);
+    if (calendar->spread_s)
+        g_string_append_printf(out, "; spread over %d minutes", calendar->spread_s / 60);
     append_closed(out, schedule, calendar);
     append_end(out, schedule, calendar);
     g_string_append(out, schedule->missed == MISSED_SKIP ? "; skips missed runs"
@@ -167,18 +258,17 @@ static GString *next_remark(GString *out)
     return out->len > 0 ? g_string_append(out, "; ") : out;
 }
 
-static void remark_on_date(GString *out, const struct rhythm *rhythm, struct anchor anchor,
+static void remark_on_date(GString *out, const struct calendar *calendar, struct anchor anchor,
                            const Slot *slot)
 {
-    int64_t anchor_day = day_of(anchor.clock_s);
     int64_t day = day_of(slot->clock_s);
-    /* If the day has a slot of its own, other slots that rolled to it are not mentioned. */
-    int64_t nominal_day =
-        rhythm_next_day(rhythm, anchor_day, day) == day ? day : day - slot->moved_days;
-    int wanted = rhythm->on_day ? rhythm->on_day : date_from_days(anchor_day).day;
-    if (rhythm->months && !rhythm->on_week && wanted != ON_LAST_DAY && nominal_day != anchor_day &&
-        date_from_days(nominal_day).day < wanted) {
-        append_ordinal(out, wanted);
+    int64_t nominal_day = day_of(calendar_nominal_s(calendar, anchor, slot));
+    const struct pattern *pattern = calendar_pattern(calendar, anchor.clock_s);
+    int in_month = date_from_days(nominal_day).day;
+    int wanted = set_next(&pattern->month_days, in_month);
+    if (pattern->clamps && wanted > in_month && wanted < SET_END &&
+        date_from_days(nominal_day + 1).day == 1 && nominal_day != day_of(anchor.clock_s)) {
+        append_place(out, wanted);
         g_string_append(out, ", clamped");
     }
     if (nominal_day != day) {
@@ -205,9 +295,32 @@ char *words_remark(Arena *arena, const struct calendar *calendar, struct anchor 
                    const Slot *slot)
 {
     g_autoptr(GString) out = g_string_new(NULL);
-    if (!calendar->rhythm.seconds) {
-        remark_on_date(out, &calendar->rhythm, anchor, slot);
+    if (!calendar_is_elapsed(calendar)) {
+        remark_on_date(out, calendar, anchor, slot);
         remark_on_time(out, calendar->zone, slot->clock_s);
     }
     return arena_strdup(arena, out->str);
+}
+
+size_t words_warnings(Arena *arena, const struct calendar *calendar, char ***warnings)
+{
+    const struct pattern *pattern = &calendar->pattern;
+    unsigned open = calendar->closed.open_weekdays;
+    char **next = *warnings = ARENA_ARRAY(arena, char *, 4);
+    if (zone_is_fixed(calendar->zone))
+        *next++ = arena_printf(arena,
+                               "%s is a fixed offset, which cannot follow daylight saving; a name "
+                               "such as America/New_York can",
+                               zone_name(calendar->zone));
+    if (calendar->roll != ROLL_FORWARD && unit_is_short(pattern->unit))
+        *next++ = "roll has no effect on hours and minutes: slots on closed days are dropped";
+    if (pattern->unit == UNIT_WEEK && !pattern_names_days(pattern) && open != EVERY_WEEKDAY &&
+        __builtin_popcount(open) > 1)
+        *next++ = "this runs on one day of the week, since weekdays only says which days are open; "
+                  "to run on each of them, name them in on, as in --on mon,wed,fri";
+    if (pattern->hours && !pattern->minutes && pattern->unit != UNIT_MINUTE &&
+        calendar->at_s == NO_TIME)
+        *next++ = "BYHOUR without BYMINUTE keeps the minute of the submission; for the full hour, "
+                  "add BYMINUTE=0;BYSECOND=0";
+    return (size_t)(next - *warnings);
 }

@@ -11,3 +11,6 @@ char *words_schedule(Arena *arena, const Schedule *schedule, const struct calend
 /* Why a slot is not where one might expect it, such as "the 31st, clamped". Mostly "". */
 char *words_remark(Arena *arena, const struct calendar *calendar, struct anchor anchor,
                    const Slot *slot);
+
+/* What may surprise whoever wrote the schedule. Returns how many there are. */
+size_t words_warnings(Arena *arena, const struct calendar *calendar, char ***warnings);

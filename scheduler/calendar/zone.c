@@ -124,9 +124,33 @@ static void tzdb_free(struct tzdb *database)
     g_free(database);
 }
 
-/* People often give the city alone. */
+/* Abbreviations and Windows' names that mean one zone. CST, IST and BST each mean several. */
+static const char *const other_names[][2] = {
+    {"PST", "America/Los_Angeles"},
+    {"PDT", "America/Los_Angeles"},
+    {"MDT", "America/Denver"},
+    {"EDT", "America/New_York"},
+    {"JST", "Asia/Tokyo"},
+    {"Pacific Standard Time", "America/Los_Angeles"},
+    {"Mountain Standard Time", "America/Denver"},
+    {"Central Standard Time", "America/Chicago"},
+    {"Eastern Standard Time", "America/New_York"},
+    {"GMT Standard Time", "Europe/London"},
+    {"W. Europe Standard Time", "Europe/Berlin"},
+    {"Romance Standard Time", "Europe/Paris"},
+    {"India Standard Time", "Asia/Kolkata"},
+    {"China Standard Time", "Asia/Shanghai"},
+    {"Tokyo Standard Time", "Asia/Tokyo"},
+    {"AUS Eastern Standard Time", "Australia/Sydney"},
+};
+
+/* People often give the city alone. Otherwise only a name with a region is taken for a slip of the
+ * hand: PST is one letter from EST, and three hours. */
 static char *suggest_name(const struct tzdb *database, const char *name)
 {
+    for (size_t i = 0; i < G_N_ELEMENTS(other_names); i++)
+        if (g_ascii_strcasecmp(name, other_names[i][0]) == 0)
+            return text_suggest(other_names[i][1], &other_names[i][1], 1);
     guint count = 0;
     g_autofree const char **names =
         (const char **)g_hash_table_get_keys_as_array(database->entries, &count);
@@ -136,7 +160,8 @@ static char *suggest_name(const struct tzdb *database, const char *name)
         if (slash && g_ascii_strcasecmp(slash + 1, city) == 0)
             return text_suggest(names[i], &names[i], 1);
     }
-    return text_suggest(name, names, count);
+    return text_suggest(name, names,
+                        strchr(name, '/') && !strpbrk(name, "+0123456789") ? count : 0);
 }
 
 static struct tzdb_entry *tzdb_find(const struct tzdb *database, const char *name, GError **error)
@@ -259,8 +284,12 @@ static const struct zone *zone_find_fixed(const char *text, GError **error)
 
 const struct zone *zone_find(const char *name, GError **error)
 {
-    if (name[0] == '+' || name[0] == '-')
-        return zone_find_fixed(name, error);
+    /* GMT+2 is two hours east, as people mean it. Only the database's Etc/GMT+2 is west. */
+    const char *offset = name;
+    if (scan_word(&offset, "UTC") || scan_word(&offset, "GMT"))
+        scan_spaces(&offset);
+    if ((*offset == '+' || *offset == '-') && (offset == name || strcmp(offset + 1, "0") != 0))
+        return zone_find_fixed(offset, error);
     const struct tzdb *database = database_get();
     struct tzdb_entry *entry = tzdb_find(database, name, error);
     if (!entry)

@@ -79,11 +79,6 @@ int64_t series_due_ms(const Series *series)
     return series->target ? series->target->target_ms : series->resume_ms;
 }
 
-struct anchor series_anchor(const Series *series)
-{
-    return (struct anchor){series->anchor_s, series->anchor_is_slot};
-}
-
 bool schedule_is_elapsed(const Schedule *schedule)
 {
     return schedule->unit == UNIT_HOUR || schedule->unit == UNIT_MINUTE;
@@ -163,7 +158,8 @@ void series_reopen(struct series_context *context, Cause cause, int64_t as_of_ms
 void series_use_slot(struct series_context *context, const Slot *slot)
 {
     Series *series = context->series;
-    if (!series->used || series->used->target_ms < slot->target_ms)
+    if (!series->used || series->used->target_ms < slot->target_ms ||
+        (slot->moved_once && series->used->clock_s < slot->clock_s))
         series->used = ARENA_COPY(context->arena, slot);
 }
 
@@ -445,16 +441,6 @@ void series_stop_without_room(struct series_context *context)
         suspend(context, STATUS_STOPPED, CAUSE_LIMIT_IN_DOUBT);
 }
 
-/* A target that keeps its date, and whose instant follows its local time. */
-static Slot retime(const struct series_context *context, const Slot *target)
-{
-    Slot retimed = *target;
-    /* A move may have chosen the second reading of a repeated time. */
-    if (calendar_clock_s(context->calendar, target->target_ms) != target->clock_s)
-        retimed.target_ms = calendar_instant_ms(context->calendar, target->clock_s);
-    return retimed;
-}
-
 void series_correct(struct series_context *context)
 {
     Series *series = context->series;
@@ -464,7 +450,7 @@ void series_correct(struct series_context *context)
                                     : context->is_claimed && target->target_ms <= context->now_ms))
         return;
 
-    Slot revised = retime(context, target);
+    Slot revised = calendar_retime(context->calendar, series_anchor(series), target);
     bool ahead = !series->moved && target->target_ms > context->now_ms;
     if (ahead && !calendar_revise(context->calendar, series_anchor(series), context->now_ms,
                                   series->used, target, &revised)) {

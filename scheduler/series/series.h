@@ -85,8 +85,6 @@ void series_sweep(struct series_context *context, int64_t grace_ms);
 
 /* The rest are the small steps that the rules in this folder are made of. */
 
-struct anchor series_anchor(const Series *series);
-
 /* Hours and minutes, whose clock is UTC. */
 bool schedule_is_elapsed(const Schedule *schedule);
 

@@ -10,7 +10,7 @@
 enum { CLOCK_TOLERANCE_MS = 5 * 60 * 1000 };
 
 /* A schedule with its calendar. Only here do two of them meet, each with a clock of its own. */
-struct timing {
+struct own_schedule {
     const Schedule *schedule;
     const struct calendar *calendar;
 };
@@ -46,7 +46,7 @@ static bool read_limit(Arena *arena, Schedule *schedule, struct values values, G
 /* The feed's schedule with all that depends on the site or the parent filled in. `old` is the
  * schedule that it replaces, if any: a limit that was read from a field is read only once. */
 static bool own_timing(const struct series_context *context, const Feed *feed, struct values values,
-                       const Schedule *old, struct timing *timing, GError **error)
+                       const Schedule *old, struct own_schedule *timing, GError **error)
 {
     Schedule *schedule = ARENA_COPY(context->arena, feed->schedule);
     timing->schedule = schedule;
@@ -62,16 +62,12 @@ static bool own_timing(const struct series_context *context, const Feed *feed, s
     return true;
 }
 
-static bool choose_anchor(Arena *arena, struct timing timing, const struct start *start,
+static bool choose_anchor(Arena *arena, struct own_schedule timing, const struct start *start,
                           struct anchor *anchor, GError **error)
 {
     const char *field = timing.schedule->anchor_field;
     const char *text = start->anchor;
-    if (!text[0] && !field[0]) {
-        anchor->clock_s = calendar_anchor_s(timing.calendar, start->submitted_ms);
-        return true;
-    }
-    if (text[0])
+    if (text[0] || !field[0])
         return calendar_anchor_parse(timing.calendar, text, start->submitted_ms, anchor, error);
     if (calendar_anchor_parse(timing.calendar, field_text(arena, start->values, field),
                               start->submitted_ms, anchor, error))
@@ -83,7 +79,7 @@ static bool choose_anchor(Arena *arena, struct timing timing, const struct start
 bool series_start(struct series_context *context, const SavedFeed *feed, const struct start *start,
                   GError **error)
 {
-    struct timing timing;
+    struct own_schedule timing;
     struct anchor anchor = {0};
     if (!own_timing(context, feed->feed, start->values, NULL, &timing, error) ||
         !choose_anchor(context->arena, timing, start, &anchor, error))
@@ -92,6 +88,7 @@ bool series_start(struct series_context *context, const SavedFeed *feed, const s
     Series *series = ARENA_NEW(context->arena, Series, SERIES__INIT);
     series->anchor_s = anchor.clock_s;
     series->anchor_is_slot = anchor.is_slot;
+    series->from_s = anchor.from_s;
     series->feed = ARENA_COPY(context->arena, feed->feed);
     series->feed->feed = "";
     series->feed->start_condition = NULL;
@@ -133,8 +130,8 @@ bool series_submit(struct series_context *context, const SavedFeed *feed, const 
     return true;
 }
 
-static int64_t applied_anchor_s(const struct series_context *context, struct timing old,
-                                struct timing new)
+static int64_t applied_anchor_s(const struct series_context *context, struct own_schedule old,
+                                struct own_schedule new)
 {
     const Series *series = context->series;
     int64_t local_s = calendar_to_local_s(old.calendar, series->anchor_s);
@@ -152,7 +149,8 @@ static int64_t applied_anchor_s(const struct series_context *context, struct tim
 
 /* A used slot on the new clock. For days and longer it takes up its whole date, and the date that
  * it was moved back from, so that the new schedule cannot bill either again. */
-static Slot *applied_used(Arena *arena, const Slot *used, struct timing old, struct timing new)
+static Slot *applied_used(Arena *arena, const Slot *used, struct own_schedule old,
+                          struct own_schedule new)
 {
     Slot *slot = ARENA_NEW(arena, Slot, SLOT__INIT);
     int64_t last_day =
@@ -169,8 +167,8 @@ bool series_apply(struct series_context *context, const SavedFeed *feed, GError 
     struct values values = {0};
     if (context->parent)
         values = (struct values){context->parent->values, context->parent->n_values};
-    struct timing old = {series->feed->schedule, context->calendar};
-    struct timing new;
+    struct own_schedule old = {series->feed->schedule, context->calendar};
+    struct own_schedule new;
     if (!own_timing(context, feed->feed, values, old.schedule, &new, error))
         return false;
 

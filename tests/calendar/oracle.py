@@ -6,7 +6,7 @@ It counts every slot from the anchor, walks over closed days one by one, and ask
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from itertools import count
+from itertools import count, groupby
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -28,6 +28,10 @@ class Schedule:
     on: str = ""
     roll: str = "forward"
     closed: tuple[str, ...] = ()
+    first: str = "interval"
+    starts_after: str = ""
+    rrule: str = ""
+    cron: str = ""
 
     def as_json(self) -> dict[str, Any]:
         fields = asdict(self)
@@ -43,13 +47,18 @@ class Schedule:
         return offset
 
     @property
+    def times(self) -> list[time]:
+        return sorted(time.fromisoformat(at) for at in self.at.split(",") if at)
+
+    @property
     def last_date(self) -> date:
         return date.fromisoformat(self.end_date or "2399-12-31")
 
     def is_open(self, day: date) -> bool:
         text = day.isoformat()
         return WEEKDAYS[day.weekday()] in self.weekdays and not any(
-            entry[:10] <= text <= entry[-10:] for entry in self.closed
+            entry == text[5:] if len(entry) == 5 else entry[:10] <= text <= entry[-10:]
+            for entry in self.closed
         )
 
 
@@ -74,29 +83,70 @@ def _day_in_month(year: int, month: int, on: str) -> date:
     place, _, kind = on.partition(" ")
     if kind in WEEKDAYS:
         days = [day for day in days if WEEKDAYS[day.weekday()] == kind]
-    return days[-1] if place == "last" else days[: int(place.rstrip("stndrh"))][-1]
+    number = -1 if place == "last" else int(place.rstrip("stndrh"))
+    return days[number:][0] if number < 0 else days[:number][-1]
 
 
-def _nominal_dates(schedule: Schedule, anchor: date) -> Iterator[date]:
+def _period_dates(schedule: Schedule, anchor: date, units: int) -> set[date]:
+    """The dates of the period that lies so many units after the anchor's."""
+    if schedule.unit == "day":
+        return {anchor + units * DAY}
+    if schedule.unit == "week":
+        monday = anchor + (7 * units - anchor.weekday()) * DAY
+        names = (schedule.on or WEEKDAYS[anchor.weekday()]).split(",")
+        return {monday + WEEKDAYS.index(name) * DAY for name in names}
+    years, month = divmod(anchor.month - 1 + units * (12 if schedule.unit == "year" else 1), 12)
+    ons = (schedule.on or str(anchor.day)).split(",")
+    return {_day_in_month(anchor.year + years, month + 1, on) for on in ons}
+
+
+def _nominal_dates(schedule: Schedule, anchor: date, is_slot: bool) -> Iterator[date]:
+    own = sorted(day for day in _period_dates(schedule, anchor, 0) if day >= anchor)
+    if is_slot:
+        yield anchor
+    if "," in schedule.on if is_slot else schedule.first == "next":
+        yield from own
     for units in count(schedule.every, schedule.every):
-        if schedule.unit in ("day", "week"):
-            yield anchor + units * (7 if schedule.unit == "week" else 1) * DAY
-        else:
-            years, month = divmod(
-                anchor.month - 1 + units * (12 if schedule.unit == "year" else 1), 12
-            )
-            yield _day_in_month(anchor.year + years, month + 1, schedule.on or str(anchor.day))
+        yield from sorted(_period_dates(schedule, anchor, units))
 
 
-def _dated_slots(schedule: Schedule, anchor: datetime, is_slot: bool) -> Iterator[datetime]:
-    dates = _nominal_dates(schedule, anchor.date())
-    for number in count(0 if is_slot else 1):
-        day = next(dates) if number else anchor.date()
-        while not schedule.is_open(day):
-            day += -DAY if schedule.roll == "back" else DAY
+def _open_day(schedule: Schedule, day: date, step: timedelta) -> date:
+    while not schedule.is_open(day):
+        day += step
+    return day
+
+
+def rolled(schedule: Schedule, day: date) -> date:
+    later = _open_day(schedule, day, DAY)
+    leaves_month = (later.year, later.month) != (day.year, day.month)
+    back = schedule.roll == "back" or (schedule.roll == "modified" and leaves_month)
+    return _open_day(schedule, day, -DAY) if back or day <= schedule.last_date < later else later
+
+
+def _dated_slots(
+    schedule: Schedule, anchor: datetime, is_slot: bool, submitted: datetime
+) -> Iterator[datetime]:
+    times = schedule.times or [anchor.time()]
+    takes_next = schedule.first == "next"
+    start_day = _open_day(schedule, anchor.date(), DAY)
+    start_is_lost = (
+        (is_slot or takes_next)
+        and datetime.combine(rolled(schedule, anchor.date()), anchor.time()) <= submitted < anchor
+        and start_day <= schedule.last_date
+    )
+
+    def run_day(day: date) -> date:
+        return start_day if start_is_lost and day <= start_day else rolled(schedule, day)
+
+    for day, nominals in groupby(_nominal_dates(schedule, anchor.date(), is_slot), run_day):
         if day > schedule.last_date:
             return
-        yield first_instant(datetime.combine(day, anchor.time()), schedule.zone)
+        last = max(nominals)
+        for at in times:
+            if takes_next and datetime.combine(last, at) <= submitted:
+                continue
+            if takes_next or is_slot or day >= anchor.date():
+                yield first_instant(datetime.combine(day, at), schedule.zone)
 
 
 def _elapsed_slots(schedule: Schedule, anchor: datetime, is_slot: bool) -> Iterator[datetime]:
@@ -118,14 +168,16 @@ def targets(
     """The targets in UTC of a parent submitted then. `anchor_date` is its date field's value."""
     submitted = submitted.astimezone(UTC)
     own = reading(submitted.replace(microsecond=0), schedule.zone)
-    time_of_day = time.fromisoformat(schedule.at) if schedule.at else own.time()
+    time_of_day = schedule.times[0] if schedule.at else own.time()
+    if schedule.starts_after and not anchor_date:
+        anchor_date = own.date() + int(schedule.starts_after.removesuffix(" days")) * DAY
     anchor = datetime.combine(anchor_date or own.date(), time_of_day)
     start = first_instant(anchor, schedule.zone)
     is_slot = anchor_date is not None and start > submitted
     if schedule.unit not in ("hour", "minute"):
-        slots = _dated_slots(schedule, anchor, is_slot)
+        slots = _dated_slots(schedule, anchor, is_slot and schedule.first != "next", own)
     elif schedule.at or anchor_date:
-        slots = _elapsed_slots(schedule, start, is_slot)
+        slots = _elapsed_slots(schedule, start, is_slot or schedule.first == "next")
     else:
         slots = _elapsed_slots(schedule, submitted.replace(microsecond=0), is_slot)
 

@@ -24,6 +24,7 @@ ODD_ZONES = ["Europe/Dublin", "Australia/Lord_Howe", "America/Nuuk", "America/Sa
 ODD_ZONES += ["Africa/Casablanca", "America/St_Johns", "Pacific/Apia", "Asia/Gaza", "Africa/Cairo"]
 PLACES = {"1st": 1, "2nd": 2, "3rd": 3, "4th": 4, "last": -1}
 ONS = ["last day", *map(str, range(1, 32)), *(f"{p} {w}" for p in PLACES for w in WEEKDAYS)]
+DISTINCT_ONS = [*ONS, *map(str, range(-31, -1))]
 
 
 @dataclass
@@ -121,7 +122,8 @@ def test_slim_zone_files_agree_too(slim_zones):
 def random_closed(random, start, span_days):
     for _ in range(random.choice([0, 0, 1, 3, 8])):
         first = start + random.randint(-3, span_days) * DAY
-        yield random.choice([f"{first}", f"{first}..{first + random.randint(0, 45) * DAY}"])
+        last = first + random.randint(0, 45) * DAY
+        yield random.choice([f"{first}", f"{first}..{last}", f"{first:%m-%d}"])
 
 
 def random_case(random):
@@ -136,15 +138,22 @@ def random_case(random):
     def maybe(value, otherwise=None):
         return value if random.random() < 0.4 else otherwise
 
+    def several(items):
+        return ",".join(random.sample(items, random.choice([1, 1, 2, 3])))
+
+    times = [f"{hour:02}:{minute:02}" for hour in (0, 1, 2, 9, 23) for minute in (0, 30)]
+    days = {"week": WEEKDAYS, "month": DISTINCT_ONS, "year": DISTINCT_ONS}.get(unit)
     schedule = Schedule(
         every,
         unit,
         random.choice([*ODD_ZONES, "-03:30", "+14:00", "UTC", random.choice(ZONES)]),
-        at=maybe("", f"{random.choice([0, 1, 2, 9, 23]):02}:{random.choice([0, 30]):02}"),
+        at=maybe("", random.choice(times) if unit_days[unit] < 1 else several(times)),
         weekdays=maybe(tuple(random.sample(WEEKDAYS, random.randint(1, 6))), WEEKDAYS),
         end_date=maybe(f"{start + random.randint(-1, span) * DAY}", ""),
-        on=maybe(random.choice(ONS), "") if unit in ("month", "year") else "",
-        roll=random.choice(["forward", "back"]),
+        on=maybe(several(days), "") if days else "",
+        roll=random.choice(["forward", "back", "modified"]),
+        first=maybe("next", "interval"),
+        starts_after=maybe(maybe(f"{random.randint(1, 40)} days", ""), ""),
         closed=tuple(random_closed(random, start, min(span, 400))),
     )
     after = maybe(submitted + random.random() * span * random.choice([1, 2]) * DAY)

@@ -88,12 +88,15 @@ static void an_edit_loses_no_slot_to_the_past(G_GNUC_UNUSED void **state)
                 "2027-02-17T09:00");
 }
 
-static void an_edit_can_push_the_last_slot_past_the_end(G_GNUC_UNUSED void **state)
+static void the_last_slot_moves_back_rather_than_past_the_end(G_GNUC_UNUSED void **state)
 {
     Slot slot = next(MONTHLY, "2027-02-01", NULL);
     const struct calendar *closed =
         calendar_of(MONTHLY EXCEPT("2027-02-15") ",'end_date':'2027-02-15'");
-    assert_false(calendar_revise(closed, the_15th(), ms("2027-02-01"), NULL, &slot, &slot));
+    assert_false(calendar_revise(closed, the_15th(), ms("2027-02-14T12:00"), NULL, &slot, &slot));
+    assert_true(calendar_revise(closed, the_15th(), ms("2027-02-01"), NULL, &slot, &slot));
+    assert_time(slot.target_ms, "2027-02-14T09:00");
+    assert_false(calendar_next(closed, the_15th(), slot.target_ms, &slot, &slot));
     assert_false(calendar_ended(closed, ms("2027-02-15T23:59:59")));
     assert_true(calendar_ended(closed, ms("2027-02-16")));
 }
@@ -234,7 +237,7 @@ int main(void)
         cmocka_unit_test(a_used_date_can_be_given_as_its_last_second),
         cmocka_unit_test(an_edit_moves_a_target_to_where_its_slot_now_rolls),
         cmocka_unit_test(an_edit_loses_no_slot_to_the_past),
-        cmocka_unit_test(an_edit_can_push_the_last_slot_past_the_end),
+        cmocka_unit_test(the_last_slot_moves_back_rather_than_past_the_end),
         cmocka_unit_test(each_month_runs_once_however_its_closed_days_are_edited),
         cmocka_unit_test(nothing_rolls_back_to_before_the_parent),
         cmocka_unit_test(the_site_gives_the_zone_and_the_named_lists),

@@ -432,7 +432,7 @@ static void quiet_history(struct simulation *s)
     World *w = s->w;
     const Schedule *schedule = w->series->feed->schedule;
     const struct calendar *calendar = calendar_new(w->arena, schedule, w->site, NULL);
-    struct anchor anchor = {w->series->anchor_s, w->series->anchor_is_slot};
+    struct anchor anchor = series_anchor(w->series);
     Slot slot = {.target_ms = w->now_ms};
     unsigned count = schedule->max_successes ? schedule->max_successes : QUIET_SLOTS;
 

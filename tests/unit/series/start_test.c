@@ -145,7 +145,7 @@ static void a_date_field_in_the_past_gives_the_rhythm_alone(G_GNUC_UNUSED void *
 static void a_date_field_without_a_clear_date_starts_nothing(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = form_with(BY_CONTRACT, "");
-    assert_refused(submit(w, ""), "field 5 sets the anchor");
+    assert_refused(submit(w, "'5':'soon'"), "field 5 sets the anchor");
     assert_refused(submit(w, "'5':'03/04/2027'"), "field 5 sets the anchor");
     assert_null(w->series);
 }
