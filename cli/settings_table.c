@@ -25,6 +25,20 @@ static bool parse_duration(const struct setting *setting, const char *text, void
     return true;
 }
 
+static bool parse_waits(const struct setting *setting, const char *text, void *field,
+                        GError **error)
+{
+    int64_t *waits_ms = field;
+    g_auto(GStrv) parts = g_strsplit(g_ascii_strcasecmp(text, "none") == 0 ? "" : text, ",", -1);
+    if (g_strv_length(parts) > RETRIES_MAX)
+        return fail(error, ERROR_USAGE, "must have at most %d durations", RETRIES_MAX);
+    for (char **part = parts; *part; part++)
+        if (!parse_duration(setting, g_strstrip(*part), waits_ms++, error))
+            return false;
+    *waits_ms = 0;
+    return true;
+}
+
 static bool parse_number(const struct setting *setting, const char *text, void *field,
                          GError **error)
 {
@@ -166,6 +180,8 @@ const struct setting settings_table[] = {
      FIELD(duration, request_timeout_ms), "30s", "10ms", "1h"},
     {"backoff", "DURATION", "The wait before the second try", FIELD(duration, backoff_ms), "5s",
      "1ms", "1d"},
+    {"retry-schedule", "DURATION,...", "The waits before a failed run's automatic retries, or none",
+     FIELD(waits, retry_schedule_ms), "5m,30m,2h,5h,10h,10h", "1ms", "365d"},
     {"settle", "DURATION", "The wait between look-ups of a possibly sent child",
      FIELD(duration, settle_ms), "2m", "1ms", "1d"},
     {"keep-ended", "DURATION", "How long ended series are kept", FIELD(duration, keep_ended_ms),

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+enum { RETRIES_MAX = 20 };
+
 /* A text that was not given is NULL. A list is NULL-terminated, and never NULL itself. */
 struct settings {
     const char *config; /* the INI file that was read */
@@ -34,8 +36,9 @@ struct settings {
     const char *sweep_at; /* HH:MM in the process's zone */
     int64_t lease_ms;
     int64_t request_timeout_ms;
-    int64_t backoff_ms;     /* before the second try */
-    int64_t settle_ms;      /* between two look-ups of a possibly sent child */
+    int64_t backoff_ms;                         /* before the second try */
+    int64_t retry_schedule_ms[RETRIES_MAX + 1]; /* before each automatic retry; ends with 0 */
+    int64_t settle_ms;                          /* between two look-ups of a possibly sent child */
     int64_t keep_ended_ms;  /* ended series, and the marks of deleted entries and forms */
     unsigned history;       /* entries that Redis keeps for each series */
     unsigned concurrency;   /* of a site without its own */

@@ -66,13 +66,14 @@ static const SavedFeed *require_feed(const struct series_context *context, bool 
     return NULL;
 }
 
-static bool read_future_time(const struct series_context *context, const char *text,
+/* What counts is that it lay ahead when it was asked for: the event may have waited in Kafka. */
+static bool read_future_time(const struct series_context *context, const Event *event,
                              int64_t *instant_ms, GError **error)
 {
     const struct zone *zone = calendar_zone(context->calendar);
-    if (!zone_parse_time(zone, text, instant_ms, error))
+    if (!zone_parse_time(zone, event->action->when, instant_ms, error))
         return false;
-    if (*instant_ms > context->now_ms)
+    if (*instant_ms > (event->time ? MIN(event->time, context->now_ms) : context->now_ms))
         return true;
     g_autofree char *local = zone_format(zone, *instant_ms);
     return fail(error, ERROR_REFUSED, "%s is not in the future", local);
@@ -261,7 +262,7 @@ static bool move(struct series_context *context, const Event *event, GError **er
     Slot *slot = ARENA_NEW(context->arena, Slot, SLOT__INIT);
     if (event->action->expected_target && target_is_under_way(context))
         return fail(error, ERROR_REFUSED, "the run that was to be moved is already under way");
-    if (!read_future_time(context, event->action->when, &slot->target_ms, error))
+    if (!read_future_time(context, event, &slot->target_ms, error))
         return false;
     if (calendar_ended(context->calendar, slot->target_ms))
         return fail(error, ERROR_REFUSED, "that is after the end date, %s",
@@ -275,9 +276,9 @@ static bool move(struct series_context *context, const Event *event, GError **er
 
 static bool pause_until(struct series_context *context, const Event *event, GError **error)
 {
-    const char *until = event->action->when;
+
     int64_t resume_ms = 0;
-    if (until[0] && !read_future_time(context, until, &resume_ms, error))
+    if (event->action->when[0] && !read_future_time(context, event, &resume_ms, error))
         return false;
     series_become(context, STATUS_PAUSED, CAUSE_ACTION);
     context->series->resume_ms = resume_ms;

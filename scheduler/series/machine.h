@@ -14,7 +14,8 @@ struct circumstances {
     int64_t backoff_ms;
     int64_t settle_ms;
     const int64_t *retry_waits_ms; /* before each automatic retry; ends with 0 */
-    int64_t missed_before_ms;      /* the workers were down for more than the grace since then */
+    int64_t publishing_ms;    /* by then Kafka has what was committed, or claims have stopped */
+    int64_t missed_before_ms; /* the workers were down for more than the grace since then */
 
     int64_t lost_claim_ms; /* when a worker that never reported had claimed it, or 0 */
     bool has_newest_tz;    /* only then may this worker correct a target */

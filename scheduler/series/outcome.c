@@ -81,6 +81,18 @@ static void plan_retry(const struct series_context *context, const struct machin
     }
 }
 
+/* If Redis lost two runs of a series at once, the rebuild would repeat the first and pass over the
+ * second, whose child would be on no record. So a run waits until Kafka has the one before it. */
+static void keep_runs_apart(struct series_context *context, const struct machine *machine)
+{
+    Series *series = context->series;
+    int64_t earliest_ms = context->now_ms + machine->circumstances.publishing_ms;
+    if (!series->target || series->target->target_ms >= earliest_ms || unsent_next_planned(series))
+        return;
+    series->pending = occurrence_new(context, series->target, TRIGGER_SCHEDULE);
+    series->pending->next_try_ms = earliest_ms;
+}
+
 static void record(struct series_context *context, const struct machine *machine)
 {
     Status before = context->series->status;
@@ -94,6 +106,7 @@ static void record(struct series_context *context, const struct machine *machine
     if (retries)
         plan_retry(context, machine);
     series_after_change(context);
+    keep_runs_apart(context, machine);
     series_close_attempt(context, attempt);
     if (context->series->status != before)
         series_note(context, context->series->cause);

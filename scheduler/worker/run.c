@@ -12,8 +12,6 @@
 
 enum { UNUSABLE_WAIT_MS = 60 * 1000, QUICK_ANSWER_MS = 2000 };
 
-static const int64_t retry_waits_ms[] = {300000, 1800000, 7200000, 18000000, 36000000, 36000000, 0};
-
 /* Loading. */
 
 /* A site's record, shared by the runs of one claim. */
@@ -60,7 +58,8 @@ static struct run *run_new(struct runner *runner, const struct claim *claim,
         .grace_ms = settings->missed_grace_ms,
         .backoff_ms = settings->backoff_ms,
         .settle_ms = settings->settle_ms,
-        .retry_waits_ms = retry_waits_ms,
+        .retry_waits_ms = settings->retry_schedule_ms,
+        .publishing_ms = OUTBOX_STALL_MS + 1000,
         .missed_before_ms = claim->missed_before_ms,
 
         .lost_claim_ms = lease->lost_claim_ms,

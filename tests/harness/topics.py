@@ -46,12 +46,12 @@ def consumer(kafka: str, group: str) -> Consumer:
     )
 
 
-def producer(kafka: str) -> Producer:
-    """Partitions as Java's producer does, keeps the order, and waits out a broker's absence."""
+def producer(kafka: str, partitioner: str = "murmur2_random") -> Producer:
+    """Keeps the order, and waits out a broker's absence. By default it partitions as Java does."""
     return Producer(
         {
             "bootstrap.servers": kafka,
-            "partitioner": "murmur2_random",
+            "partitioner": partitioner,
             "enable.idempotence": True,
             "message.timeout.ms": 0,
             "queue.buffering.max.messages": 0,

@@ -15,7 +15,9 @@ def name(site, entry="101"):
 
 
 def unsent(site):
-    return [one["series"] for one in site.stack.json("series", "list", "--unsent", "--site", site.name)]
+    return [
+        one["series"] for one in site.stack.json("series", "list", "--unsent", "--site", site.name)
+    ]
 
 
 @pytest.mark.parametrize("status", [404, 500])
@@ -75,7 +77,10 @@ def test_a_filter_retries_every_unsent_run_of_a_site(site):
     site.send(events.feed_saved(), *(events.entry_submitted(entry) for entry in "123"))
     site.published("attempts", 3)
     site.rule = lambda _: Answer()
-    assert "2 done, 0 refused" in site.stack.cli("series", "retry", "--unsent", "--site", site.name).stdout
+    assert (
+        "2 done, 0 refused"
+        in site.stack.cli("series", "retry", "--unsent", "--site", site.name).stdout
+    )
     wait_for(lambda: not unsent(site), "the retries")
     assert len(site.requests()) == 5
 

@@ -177,6 +177,22 @@ static void move_takes_only_a_future_time_up_to_the_end_date(G_GNUC_UNUSED void 
     assert_target(w, "2027-06-30T23:59Z");
 }
 
+static void
+a_pause_or_move_that_waited_in_kafka_past_its_time_still_counts(G_GNUC_UNUSED void **state)
+{
+    for (int moves = 0; moves <= 1; moves++) {
+        g_autoptr(World) w = daily_series("");
+        outage(w, time_ms("2027-06-09T12:00Z"));
+        Event *event =
+            quoted_read(w->arena, &event__descriptor,
+                        "{'id':'late','time':'2027-06-07T10:00:00Z','action':{'kind':'%s',"
+                        "'when':'2027-06-09T11:00'}}",
+                        moves ? "move" : "pause");
+        assert_string_equal(ask_by_event(w, event), "");
+        assert_time(w, attempt_with(w, REPLY_OK)->target_ms, "2027-06-09T11:00Z");
+    }
+}
+
 static void resume_skips_the_time_between_and_clears_the_failures(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = series_that_is(STATUS_STOPPED);
@@ -328,6 +344,7 @@ int main(void)
         cmocka_unit_test(retry_leaves_the_status_unless_it_reaches_the_limit),
         cmocka_unit_test(move_sets_target_and_anchor_on_any_weekday),
         cmocka_unit_test(move_takes_only_a_future_time_up_to_the_end_date),
+        cmocka_unit_test(a_pause_or_move_that_waited_in_kafka_past_its_time_still_counts),
         cmocka_unit_test(resume_skips_the_time_between_and_clears_the_failures),
         cmocka_unit_test(resume_past_the_end_date_completes),
         cmocka_unit_test(a_pause_until_a_date_ends_in_time_for_that_dates_slot),

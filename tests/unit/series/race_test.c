@@ -96,6 +96,15 @@ static void a_cancel_after_a_rebuild_records_what_may_have_been_sent(G_GNUC_UNUS
     }
 }
 
+static void a_run_waits_until_kafka_has_the_late_one_before_it(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = daily_series("");
+    wait_until(w, "2027-06-09T10:59:59Z");
+    attempt_with(w, REPLY_OK);
+    assert_target(w, "2027-06-09T11:00Z");
+    assert_time(w, attempt_with(w, REPLY_OK)->started_ms, "2027-06-09T11:00:10Z");
+}
+
 static void an_edit_that_fails_the_condition_hides_no_request(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = series_with(
@@ -192,6 +201,7 @@ int main(void)
         cmocka_unit_test(a_lost_request_is_recorded_though_the_series_was_canceled),
         cmocka_unit_test(a_request_that_ends_in_504_after_an_action_is_recorded),
         cmocka_unit_test(a_cancel_after_a_rebuild_records_what_may_have_been_sent),
+        cmocka_unit_test(a_run_waits_until_kafka_has_the_late_one_before_it),
         cmocka_unit_test(an_edit_that_fails_the_condition_hides_no_request),
         cmocka_unit_test(an_action_on_a_target_that_has_moved_on_is_refused),
         cmocka_unit_test(a_success_that_reaches_the_limit_completes_a_paused_series),

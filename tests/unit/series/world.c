@@ -35,7 +35,11 @@ World *world_at(const char *now)
     w->site = quoted_read(arena, &site__descriptor,
                           "{'timezone':'UTC','closed_lists':[{'name':'holidays'}]}");
     w->form = ARENA_NEW(arena, Form, FORM__INIT);
-    w->circumstances = (struct circumstances){GRACE_MS, BACKOFF_MS, SETTLE_MS, retry_waits_ms,
+    w->circumstances = (struct circumstances){GRACE_MS,
+                                              BACKOFF_MS,
+                                              SETTLE_MS,
+                                              retry_waits_ms,
+                                              .publishing_ms = 11 * SECOND_MS,
                                               .has_newest_tz = true};
     w->request = SINK_NOTHING;
     w->attempts = g_ptr_array_new();
@@ -200,11 +204,8 @@ const char *submit(World *w, const char *values)
     return submit_as_of(w, values, w->now_ms, w->now_ms);
 }
 
-const char *ask(World *w, const char *kind, const char *action)
+const char *ask_by_event(World *w, const Event *event)
 {
-    const Event *event =
-        quoted_read(w->arena, &event__descriptor, "{'id':'e%u','action':{'kind':'%s'%s}}",
-                    ++w->events, kind, and_more(w, action));
     GError *error = NULL;
     struct series_context context = context_read(w);
     if (context.series)
@@ -218,6 +219,14 @@ const char *ask(World *w, const char *kind, const char *action)
     context_write(w, &context);
     keep_values(w, event->action->values, event->action->n_values, w->now_ms);
     return "";
+}
+
+const char *ask(World *w, const char *kind, const char *action)
+{
+    const Event *event =
+        quoted_read(w->arena, &event__descriptor, "{'id':'e%u','action':{'kind':'%s'%s}}",
+                    ++w->events, kind, and_more(w, action));
+    return ask_by_event(w, event);
 }
 
 void wait_until(World *w, const char *time)

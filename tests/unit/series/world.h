@@ -75,6 +75,7 @@ void close_dates(World *w, const char *dates); /* the site's list "holidays" */
 const char *submit_as_of(World *w, const char *values, int64_t submitted_ms, int64_t published_ms);
 const char *submit(World *w, const char *values);
 const char *ask(World *w, const char *kind, const char *action);
+const char *ask_by_event(World *w, const Event *event);
 #define act(w, kind, action) assert_string_equal(ask(w, kind, action), "")
 
 /* What a paged job, such as the sweep, does to each series. */
