@@ -104,7 +104,7 @@ rondo_library(scheduler SOURCES scheduler/apply/*.c scheduler/jobs/*.c scheduler
                                 scheduler/worker/*.c USES store sinks)
 rondo_library(control SOURCES control/*.c USES scheduler)
 rondo_library(consumer SOURCES consumer/*.c USES scheduler)
-rondo_library(admin SOURCES admin/*.c EMBED admin/console/*
+rondo_library(admin SOURCES admin/*.c EMBED admin/console/* proto/*.proto
               USES control PkgConfig::microhttpd PkgConfig::gnutls PkgConfig::jansson)
 include(cmake/console.cmake)
 rondo_library(cli SOURCES cli/*.c cli/commands/*.c cli/commands/*/*.c EXCEPT cli/main.c

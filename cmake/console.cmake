@@ -1,7 +1,13 @@
-# The table of the console's files, for admin/admin.c. rondo_library has made each FILE.inc.
-file(GLOB console_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/admin/console
-     ${PROJECT_SOURCE_DIR}/admin/console/*)
-list(TRANSFORM console_files
-     REPLACE "(.+)" "{\"/\\1\", (const char[]){\n#include \"admin/console/\\1.inc\"\n}},\n")
-string(JOIN "" console_files ${console_files})
-file(CONFIGURE OUTPUT generated/admin/console.inc CONTENT "${console_files}")
+# Tables of embedded files for admin/: the console's, and the schemas, whose comments describe the
+# API. Each row is a name and a text. rondo_library has made each FILE.inc.
+function(rondo_file_table table folder pattern)
+  file(GLOB rows CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/${folder}
+       ${PROJECT_SOURCE_DIR}/${folder}/${pattern})
+  list(TRANSFORM rows
+       REPLACE "(.+)" "{\"/\\1\", (const char[]){\n#include \"${folder}/\\1.inc\"\n}},\n")
+  string(JOIN "" rows ${rows})
+  file(CONFIGURE OUTPUT generated/admin/${table}.inc CONTENT "${rows}")
+endfunction()
+
+rondo_file_table(console admin/console *)
+rondo_file_table(schemas proto *.proto)
