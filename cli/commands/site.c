@@ -104,6 +104,7 @@ static bool print_site(const struct call *call, const SiteView *view)
         add_closed_list(table, view->closed_lists[i]);
     table_add(table, "Series", operator_counts(call, view->counts), NULL);
     table_add(table, "Open issues", operator_number(call, view->counts->open_issues), NULL);
+    table_add(table, "With unsent runs", operator_number(call, view->counts->unsent), NULL);
     table_print(table);
     return true;
 }

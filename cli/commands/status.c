@@ -75,6 +75,7 @@ static void print_overview(const struct call *call, const Overview *overview)
     add_health(call, table, overview);
     table_add(table, "Series", operator_counts(call, overview->counts), NULL);
     table_add(table, "Open issues", operator_number(call, overview->counts->open_issues), NULL);
+    table_add(table, "With unsent runs", operator_number(call, overview->counts->unsent), NULL);
     add_work(call, table, overview);
     add_sites(call, table, overview);
     for (size_t i = 0; i < MIN(overview->n_load, DAYS_LISTED); i++)

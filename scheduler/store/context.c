@@ -71,6 +71,10 @@ bool context_read(Txn *txn, const struct name *name, enum surroundings with,
         context->parent = txn_get(txn, parent_row(txn, name));
     context->is_claimed = txn_lease_ms(txn, row) != 0;
     context->now_ms = txn_now_ms(txn);
+    /* Only a series that is due and not claimed can have had a request that Redis forgot. */
+    int64_t due_ms = context->series && !context->is_claimed ? series_due_ms(context->series) : 0;
+    if (due_ms && due_ms <= context->now_ms)
+        context->doubt_ms = txn_doubt_ms(txn);
     if (damaged)
         return fail(error, ERROR_MALFORMED, "a stored record of the series is damaged");
     return context_open(context, error);

@@ -21,9 +21,9 @@
  *   history/SERIES          list    HistoryEntry, oldest first: without the series' name, and
  *                                   without an attempt's id if that is the occurrence's
  *   rejected                list    the latest Rejection without payload, newest first
- *   paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE
+ *   paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE, unsent/SITE
  *                           set     FORM/FEED/ENTRY
- *   counts, counts/SITE     hash    a status, or "issue" -> series; in `counts` also
+ *   counts, counts/SITE     hash    a status, "issue" or "unsent" -> series; in `counts` also
  *                                   "day/N" -> targets on the Nth UTC day since 1970
  *   workers                 hash    in shard 0: a worker -> its last pass
  *   stats/SECONDS/N         hash    in shard 0: the attempts of one period (see stats.c)

@@ -15,7 +15,9 @@ struct derivation {
 
 static const char *group_word(unsigned group)
 {
-    return group == GROUP_ISSUE ? "issue" : codec_enum_word(&status__descriptor, (int)group);
+    if (group > STATUS_CANCELED)
+        return group == GROUP_ISSUE ? "issue" : "unsent";
+    return codec_enum_word(&status__descriptor, (int)group);
 }
 
 static void add_member(struct bulks *bulks, const char *verb, const char *key,

@@ -49,8 +49,8 @@ void bulk_queue(const struct bulk *bulk, Store *store, unsigned shard);
 /* Every encoded record begins with its revision. */
 enum { REVISION_TAG = 1 << 3 | PROTOBUF_C_WIRE_TYPE_64BIT, REVISION_BYTES = 9 };
 
-/* The sets that a series can be in: one for each status, and one for an open issue. */
-enum { GROUP_ISSUE = STATUS_CANCELED + 1, GROUP_COUNT };
+/* The sets that a series can be in: one for each status, for an open issue, for unsent runs. */
+enum { GROUP_ISSUE = STATUS_CANCELED + 1, GROUP_UNSENT, GROUP_COUNT };
 
 /* Where a series is listed: in which sets, and at which times. */
 struct indexing {
@@ -106,6 +106,8 @@ struct txn {
     Arena *arena;
     GError *error;
     int64_t now_ms;
+    int64_t doubt_ms;
+    bool knows_doubt;
     const char *recovery_token;
     bool recovery_mirrors;
 

@@ -150,13 +150,15 @@ static void ask_counts(Store *store, unsigned shard, const char *site)
     for (int status = STATUS_ACTIVE; status <= STATUS_CANCELED; status++)
         redis_text(store->redis, codec_enum_word(&status__descriptor, status));
     redis_text(store->redis, "issue");
+    redis_text(store->redis, "unsent");
 }
 
 /* Returns how many of the reply's elements it took. */
 static size_t add_counts(Counts *counts, const redisReply *reply)
 {
     uint32_t *const sums[] = {&counts->active,    &counts->paused,   &counts->stopped,
-                              &counts->completed, &counts->canceled, &counts->open_issues};
+                              &counts->completed, &counts->canceled, &counts->open_issues,
+                              &counts->unsent};
     for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
         *sums[i] += MAX(reply_number(reply->element[i]), 0);
     return G_N_ELEMENTS(sums);

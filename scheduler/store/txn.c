@@ -226,7 +226,8 @@ struct indexing series_indexing(const Series *series)
     if (!series || (unsigned)series->status > STATUS_CANCELED)
         return (struct indexing){0};
     return (struct indexing){
-        .groups = 1U << series->status | (unsigned)series_has_open_issue(series) << GROUP_ISSUE,
+        .groups = 1U << series->status | (unsigned)series_has_open_issue(series) << GROUP_ISSUE |
+                  (unsigned)(series->unsent > 0) << GROUP_UNSENT,
         .due_ms = series_due_ms(series),
         .target_ms = series_target_ms(series),
     };
@@ -455,6 +456,18 @@ const char *txn_server(Txn *txn)
     if (!id)
         txn_fail(txn, error);
     return id ? id : "";
+}
+
+int64_t txn_doubt_ms(Txn *txn)
+{
+    if (!txn->knows_doubt) {
+        size_t index = store_command(txn->store, txn->shard, "HGET", "meta", NULL);
+        redis_text(txn->store->redis, "doubt_ms");
+        const redisReply *reply = ask(txn, index);
+        txn->doubt_ms = reply ? reply_number(reply) : 0;
+        txn->knows_doubt = true;
+    }
+    return txn->doubt_ms;
 }
 
 struct page txn_list(Txn *txn, const char *table)

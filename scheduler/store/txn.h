@@ -30,6 +30,9 @@ unsigned txn_shard(const Txn *txn);
 /* Redis's clock. It is read at the first call, and then stands still. */
 int64_t txn_now_ms(Txn *txn);
 
+/* Until when the shard may have forgotten requests, because its Redis lost data; or 0. */
+int64_t txn_doubt_ms(Txn *txn);
+
 /* Moves that time on by a millisecond, so that what follows is later than what came before. Many
  * calls in a row take it no more than a moment ahead of Redis. */
 void txn_tick(Txn *txn);
