@@ -1,5 +1,6 @@
 #include "control/access.h"
 #include "proto/validate.h"
+#include "runtime/text.h"
 #include "scheduler/calendar/preview.h"
 #include "scheduler/calendar/words.h"
 #include "scheduler/series/form.h"
@@ -46,6 +47,7 @@ static bool count_series(const struct caller *caller, const FeedPage *page, GErr
 struct walk {
     const struct caller *caller;
     const char *form;
+    const char *search; /* folded */
     const char *after_site, *after_form;
     size_t limit;
     FeedPage *page;
@@ -63,6 +65,10 @@ static void add_form(struct walk *walk, const struct stored *stored, const Site 
         if (saved->deleted_ms || !saved->feed || !saved->feed->schedule)
             continue;
         Arena *arena = walk->caller->arena;
+        if (*walk->search && !text_holds(saved->feed->name, walk->search) &&
+            !text_holds(arena_join(arena, stored->site, "/", stored->id, "/", saved->feed->feed),
+                        walk->search))
+            continue;
         if (full) {
             const FeedView *last = page->feeds[page->n_feeds - 1];
             page->cursor = cursor_wrap(arena, arena_printf(arena, "%s/%s", last->site, last->form));
@@ -102,7 +108,11 @@ FeedPage *feeds_list(const struct caller *caller, const FeedQuery *query, GError
         return NULL;
     names_sort(sites);
 
-    struct walk walk = {caller, query->form, strsep(&after, "/"), .limit = limit,
+    struct walk walk = {caller,
+                        query->form,
+                        text_trim(text_fold(arena, query->search)),
+                        strsep(&after, "/"),
+                        .limit = limit,
                         .page = ARENA_NEW(arena, FeedPage, FEED_PAGE__INIT)};
     walk.after_form = after ? after : "";
     walk.page->feeds = ARENA_ARRAY(arena, FeedView *, limit + FORM_MAX_FEEDS);

@@ -25,7 +25,7 @@ static bool is_start(const HistoryEntry *entry)
            (entry->change->cause == CAUSE_SUBMITTED || entry->change->action == ACTION_KIND_START);
 }
 
-/* To save memory, Redis keeps no entry for a start by submission. */
+/* To save memory, a start by submission is kept in the record, and not as an entry. */
 static void add_start(Arena *arena, const struct name *name, const Series *series, History *history)
 {
     Change *start = ARENA_NEW(arena, Change, CHANGE__INIT);
@@ -33,12 +33,9 @@ static void add_start(Arena *arena, const struct name *name, const Series *serie
     start->site = name->site;
     start->time = series->started_ms;
     start->cause = CAUSE_SUBMITTED;
+    /* Release 0.1.0 stored no first target. Without later entries it is still the present one. */
+    start->target = history->n_entries ? series->first_target_ms : series_target_ms(series);
     start->status = history->n_entries ? STATUS_ACTIVE : series->status;
-    const HistoryEntry *first = history->n_entries ? history->entries[0] : NULL;
-    if (!first)
-        start->target = series_target_ms(series);
-    else if (first->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT)
-        start->target = first->attempt->target_ms;
 
     ARENA_APPEND(arena, history, entries, NULL);
     memmove(history->entries + 1, history->entries,

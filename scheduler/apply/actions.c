@@ -51,6 +51,7 @@ static void act(Txn *txn, const Event *event, struct series_context *context, Ef
     effect->timezone = series->feed->schedule->timezone;
     effect->target = series_target_ms(series);
     effect->status = series->status;
+    effect->resume = series->status == STATUS_PAUSED ? series->resume_ms : 0;
     bool submits =
         event->action->kind == ACTION_KIND_RUN || event->action->kind == ACTION_KIND_RETRY;
     if (!error && submits && series->pending)

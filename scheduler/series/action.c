@@ -441,6 +441,10 @@ bool series_matches(const Series *series, const Filter *filter)
 
 bool series_is_chosen(const Series *series, const Event *event)
 {
-    return series->last_action != hash_text(event->id) &&
-           series_matches(series, event->action->filter);
+    const Action *action = event->action;
+    /* A feed's ended series stay for weeks, and applying it to all its series does not mean them.
+     */
+    if (action->kind == ACTION_KIND_APPLY && !action->filter->status && series_has_ended(series))
+        return false;
+    return series->last_action != hash_text(event->id) && series_matches(series, action->filter);
 }

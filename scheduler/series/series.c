@@ -101,6 +101,7 @@ Change *series_note(struct series_context *context, Cause cause)
     change->cause = cause;
     change->status = context->series->status;
     change->target = series_target_ms(context->series);
+    change->resume = change->status == STATUS_PAUSED ? context->series->resume_ms : 0;
 
     HistoryEntry *entry = add_entry(context);
     entry->entry_case = HISTORY_ENTRY__ENTRY_CHANGE;

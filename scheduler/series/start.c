@@ -124,6 +124,7 @@ bool series_submit(struct series_context *context, const SavedFeed *feed, const 
         return true;
     if (!series_start(context, feed, &start, error))
         return false;
+    context->series->first_target_ms = series_target_ms(context->series);
     series_note(context, CAUSE_SUBMITTED)->event = event->id;
     if (series_has_ended(context->series))
         series_note(context, context->series->cause);
