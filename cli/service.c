@@ -2,6 +2,7 @@
 
 #include "admin/admin.h"
 #include "consumer/consumer.h"
+#include "control/parents.h"
 #include "runtime/kafka.h"
 #include "runtime/log.h"
 #include "runtime/metrics.h"
@@ -25,6 +26,7 @@ struct role_row {
     bool (*run)(const struct settings *settings, GError **error);
     enum role heartbeat; /* what /readyz watches; ROLE_COUNT for nothing */
     bool by_choice;      /* --roles names it; the others run in every process */
+    bool needs_workers;  /* it calls sites, which perhaps only workers can reach */
     bool before_kafka;   /* it starts while the others still wait for the topics */
     unsigned (*count_threads)(const struct settings *settings); /* NULL for one */
 };
@@ -41,6 +43,7 @@ static const struct role_row roles[] = {
     {"metrics", monitor_run, ROLE_COUNT, .before_kafka = true},
     {"relay", relay_run, ROLE_RELAY},
     {"keeper", keeper_run, ROLE_KEEPER},
+    {"patrol", patrol_run, ROLE_COUNT, .needs_workers = true},
     {"watermark", watermark_run, ROLE_COUNT},
 };
 
@@ -124,11 +127,20 @@ static void *run_role(void *data)
     return NULL;
 }
 
+static bool has_workers(const Service *service)
+{
+    for (size_t i = 0; i < ROW_COUNT; i++)
+        if (roles[i].run == worker_run)
+            return service->chosen[i];
+    return false;
+}
+
 static void start_roles(Service *service, bool before_kafka)
 {
     for (size_t i = 0; i < ROW_COUNT; i++) {
         const struct role_row *role = &roles[i];
-        if (!service->chosen[i] || role->before_kafka != before_kafka)
+        if (!service->chosen[i] || role->before_kafka != before_kafka ||
+            (role->needs_workers && !has_workers(service)))
             continue;
         unsigned count = role->count_threads ? role->count_threads(service->settings) : 1;
         for (; count > 0; count--) {

@@ -1,6 +1,7 @@
 /* Actions on series: published as events, or tried in a dry run that changes nothing. */
 #include "scheduler/apply/actions.h"
 #include "control/intake.h"
+#include "control/parents.h"
 #include "control/view.h"
 #include "proto/codec.h"
 #include "proto/validate.h"
@@ -246,6 +247,19 @@ static Attempt *find_attempt(const struct caller *caller, const Report *report,
     return NULL;
 }
 
+/* An attempt holds none of the site's words, which name the field. The series' issue has them. */
+static Wording *word_attempt(const struct caller *caller, const Effect *effect,
+                             const Attempt *attempt)
+{
+    Wording *words = wording_attempt(caller->arena, effect->timezone, attempt);
+    const SeriesView *view =
+        attempt->outcome == OUTCOME_FAILURE ? details_read(caller, effect->series, 1, NULL) : NULL;
+    const Issue *issue = view ? view->issue : NULL;
+    if (issue && *issue->detail && strcmp(issue->occurrence, attempt->occurrence) == 0)
+        words->text = arena_join(caller->arena, words->text, ": ", issue->detail);
+    return words;
+}
+
 void report_add_attempts(const struct caller *caller, Report *report, int64_t patience_ms)
 {
     int64_t deadline_us = g_get_monotonic_time() + patience_ms * 1000;
@@ -261,8 +275,7 @@ void report_add_attempts(const struct caller *caller, Report *report, int64_t pa
         if (!attempt)
             continue;
         ARENA_APPEND(caller->arena, report, attempts, attempt);
-        ARENA_APPEND(caller->arena, report, attempt_words,
-                     wording_attempt(caller->arena, effect->timezone, attempt));
+        ARENA_APPEND(caller->arena, report, attempt_words, word_attempt(caller, effect, attempt));
     }
 }
 
@@ -290,12 +303,16 @@ Report *actions_submit(const struct caller *caller, const ActionRequest *request
     g_autoptr(GPtrArray) events = g_ptr_array_new();
     if (request->filter)
         return act_on_filter(caller, request, events, error);
-    if (!events_for_names(caller, request, events, error))
+    Report unread = REPORT__INIT;
+    if (!events_for_names(caller, request, events, error) ||
+        !parents_read(caller, events, &unread, error))
         return NULL;
-    if (request->dry_run)
-        return dry_run_names(caller, events, error);
-    Report *report = report_submit(caller, (Event **)events->pdata, events->len, error);
-    if (report && request->n_series <= AWAITED_MAX &&
+    Report *report = request->dry_run
+                         ? dry_run_names(caller, events, error)
+                         : report_submit(caller, (Event **)events->pdata, events->len, error);
+    for (size_t i = 0; report && i < unread.n_effects; i++, report->refused++)
+        ARENA_APPEND(caller->arena, report, effects, unread.effects[i]);
+    if (report && !request->dry_run && request->n_series <= AWAITED_MAX &&
         (request->kind == ACTION_KIND_RUN || request->kind == ACTION_KIND_RETRY))
         report_add_attempts(caller, report, caller->patience_ms);
     return report;

@@ -102,6 +102,9 @@ static Waiting *waiting_of(const struct situation *it)
     if (pending && pending->tries)
         return waiting(it, WAIT_BACKOFF, due_ms, "try %u went wrong (%s); the next is at %s",
                        pending->tries, pending->reason, local(it, due_ms));
+    if (pending && *pending->reason)
+        return waiting(it, WAIT_BACKOFF, due_ms, "%s; the site is asked again at %s",
+                       reason_words(it->arena, pending->reason), local(it, due_ms));
     if (due_ms != series_target_ms(it->series))
         return waiting(it, WAIT_RETRY, due_ms, "a failed run is tried again at %s",
                        local(it, due_ms));

@@ -209,6 +209,8 @@ static bool apply_change(Txn *txn, const char *name, Site *site, const SiteChang
             return false;
     if (change->n_closed_lists && !check_size(site, error))
         return false;
+    if (change->new_companion_case)
+        site->companion = change->companion;
     bool moves_dates = change->new_timezone_case || change->n_closed_lists;
     return (!change->new_timezone_case || set_timezone(site, change->timezone, error)) &&
            set_limits(site, change, error) &&

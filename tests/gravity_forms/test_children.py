@@ -113,11 +113,28 @@ def test_a_parent_that_is_gone_for_good_cancels_the_series(stack, site, snapshot
     assert site.submissions == []
 
 
+def test_the_sweep_erases_deleted_parents_whose_series_do_not_run(stack, site):
+    for _ in range(4):
+        site.plugin.add_entry({"1": "Ada"})
+    stack.send(events.feed_saved(), *map(events.entry_due_later, range(101, 105)))
+    stack.cli("series", "pause", "acme/7/3/101", "acme/7/3/102")
+    stack.cli("series", "cancel", "acme/7/3/103")
+    del site.plugin.entries[101], site.plugin.entries[103]
+
+    stack.redis().hset(stack.key("form/acme").replace("form/acme", "meta"), "sweep_ms", 1)
+    for entry in (101, 103):
+        wait_for(lambda name=f"acme/7/3/{entry}": stack.series(name)["parent"]["deleted"])
+    stack.series("acme/7/3/101", status="canceled", cause="entry_deleted")
+    assert not stack.series("acme/7/3/102", status="paused")["parent"]["deleted"]
+    assert {call.route for call in site.calls} == {"entries/101", "entries/102", "entries/103"}
+
+
 def test_validation_messages_become_the_issue(stack, site):
     site.plugin.form["fields"][0]["noDuplicates"] = True
     site.plugin.form["fields"] += [{"id": 2, "type": "text", "label": "Town", "isRequired": True}]
     start(stack, site)
     assert (attempt(stack).outcome, attempt(stack).reason) == (schema.OUTCOME_FAILURE, "validation")
+    assert "field 2 (Town)" in stack.cli("series", "run", "acme/7/3/101", status=1).stdout
     assert stack.series()["issue"]["detail"] == (
         "field 1 (Name): This field requires a unique entry and 'Ada' is used "
         "(a field without duplicates needs an override with a unique value); "
@@ -208,6 +225,7 @@ def test_series_wait_while_their_form_is_in_the_trash(stack, site):
     stack.send(events.action("run"))
     wait_for(lambda: sum(call.route == "forms/7" for call in site.calls) >= 5)
     assert stack.series(status="active")["failures"]["consecutive"] == 0
+    wait_for(lambda: "the form is in the trash" in stack.series()["waiting"]["text"])
     assert stack.json("site", "list")[0]["down"] is None
 
     site.plugin.form["is_trash"] = "0"
@@ -217,7 +235,7 @@ def test_series_wait_while_their_form_is_in_the_trash(stack, site):
 
 def test_time_in_the_trash_counts_as_downtime(stack, site):
     stack.processes[0].stop()
-    stack.run(missed_grace="1m")
+    stack.run(missed_grace="1m", worker_interval="1m")
     site.plugin.form["is_trash"] = "1"
     site.plugin.add_entry({"1": "Ada"})
     stack.send(events.feed_saved(schedule={"missed": "skip"}))
@@ -235,7 +253,8 @@ def test_a_time_is_written_for_its_fields_clock(stack, site):
         ("24", "24:00", "24:00"),
     ]
     site.plugin.form["fields"] = [
-        {"id": number, "type": "time", "timeFormat": case[0]} for number, case in enumerate(cases, 1)
+        {"id": number, "type": "time", "timeFormat": case[0]}
+        for number, case in enumerate(cases, 1)
     ]
     start(stack, site, {str(number): case[1] for number, case in enumerate(cases, 1)})
     attempt(stack)

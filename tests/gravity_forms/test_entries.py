@@ -120,6 +120,29 @@ def test_a_child_stays_known_after_the_eraser_has_blanked_its_user_agent(stack, 
     assert series_names(stack) == ["acme/7/3/101", "acme/7/3/105"]
 
 
+def test_a_start_reads_its_entries_from_the_site(stack, site):
+    save_feed(stack, snapshot=True)
+    site.plugin.add_entry({"1": "before the edit"})
+    stack.cli(*IMPORT)
+    stack.cli("series", "cancel", "acme/7/3/101")
+    site.plugin.entries[101]["1"] = "after the edit"
+    site.plugin.add_entry({"1": "never seen"})
+    site.plugin.add_entry({"1": "a child"}, user_agent="Rondo occurrence/o1")
+
+    names = [f"acme/7/3/{entry}" for entry in (101, 102, 103, 999, "x")]
+    result = stack.cli("series", "start", *names, status=1)
+    assert "2 done, 3 refused" in result.stdout
+    assert "is a child" in result.stderr and "no such entry" in result.stderr
+    stack.cli("series", "run", *names[:2])
+    assert {child["1"] for child in site.children[1:]} == {"after the edit", "never seen"}
+
+    assert "no such entry" in stack.cli("series", "start", names[3], status=1).stderr
+    site.plugin.api_on = False
+    assert (
+        "cannot be read from the site" in stack.cli("series", "start", names[0], status=None).stderr
+    )
+
+
 def test_the_daily_import_takes_only_what_the_webhook_missed(stack, site):
     def add_entry_and_let_its_second_pass():
         created = events.now()
