@@ -7,9 +7,11 @@
 name: rondo
 
 x-rondo: &rondo
-  build:
-    context: .
-    dockerfile: deploy/Dockerfile
+  # One image for all, so that a rebuild also reaches `cli`. The consumer builds it.
+  image: rondo:local
+  pull_policy: never
+  # A receiver on this host is http://host.docker.internal:PORT.
+  extra_hosts: ["host.docker.internal:host-gateway"]
   environment:
     RONDO_KAFKA: kafka:19092
     RONDO_REDIS: redis://redis:6379
@@ -38,6 +40,9 @@ x-role: &role
 services:
   consumer:
     <<: *role
+    build:
+      context: .
+      dockerfile: deploy/Dockerfile
     command: [run, --roles, consumer]
 
   worker:

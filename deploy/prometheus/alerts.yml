@@ -11,11 +11,16 @@ groups:
           summary: No Rondo process answers.
 
       - alert: RondoProcessDown
-        expr: up{job="rondo"} == 0
+        # A stopped container leaves service discovery, and so is never down: it is only missing.
+        expr: >-
+          up{job="rondo"} == 0
+          or count(up{job="rondo"}) < max_over_time(count(up{job="rondo"})[1h:1m])
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} does not answer."
+          summary: >-
+            {{ if $labels.instance }}{{ $labels.instance }} does not answer.{{ else -}}
+            Fewer processes run than within the last hour.{{ end }}
 
       - alert: RondoRoleStalled
         expr: rondo_role_up == 0

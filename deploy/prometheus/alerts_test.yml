@@ -25,6 +25,22 @@ tests:
             exp_annotations:
               summary: a does not answer.
 
+  # The container b stops. The container c is replaced by d, which is no cause for alarm.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="rondo",instance="a"}', values: 1x40}
+      - {series: 'up{job="rondo",instance="b"}', values: 1x20 stale}
+      - {series: 'up{job="rondo",instance="c"}', values: 1x4 stale}
+      - {series: 'up{job="rondo",instance="d"}', values: _x5 1x35}
+    alert_rule_test:
+      - {alertname: RondoProcessDown, eval_time: 19m, exp_alerts: []}
+      - alertname: RondoProcessDown
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Fewer processes run than within the last hour.
+
   - interval: 1m
     input_series:
       - {series: 'rondo_role_up{instance="a",role="worker"}', values: 1x10 0x10}
