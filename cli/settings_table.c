@@ -158,6 +158,15 @@ const struct setting settings_table[] = {
     {"secret-key", "KEY", "32 bytes in base64 that seal the sites' secrets; likewise",
      FIELD(text, secret_key), .secret = true},
 
+    {"ledger", "URL", "A PostgreSQL database for reports; best kept off the command line",
+     FIELD(text, ledger), .secret = true},
+    {"keep-ledger", "DURATION", "How long the ledger keeps its rows",
+     FIELD(duration, keep_ledger_ms), "400d", "1d", "36500d"},
+    {"notify", "URL", "Where notifications go, for sites without their own URL",
+     FIELD(text, notify), .secret = true},
+    {"notify-interval", "DURATION", "How long notices are gathered into one notification",
+     FIELD(duration, notify_interval_ms), "10s", "10ms", "1h"},
+
     {"listen", "HOST:PORT", "The API and the console", FIELD(address, listen), "127.0.0.1:8470"},
     {"tls-cert-file", "FILE", "A certificate chain, with which they speak HTTPS",
      FIELD(text, tls_cert_file)},

@@ -26,6 +26,11 @@ static const struct {
     [COUNTER_LEASES_LOST] = {"rondo_leases_lost_total", "",
                              "Claims whose lease ran out before their commit."},
     [COUNTER_REBUILDS] = {"rondo_rebuilds_total", "", "Rebuilds of Redis from Kafka."},
+    [COUNTER_LEDGER_LOST] = {"rondo_ledger_lost_records_total", "",
+                             "Records that passed retention before the ledger read them."},
+    [COUNTER_NOTIFICATIONS_DELIVERED] = {"rondo_notifications_total", "{result=\"delivered\"}",
+                                         "Requests with a notification, by result."},
+    [COUNTER_NOTIFICATIONS_FAILED] = {"rondo_notifications_total", "{result=\"failed\"}"},
 };
 
 static const struct {
@@ -37,7 +42,7 @@ static const struct {
 
 static const char *const role_names[ROLE_COUNT] = {
     [ROLE_CONSUMER] = "consumer", [ROLE_WORKER] = "worker", [ROLE_RELAY] = "relay",
-    [ROLE_KEEPER] = "keeper",     [ROLE_ADMIN] = "admin",
+    [ROLE_KEEPER] = "keeper",     [ROLE_ADMIN] = "admin",   [ROLE_LEDGER] = "ledger",
 };
 
 const int64_t bucket_bounds_ms[] = {1,     2,      5,      10,      25,      50,    100,
@@ -102,7 +107,7 @@ static bool is_beating(int role)
 const char *metrics_stalled_role(void)
 {
     for (int role = 0; role < ROLE_COUNT; role++)
-        if (pulses[role].expected && !is_beating(role))
+        if (pulses[role].expected && role != ROLE_LEDGER && !is_beating(role))
             return role_names[role];
     return NULL;
 }

@@ -16,6 +16,9 @@ enum counter {
     COUNTER_SERIES_STARTED,
     COUNTER_LEASES_LOST,
     COUNTER_REBUILDS,
+    COUNTER_LEDGER_LOST,
+    COUNTER_NOTIFICATIONS_DELIVERED,
+    COUNTER_NOTIFICATIONS_FAILED,
     COUNTER_COUNT,
 };
 
@@ -35,6 +38,7 @@ enum role {
     ROLE_RELAY,
     ROLE_KEEPER,
     ROLE_ADMIN,
+    ROLE_LEDGER, /* no run needs it, so the process is ready without it */
     ROLE_COUNT,
 };
 

@@ -23,6 +23,11 @@ struct settings {
     const char *webhook_secret; /* several, separated by spaces, during a rotation */
     const char *secret_key;     /* likewise: the first seals, and any opens */
 
+    const char *ledger; /* PostgreSQL's URL */
+    int64_t keep_ledger_ms;
+    const char *notify; /* the URL for sites without their own */
+    int64_t notify_interval_ms;
+
     const char *listen;
     bool listen_is_default;
     const char *tls_cert_file, *tls_key_file;

@@ -25,6 +25,17 @@ def servers(tmp_path_factory: pytest.TempPathFactory) -> Iterator[tuple[str, str
         services.kill()
 
 
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
+    """The URL of a PostgreSQL for `stack.settings["ledger"]`. Each prefix has its own schema."""
+    services = Services(tmp_path_factory.mktemp("postgres"))
+    try:
+        services.start("postgres")
+        yield services.address("postgres")
+    finally:
+        services.kill()
+
+
 @pytest.fixture
 def own_services(tmp_path: Path) -> Iterator[Services]:
     """Servers for one test to start and disturb; it puts their addresses in `stack.settings`."""

@@ -15,7 +15,7 @@ LAYERS = [
     ["scheduler/apply", "scheduler/recovery"],
     ["scheduler/store"],
     ["sinks", "scheduler/redis", "scheduler/series"],
-    ["scheduler/calendar"],
+    ["scheduler/calendar", "ledger"],
     ["proto"],
     ["runtime"],
 ]
