@@ -1,5 +1,6 @@
 #include "control/view.h"
 #include "proto/answer.h"
+#include "proto/codec.h"
 #include "scheduler/calendar/preview.h"
 #include "scheduler/series/health.h"
 #include "scheduler/series/unsent.h"
@@ -42,6 +43,12 @@ static Waiting *waiting_by_status(const struct situation *it)
             it, WAIT_STOPPED, 0,
             "runs whose children may exist take up the rest of its limit; it goes on, or "
             "completes, once they are retried or dismissed");
+    /* Retries change the count of failures, but do not resume the series. */
+    if (series->status == STATUS_STOPPED &&
+        series->consecutive_failures != series_failure_threshold(series))
+        return waiting(
+            it, WAIT_STOPPED, 0,
+            "it stopped after failing too often in a row, and goes on once it is resumed");
     if (series->status == STATUS_STOPPED)
         return waiting(it, WAIT_STOPPED, 0,
                        "it stopped after %u failure%s in a row, and goes on once it is resumed",
@@ -67,18 +74,18 @@ static Waiting *waiting_for_service(const struct situation *it)
                        local(it, it->site->held_ms));
     const Health *health = site_is_down(it->site) ? it->site->health : NULL;
     if (health)
-        return waiting(it, WAIT_SITE_DOWN, health->probe_ms, "its site has been down since %s (%s)",
-                       local(it, health->down_ms), health->reason);
+        return waiting(it, WAIT_SITE_DOWN, health->probe_ms, "its site has been down since %s: %s",
+                       local(it, health->down_ms), reason_words(it->arena, health->reason));
     if (shard->events_wait_ms)
         return waiting(it, WAIT_EVENTS, 0, "events that may concern it have yet to be applied");
+    if (shard->outbox_since_ms && it->now_ms - shard->outbox_since_ms > OUTBOX_STALL_MS)
+        return waiting(it, WAIT_OUTBOX, 0, "Kafka has taken no record since %s",
+                       local(it, shard->outbox_since_ms));
     if (!shard->heartbeat_ms)
         return waiting(it, WAIT_NO_WORKER, 0, "no worker has run yet");
     if (it->now_ms - shard->heartbeat_ms > 2 * it->settings->worker_interval_ms)
         return waiting(it, WAIT_NO_WORKER, 0, "no worker has run since %s",
                        local(it, shard->heartbeat_ms));
-    if (shard->outbox_since_ms && it->now_ms - shard->outbox_since_ms > OUTBOX_STALL_MS)
-        return waiting(it, WAIT_OUTBOX, 0, "Kafka has taken no record since %s",
-                       local(it, shard->outbox_since_ms));
     return NULL;
 }
 
@@ -88,7 +95,9 @@ static Waiting *waiting_of(const struct situation *it)
     int64_t due_ms = series_due_ms(it->series);
     if (it->lease_ms > it->now_ms)
         return waiting(it, WAIT_IN_FLIGHT, 0, "a request is in flight");
-    if (it->series->status != STATUS_ACTIVE && !pending && !unsent_next_planned(it->series))
+    /* A canceled series may still have an attempt to put on record, but it has no next try. */
+    if (it->series->status == STATUS_CANCELED ||
+        (it->series->status != STATUS_ACTIVE && !pending && !unsent_next_planned(it->series)))
         return waiting_by_status(it);
     Waiting *service = waiting_for_service(it);
     if (service)
@@ -101,7 +110,7 @@ static Waiting *waiting_of(const struct situation *it)
                        local(it, due_ms));
     if (pending && pending->tries)
         return waiting(it, WAIT_BACKOFF, due_ms, "try %u went wrong (%s); the next is at %s",
-                       pending->tries, pending->reason, local(it, due_ms));
+                       pending->tries, reason_words(it->arena, pending->reason), local(it, due_ms));
     if (pending && *pending->reason)
         return waiting(it, WAIT_BACKOFF, due_ms, "%s; the site is asked again at %s",
                        reason_words(it->arena, pending->reason), local(it, due_ms));
@@ -130,11 +139,23 @@ static char *unsent_in_words(Arena *arena, const Series *series, const Occurrenc
     return arena_strdup(arena, text->str);
 }
 
+static char *failures_in_words(Arena *arena, const Series *series)
+{
+    unsigned count = series->consecutive_failures, threshold = series_failure_threshold(series);
+    const char *text = count ? arena_printf(arena, "%u in a row", count) : "none in a row";
+    if (!threshold || series->status == STATUS_STOPPED || series_has_ended(series))
+        return (char *)text;
+    /* Failed retries add to the count, but only a new run's failure stops the series. */
+    return count < threshold ? arena_printf(arena, "%s; it stops at %u", text, threshold)
+                             : arena_printf(arena, "%s; it stops if its next run fails", text);
+}
+
 static Failures *failures_of(Arena *arena, const Series *series)
 {
     Failures *failures = ARENA_NEW(arena, Failures, FAILURES__INIT);
     failures->consecutive = series->consecutive_failures;
     failures->threshold = series_failure_threshold(series);
+    failures->text = failures_in_words(arena, series);
     for (size_t i = 0; i < series->n_failed; i++) {
         const Occurrence *occurrence = series->failed[i];
         FailedOccurrence *failed = ARENA_NEW(arena, FailedOccurrence, FAILED_OCCURRENCE__INIT);
@@ -169,6 +190,19 @@ static ParentView *parent_of(Arena *arena, const struct name *name, const Series
     return result;
 }
 
+/* A series that is paused until a date gets the targets that it will have after that. */
+static Preview *targets_of(const struct situation *it, const struct name *name, unsigned count)
+{
+    struct series_context context = {it->arena, *name, codec_copy(it->arena, it->series), it->site,
+                                     .now_ms = it->now_ms};
+    const Series *series = it->series;
+    if (series->status == STATUS_PAUSED && series->resume_ms && context_open(&context, NULL)) {
+        context.now_ms = MAX(it->now_ms, series->resume_ms);
+        series_reopen(&context, CAUSE_PAUSE_ENDED, series->resume_ms - 1);
+    }
+    return preview_series(it->arena, context.series, it->site, context.now_ms, count, NULL);
+}
+
 SeriesView *details_read(const struct caller *caller, const char *series, unsigned targets,
                          GError **error)
 {
@@ -200,7 +234,7 @@ SeriesView *details_read(const struct caller *caller, const char *series, unsign
         shards[shard], txn_lease_ms(txn, row),  txn_now_ms(txn)};
     const Parent *parent = txn_take(txn, entry, arena);
     view->waiting = waiting_of(&situation);
-    view->next = preview_series(arena, record, site, situation.now_ms, targets, NULL);
+    view->next = targets_of(&situation, &name, targets);
     view->failures = failures_of(arena, record);
     view->parent = parent_of(arena, &name, view, parent,
                              record->feed->snapshot ? txn_take(txn, snapshot, arena) : parent);

@@ -6,6 +6,7 @@ static bool forget_site(Txn *txn, void *context, GError **error)
     const Receipt *receipt = context;
     struct row *site = txn_row(txn, KIND_SITE, receipt->site);
     struct row *verdict = txn_row(txn, KIND_VERDICT, receipt->site, receipt->event);
+    struct row *rejections = txn_row(txn, KIND_REJECTIONS, receipt->site);
     const char *forms = arena_printf(txn_arena(txn), "%s/%s", kind_word(KIND_FORM), receipt->site);
     if (!txn_fetch(txn, error))
         return false;
@@ -17,6 +18,7 @@ static bool forget_site(Txn *txn, void *context, GError **error)
                     receipt->site);
     txn_delete(txn, site);
     txn_delete(txn, verdict);
+    txn_delete(txn, rejections);
     return true;
 }
 

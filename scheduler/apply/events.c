@@ -103,6 +103,11 @@ static void report(Txn *txn, const struct arrival *arrival, const char *code, co
         rejection.event = id_if_valid(arrival->event->id);
         rejection.site = id_if_valid(arrival->event->site);
         rejection.form = id_if_valid(arrival->event->form);
+        const Action *action =
+            arrival->event->body_case == EVENT__BODY_ACTION ? arrival->event->action : NULL;
+        const char *entry =
+            action && action->n_entries == 1 ? action->entries[0] : event_entry(arrival->event);
+        rejection.entry = id_if_valid((char *)(entry ?: ""));
     }
     rejection.payload = arrival->payload;
     rejection.payload.len = MIN(rejection.payload.len, EVENT_MAX_BYTES);

@@ -88,8 +88,10 @@ static void visit_site(struct job_page *page, Visit *visit)
 {
     if (page->job->kind == JOB_KIND_SWEEP)
         txn_place(page->txn, txn_row(page->txn, KIND_SITE, visit->site));
-    if (page->job->mirror)
+    if (page->job->mirror) {
         keep(page, txn_row(page->txn, KIND_SITE, visit->site));
+        keep(page, txn_row(page->txn, KIND_REJECTIONS, visit->site));
+    }
     if (removes_records(page))
         push(page, PLACE_VERDICTS, visit->site, "", "");
     push(page, PLACE_FORMS, visit->site, "", visit->feed);

@@ -77,6 +77,26 @@ void txn_tell(Txn *txn, const struct series_context *context, HistoryEntry *entr
         add_history(txn, context, *entry);
 }
 
+/* Only a site that exists gets a record, or every mistyped name would leave one for good. */
+static bool keep_for_site(Txn *txn, const Rejection *rejection)
+{
+    if (!*rejection->site || shard_of(rejection->site) != txn->shard)
+        return false;
+    struct row *row = txn_row(txn, KIND_REJECTIONS, rejection->site);
+    if (!txn_get(txn, txn_row(txn, KIND_SITE, rejection->site)))
+        return false;
+    Rejected *kept = txn_get(txn, row) ?: ARENA_NEW(txn->arena, Rejected, REJECTED__INIT);
+    size_t older = MIN(kept->n_rejections, REJECTIONS_KEPT - 1);
+    Rejection **list = ARENA_ARRAY(txn->arena, Rejection *, older + 1);
+    list[0] = codec_copy(txn->arena, rejection);
+    for (size_t i = 0; i < older; i++)
+        list[i + 1] = kept->rejections[i];
+    kept->rejections = list;
+    kept->n_rejections = older + 1;
+    txn_put(txn, row, kept);
+    return true;
+}
+
 void txn_reject(Txn *txn, ProtobufCBinaryData key, const Rejection *rejection)
 {
     key.data = arena_memdup(txn->arena, key.data, key.len);
@@ -84,6 +104,8 @@ void txn_reject(Txn *txn, ProtobufCBinaryData key, const Rejection *rejection)
                                             codec_encode(txn->arena, rejection)));
     Rejection brief = *rejection;
     brief.payload = (ProtobufCBinaryData){0};
+    if (keep_for_site(txn, &brief))
+        return;
     push(txn, "LPUSH", "rejected", &brief);
     trim(txn, "rejected", 0, REJECTIONS_KEPT - 1);
 }

@@ -14,6 +14,7 @@ static const struct {
     [KIND_SNAPSHOT] = {"snapshot", &parent__descriptor},
     [KIND_SERIES] = {"series", &series__descriptor},
     [KIND_VERDICT] = {"verdict", &verdict__descriptor},
+    [KIND_REJECTIONS] = {"rejections", &rejected__descriptor},
     [KIND_JOB] = {"job", &job__descriptor},
     [KIND_POSITION] = {"position", &position__descriptor},
 };

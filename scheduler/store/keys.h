@@ -20,13 +20,13 @@
  *   outbox                  stream  OutboxEntry
  *   history/SERIES          list    HistoryEntry, oldest first: without the series' name, and
  *                                   without an attempt's id if that is the occurrence's
- *   rejected                list    the latest Rejection without payload, newest first
- *   paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE, unsent/SITE
- *                           set     FORM/FEED/ENTRY
- *   counts, counts/SITE     hash    a status, "issue" or "unsent" -> series; in `counts` also
- *                                   "day/N" -> targets on the Nth UTC day since 1970
- *   workers                 hash    in shard 0: a worker -> its last pass
- *   stats/SECONDS/N         hash    in shard 0: the attempts of one period (see stats.c)
+ *   rejected                list    the latest Rejection that is of no known site, newest first
+ *   rejecting               zset    a site that has a record of rejections -> the time of its
+ * latest paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE, unsent/SITE set
+ * FORM/FEED/ENTRY counts, counts/SITE     hash    a status, "issue" or "unsent" -> series; in
+ * `counts` also "day/N" -> targets on the Nth UTC day since 1970 workers                 hash    in
+ * shard 0: a worker -> its last pass stats/SECONDS/N         hash    in shard 0: the attempts of
+ * one period (see stats.c)
  *
  * A record has a path, such as series/SITE/FORM/FEED/ENTRY. Its last part is a field of the hash
  * ("table") that the rest names, and SHARD:PATH is its key on the state topic. */
@@ -38,16 +38,17 @@
 /* A commit publishes its records in this order, so that a rebuild is sound even if Kafka got only
  * the first of them. */
 enum kind {
-    KIND_SITE,     /* site/SITE */
-    KIND_TOKEN,    /* token/ID, in shard 0 */
-    KIND_POOL,     /* pool/NAME, in shard 0 */
-    KIND_FORM,     /* form/SITE/FORM */
-    KIND_PARENT,   /* parent/SITE/FORM/ENTRY */
-    KIND_SNAPSHOT, /* snapshot/SITE/FORM/FEED/ENTRY */
-    KIND_SERIES,   /* series/SITE/FORM/FEED/ENTRY */
-    KIND_VERDICT,  /* verdict/SITE/EVENT */
-    KIND_JOB,      /* job/ID; job_queue.c describes the id */
-    KIND_POSITION, /* position/PARTITION */
+    KIND_SITE,       /* site/SITE */
+    KIND_TOKEN,      /* token/ID, in shard 0 */
+    KIND_POOL,       /* pool/NAME, in shard 0 */
+    KIND_FORM,       /* form/SITE/FORM */
+    KIND_PARENT,     /* parent/SITE/FORM/ENTRY */
+    KIND_SNAPSHOT,   /* snapshot/SITE/FORM/FEED/ENTRY */
+    KIND_SERIES,     /* series/SITE/FORM/FEED/ENTRY */
+    KIND_VERDICT,    /* verdict/SITE/EVENT */
+    KIND_REJECTIONS, /* rejections/SITE */
+    KIND_JOB,        /* job/ID; job_queue.c describes the id */
+    KIND_POSITION,   /* position/PARTITION */
     KIND_COUNT,
 };
 

@@ -239,6 +239,13 @@ static void derive_day(void *day, void *change, void *derivation)
                   GPOINTER_TO_INT(change));
 }
 
+static void derive_rejections(const struct derivation *d, const struct row *row)
+{
+    const Rejected *kept = row->message;
+    bool has_any = kept && kept->n_rejections;
+    set_member(d, "rejecting", row->field, has_any, has_any ? kept->rejections[0]->time : 0);
+}
+
 void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
 {
     g_autoptr(GHashTable) days = g_hash_table_new(NULL, NULL);
@@ -257,6 +264,8 @@ void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
             derive_parent(&derivation, row);
         else if (row->kind == KIND_VERDICT && row->place)
             derive_verdict(&derivation, row);
+        else if (row->kind == KIND_REJECTIONS && row->place)
+            derive_rejections(&derivation, row);
     }
     derive_site_changes(&derivation);
     g_hash_table_foreach(days, derive_day, &derivation);

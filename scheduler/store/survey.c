@@ -6,6 +6,8 @@
 
 #include <stdlib.h>
 
+enum { REJECTING_SITES_PER_SHARD = 8 };
+
 static const redisReply *reply_at(Store *store, size_t index)
 {
     return redis_reply(store->redis, index, NULL);
@@ -234,13 +236,39 @@ static int compare_newest_first(const void *a, const void *b)
     return (a_ms < b_ms) - (a_ms > b_ms);
 }
 
+/* The sites of each shard that had a rejection last. */
+static bool name_rejecting(Store *store, Arena *arena, GPtrArray *sites, GError **error)
+{
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        store_command(store, shard, "ZREVRANGE", "rejecting", NULL);
+        redis_number(store->redis, 0);
+        redis_number(store->redis, REJECTING_SITES_PER_SHARD - 1);
+    }
+    if (!redis_run(store->redis, error))
+        return false;
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
+        for (size_t i = 0; i < reply_at(store, shard)->elements; i++)
+            g_ptr_array_add(sites, text_of(arena, reply_at(store, shard)->element[i]));
+    return true;
+}
+
 bool survey_rejections(Store *store, Arena *arena, const char *site, size_t most,
                        Overview *overview, GError **error)
 {
+    g_autoptr(GPtrArray) sites = g_ptr_array_new();
+    if (*site)
+        g_ptr_array_add(sites, (char *)site);
+    else if (!name_rejecting(store, arena, sites, error))
+        return false;
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         ask_list(store, shard, "rejected", NULL);
+    for (size_t i = 0; i < sites->len; i++) {
+        store_command(store, shard_of(sites->pdata[i]), "HGET", kind_word(KIND_REJECTIONS), NULL);
+        redis_text(store->redis, sites->pdata[i]);
+    }
     if (!redis_run(store->redis, error))
         return false;
+
     g_autoptr(GPtrArray) found = g_ptr_array_sized_new(most);
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
         const redisReply *reply = reply_at(store, shard);
@@ -249,6 +277,14 @@ bool survey_rejections(Store *store, Arena *arena, const char *site, size_t most
             if (rejection && (!*site || strcmp(site, rejection->site) == 0))
                 g_ptr_array_add(found, rejection);
         }
+    }
+    /* Sites share the list, so that a flood from one does not hide the others'. */
+    size_t share = MAX(most / MAX(sites->len, 1), 1);
+    for (size_t i = 0; i < sites->len; i++) {
+        const Rejected *kept =
+            decode(arena, &rejected__descriptor, reply_at(store, SHARD_COUNT + i));
+        for (size_t k = 0; kept && k < MIN(kept->n_rejections, share); k++)
+            g_ptr_array_add(found, kept->rejections[k]);
     }
     g_ptr_array_sort(found, compare_newest_first);
     overview->n_rejections = MIN(found->len, most);

@@ -44,11 +44,8 @@ static void add_failures(const struct call *call, Table *table, const SeriesView
                                operator_time(call, view->timezone, issue->opened),
                                *issue->detail ? ": " : "", issue->detail),
                   NULL);
-    if (failures->consecutive && failures->threshold)
-        table_add(table, "Failures",
-                  arena_printf(call->arena, "%u in a row; it stops at %u", failures->consecutive,
-                               failures->threshold),
-                  NULL);
+    if (failures->consecutive)
+        table_add(table, "Failures", failures->text, NULL);
     for (size_t i = 0; i < failures->n_occurrences; i++) {
         const FailedOccurrence *failed = failures->occurrences[i];
         table_add(table, i ? "" : "Unsent",
