@@ -1,35 +1,17 @@
-"""One Chromium and one Rondo for all of the console's tests, and a site of its own for each."""
+"""One Rondo for all of the console's tests, and a site of its own for each."""
 
 import itertools
-import shutil
 from collections.abc import Iterator
 from contextlib import closing
 
 import pytest
-from playwright.sync_api import Browser, expect, sync_playwright
+from playwright.sync_api import Browser
 
 from console.driver import Console, Deployment
 from harness import Stack
 from harness.wait import PATIENCE_S
 
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 site_numbers = itertools.count(1)
-
-
-@pytest.fixture(scope="package")
-def browser() -> Iterator[Browser]:
-    path = shutil.which("chromium")
-    assert path, "chromium is not on PATH"
-    expect.set_options(timeout=PATIENCE_S * 1000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=OFFLINE)
 
 
 @pytest.fixture(scope="package")
