@@ -26,7 +26,9 @@ static void add_health(const struct call *call, Table *table, const Overview *ov
         table_add(table, i ? "" : "Workers",
                   arena_printf(call->arena, "%s, last pass %s ago%s", worker->worker,
                                age(call, overview, worker->last_pass),
-                               worker->healthy ? "" : ": unhealthy"),
+                               worker->healthy ? ""
+                               : worker->stuck ? ": stuck"
+                                               : ": silent"),
                   NULL);
     }
 }
@@ -86,8 +88,12 @@ static void print_overview(const struct call *call, const Overview *overview)
     for (size_t i = 0; i < MIN(overview->n_rejections, LISTED); i++) {
         const Rejection *rejection = overview->rejections[i];
         table_add(table, i ? "" : "Last rejected",
-                  arena_printf(call->arena, "%s ago, %s: %s", age(call, overview, rejection->time),
-                               *rejection->site ? rejection->site : "no site", rejection->cause),
+                  arena_printf(call->arena, "%s ago, %s%s%s: %s (partition %d, offset %s)",
+                               age(call, overview, rejection->time),
+                               *rejection->site ? rejection->site : "no site",
+                               *rejection->entry ? ", entry " : "", rejection->entry,
+                               rejection->cause, rejection->partition,
+                               operator_number(call, rejection->offset)),
                   NULL);
     }
     table_print(table);
