@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, Literal
 
-from bench import alone, million, peer
+from bench import alone, apart, million, peer
 from bench.load import Load
 from bench.million import Store
 from bench.rig import Bench
@@ -48,6 +48,10 @@ def burst(load: Load, **options: Any) -> Case:
     return partial(alone.burst, load=load, **options)
 
 
+def beside(trouble: apart.Trouble) -> Case:
+    return partial(apart.beside, trouble=trouble)
+
+
 GROUPS: dict[str, dict[str, Case]] = {
     "compare": {
         "peer-zoned": partial(peer.burst, kind="zoned", most=BURST),
@@ -79,6 +83,19 @@ GROUPS: dict[str, dict[str, Case]] = {
     "stored": {
         "100000-stored": burst(Load(100_000)),
         "5000000-stored": burst(Load(100_000), idle=4_900_000),
+    },
+    "apart": {
+        "beside-hanging": partial(apart.beside_slow_sites, sites=5000, answer_s=apart.HANG_S),
+        "beside-20-s": partial(apart.beside_slow_sites, sites=5000, answer_s=20),
+        "beside-on-one-server": partial(apart.beside_slow_sites, sites=5000, answer_s=None),
+        "beside-large": partial(apart.beside_slow_sites, sites=32, answer_s=20, padding=400_000),
+        "beside-anchor-field": beside(apart.sending(apart.long_anchor_field)),
+        "beside-rules": beside(apart.sending(apart.many_rules)),
+        "beside-snapshots": beside(apart.sending(apart.snapshot_edits)),
+        "beside-full-history": beside(apart.full_histories),
+        "beside-filters": beside(apart.sending(apart.filter_actions)),
+        "10000-sites-1-s": partial(apart.one_second_sites, sites=10_000, each=20),
+        "pool": apart.pool,
     },
     "million": {
         f"million-{step.__name__}": partial(million.measure, step=step)
@@ -125,4 +142,24 @@ GOALS = [
     Goal("The longest Redis call meanwhile, ms", "million-pause", "script_ms", "<=", 10),
     Goal("Rebuilt after FLUSHALL, s", "million-rebuild", "rebuild_s", "<=", 60),
     Goal("POST /v1/events, a second", "million-post", "post_rate", ">=", 20_000),
+    *(
+        Goal(f"p99 lateness {what}, ms", f"beside-{case}", "late_ms_p99", "<=", bound)
+        for case, what, bound in [
+            ("hanging", "beside 5,000 sites that hang", 250),
+            ("20-s", "beside 5,000 sites that take 20 s", 250),
+            ("on-one-server", "on one server with 5,000 sites that hang", 250),
+            ("large", "beside slow sites with large entries", 250),
+            ("anchor-field", "beside a rejection of a megabyte", 1000),
+            ("rules", "beside 2,000 rules on 50,000 items", 1000),
+            ("snapshots", "beside edits under 100 snapshot feeds", 1000),
+            ("full-history", "beside calls for full histories", 1000),
+            ("filters", "beside 50,000 filter actions", 1000),
+        ]
+    ),
+    Goal("The slowest cancel beside those calls, ms", "beside-full-history", "cancel_ms", "<=", 1000),
+    Goal("Drained a second, 10,000 sites at 1 s", "10000-sites-1-s", "drain_rate", ">=", 8000),
+    Goal("That worker's peak memory, MiB", "10000-sites-1-s", "drain_mib_rondo", "<=", 200),
+    Goal("Most requests at once in a pool of 20", "pool", "pool_most", "<=", apart.POOL),
+    Goal("Their mean, with three processes", "pool", "pool_mean", ">=", 0.9 * apart.POOL),
+    Goal("Their mean, after one was killed", "pool", "pool_mean_after", ">=", 0.9 * apart.POOL),
 ]

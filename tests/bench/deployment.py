@@ -91,6 +91,9 @@ class Deployment(Rig):
     def series(self, status: str = "active") -> int:
         return self._sum("HGET", "counts", status)
 
+    def claimed(self, load: Load) -> int:
+        return sum(self._sum("ZCARD", f"claimed/{site}") for site in load.site_names())
+
     def wait_for_outbox(self) -> None:
         self.wait("an empty outbox", lambda: -self._sum("XLEN", "outbox"), 0)
 

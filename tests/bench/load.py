@@ -74,6 +74,7 @@ class Load:
     name: str = "site"
     form: str = "7"
     fields: int = 12
+    padding: int = 0  # the bytes of one more field
     # Each changes a daily schedule in ZONE. Site n takes number n, modulo their count.
     schedules: Sequence[Json] = ({},)
     feed: Json = field(default_factory=dict)
@@ -96,6 +97,8 @@ class Load:
 
     def entries(self) -> Iterator[str]:
         pool = values_pool(self.fields)
+        if self.padding:
+            pool = [f'{pool[0][:-1]},"padding":"{"x" * self.padding}"}}']
         submitted = instant((time.time() - self.age.total_seconds()) * 1000)
         for n in range(self.count):
             values = pool[n % len(pool)]

@@ -59,6 +59,9 @@ class Bench:
 class Rig(ExitStack):
     """Entering starts the servers. Leaving ends every process and removes every file."""
 
+    # Where nginx takes the calls to `own_url`. To reach it on many addresses, this is 0.0.0.0.
+    any_address = "127.0.0.1"
+
     def __init__(self, bench: Bench) -> None:
         super().__init__()
         self.bench = bench
@@ -88,9 +91,10 @@ class Rig(ExitStack):
         self._stamps.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, 1)
         self._stamps.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
         self._stamps.settimeout(PATIENCE_S)
-        self._ports = {"port": free_port(), "tls_port": free_port()}
+        self._ports = {name: free_port() for name in ("port", "tls_port", "any_port")}
         self._ports["stamp_port"] = self._stamps.getsockname()[1]
         template = (HERE / "nginx.conf").read_text()
+        template = template.replace("@any_address@", self.any_address)
         config = self.folder / "nginx.conf"
         config.write_text(re.sub(r"@(\w+)@", lambda name: str(self._ports[name[1]]), template))
         self.certificate, _ = keys.self_signed(self.folder)
@@ -103,6 +107,11 @@ class Rig(ExitStack):
         if receiver == "tls":
             return f"https://127.0.0.1:{self._ports['tls_port']}/instant"
         return f"http://127.0.0.1:{self._ports['port']}/{receiver}"
+
+    def own_url(self, site: int, answer_s: float) -> str:
+        """A receiver at a loopback address of that site's own."""
+        address = f"127.1.{site // 250}.{site % 250 + 1}"
+        return f"http://{address}:{self._ports['any_port']}/after/{answer_s}"
 
     def spawn(self, name: str, command: Sequence[Any], **options: Any) -> subprocess.Popen[bytes]:
         """Processes of one name are metered together."""
@@ -146,6 +155,12 @@ class Rig(ExitStack):
     def arrivals(self) -> list[Arrival]:
         with (self.folder / "arrivals.log").open() as log:
             return [(float(end) - float(took), name) for end, took, name in map(str.split, log)]
+
+    def spans(self) -> list[tuple[float, float]]:
+        """When each request began and ended."""
+        with (self.folder / "arrivals.log").open() as log:
+            lines = map(str.split, log)
+            return [(round(float(end) - float(took), 3), float(end)) for end, took, _ in lines]
 
     def timed_arrivals(self, count: int) -> list[Arrival]:
         """Waits for requests to /timed."""
