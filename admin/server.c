@@ -9,6 +9,7 @@
 #include <microhttpd.h>
 #include <netdb.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 enum {
@@ -37,6 +38,7 @@ struct server {
     int64_t accept_after_us;
     struct MHD_Daemon *daemon;
     GHashTable *connections; /* by socket */
+    int replied; /* an eventfd, since resuming a connection does not end the loop's poll */
     GMutex replying;         /* keeps the daemon alive during another thread's server_reply */
 };
 
@@ -197,7 +199,9 @@ void server_reply(struct exchange *exchange)
 {
     struct connection *connection = (struct connection *)exchange;
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&connection->server->replying);
+    int replied = connection->server->replied; /* the connection may end once it is resumed */
     MHD_resume_connection(connection->http);
+    eventfd_write(replied, 1);
 }
 
 static enum MHD_Result write_answer(struct connection *connection)
@@ -348,11 +352,12 @@ static void check_deadline(void *data, G_GNUC_UNUSED void *unused)
 void server_step(Server *server)
 {
     g_autoptr(GList) all = g_hash_table_get_values(server->connections);
-    struct pollfd watched[2 + CONNECTIONS_MAX] = {
+    struct pollfd watched[3 + CONNECTIONS_MAX] = {
         {g_get_monotonic_time() < server->accept_after_us ? -1 : server->listener, POLLIN},
         {MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, POLLIN},
+        {server->replied, POLLIN},
     };
-    nfds_t count = 2;
+    nfds_t count = 3;
     for (GList *each = all; each; each = each->next) {
         const struct connection *connection = each->data;
         if (connection->state == NEW)
@@ -362,7 +367,8 @@ void server_step(Server *server)
     MHD_get_timeout(server->daemon, &wait_ms);
     poll(watched, count, (int)MIN(wait_ms, TICK_MS));
 
-    for (nfds_t i = 2; i < count; i++)
+    eventfd_read(server->replied, &(eventfd_t){0});
+    for (nfds_t i = 3; i < count; i++)
         if (watched[i].revents)
             hand_to_daemon(g_hash_table_lookup(server->connections, &watched[i].fd));
     if (watched[0].revents)
@@ -434,6 +440,7 @@ Server *server_new(const char *address, const struct server_tls *tls, size_t bod
         return NULL;
     }
     server->connections = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, free_connection);
+    server->replied = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     g_mutex_init(&server->replying);
     return g_steal_pointer(&server);
 }
@@ -470,6 +477,7 @@ void server_free(Server *server)
     MHD_stop_daemon(server->daemon);
     g_mutex_unlock(&server->replying);
     g_mutex_clear(&server->replying);
+    close(server->replied);
     g_hash_table_unref(server->connections);
     g_free(server);
 }
