@@ -38,18 +38,21 @@ static bool check_access(struct call *call, GError **error)
 
 static bool read_ids(struct call *call, GError **error)
 {
-    static const char *const names[ID_COUNT] = {"site", "form", "feed", "entry"};
+    static const char *const names[ID_COUNT] = {"site", "form", "feed", "entry", "pool"};
     g_auto(GStrv) patterns = g_strsplit(call->route->path, "/", 0);
     g_auto(GStrv) parts = g_strsplit(call->exchange->path, "/", 0);
-    for (size_t i = 0, id = 0; patterns[i] && id < ID_COUNT; i++) {
+    for (size_t i = 0; patterns[i]; i++) {
         if (*patterns[i] != '{')
             continue;
+        size_t id = 0;
+        while (id < ID_COUNT - 1 && !g_str_has_prefix(patterns[i] + 1, names[id]))
+            id++;
         g_autofree char *text = g_uri_unescape_string(parts[i], NULL);
         if (!text)
             return fail(error, ERROR_MALFORMED, "the %s is badly percent-encoded", names[id]);
         if (!validate_id(names[id], text, error))
             return false;
-        call->ids[id++] = arena_strdup(call->caller.arena, text);
+        call->ids[id] = arena_strdup(call->caller.arena, text);
     }
     return !*call->ids[ID_SITE] || caller_may_see(&call->caller, call->ids[ID_SITE], error);
 }
@@ -141,22 +144,62 @@ static void answer_error(const struct call *call, struct exchange *exchange, con
     exchange_refuse(exchange, status, detail);
 }
 
+/* How many calls of each site a lane is running. */
+struct callers {
+    GMutex lock;
+    GHashTable *by_site;
+};
+
+/* Returns the site's new count. */
+static int callers_add(struct callers *callers, const char *site, int change)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&callers->lock);
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(callers->by_site, site)) + change;
+    if (count)
+        g_hash_table_insert(callers->by_site, g_strdup(site), GINT_TO_POINTER(count));
+    else
+        g_hash_table_remove(callers->by_site, site);
+    return count;
+}
+
+/* What a call may take of its lane. */
+struct allowance {
+    struct callers *callers;
+    int calls; /* at once, with the tokens of one site */
+    int64_t wait_ms;
+};
+
+static const ProtobufCMessage *handle(const struct call *call, struct allowance allowance,
+                                      GError **error)
+{
+    const char *site = call->caller.site;
+    if (!site)
+        return call->route->handle(call, error);
+    const ProtobufCMessage *result = NULL;
+    if (callers_add(allowance.callers, site, 1) > allowance.calls)
+        fail(error, ERROR_QUOTA, "this site has too many calls of this kind running: try again");
+    else
+        result = call->route->handle(call, error);
+    callers_add(allowance.callers, site, -1);
+    return result;
+}
+
 static void call_answer(Control *control, const struct route *route, struct exchange *exchange,
-                        int64_t wait_ms)
+                        struct allowance allowance)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) error = NULL;
     struct call call = {
         .route = route,
         .exchange = exchange,
-        .caller = {control, arena, .patience_ms = wait_ms, .stay_ms = wait_ms},
+        .caller = {control, arena, .patience_ms = allowance.wait_ms, .stay_ms = allowance.wait_ms},
         .token = tokens_look_up(control, arena, call_token(exchange), &error),
-        .ids = {"", "", "", ""},
+        .ids = {"", "", "", "", ""},
     };
     const ProtobufCMessage *result = NULL;
     if (call.token && check_access(&call, &error) && read_ids(&call, &error) &&
         read_request(&call, &error))
-        result = route->handle(&call, &error);
+        result = handle(&call, allowance, &error);
     if (result)
         exchange_answer(exchange, status_of_result(result), result);
     else
@@ -165,7 +208,8 @@ static void call_answer(Control *control, const struct route *route, struct exch
 
 enum {
     LANE_THREADS = 4,
-    LANE_QUEUE = 128,
+    LANE_QUEUE = 120,
+    LANE_CROWDED = 16, /* queued calls */
     /* A call that has been queued this long is not begun: its client may have given up. */
     QUEUE_WAIT_US = 5 * G_USEC_PER_SEC,
     VERDICT_WAIT_MS = 3000,
@@ -177,6 +221,7 @@ G_STATIC_ASSERT((LANE_THREADS + LANE_QUEUE) * LANE_COUNT < CONNECTIONS_MAX);
 struct lanes {
     GThreadPool *threads[LANE_COUNT];
     GAsyncQueue *idle_controls[LANE_COUNT];
+    struct callers callers[LANE_COUNT];
 };
 
 struct task {
@@ -199,17 +244,29 @@ static int64_t verdict_wait_ms(const Lanes *lanes, enum lane lane)
                                                            : VERDICT_WAIT_MS;
 }
 
+/* One site must not take all of a lane's threads while others wait. Events are never refused for
+ * that, since some senders do not try again. */
+static int calls_of_one_site(const Lanes *lanes, enum lane lane)
+{
+    if (lane == LANE_TOPICS)
+        return 1;
+    bool is_crowded = g_thread_pool_unprocessed(lanes->threads[lane]) >= LANE_CROWDED;
+    return is_crowded && lane != LANE_EVENTS ? LANE_THREADS / 2 : LANE_THREADS;
+}
+
 static void run_task(void *queued, void *data)
 {
     g_autofree struct task *task = queued;
-    const Lanes *lanes = data;
-    GAsyncQueue *idle_controls = lanes->idle_controls[task->route->lane];
+    Lanes *lanes = data;
+    enum lane lane = task->route->lane;
+    GAsyncQueue *idle_controls = lanes->idle_controls[lane];
     if (stop_requested() || g_get_monotonic_time() - task->queued_us > QUEUE_WAIT_US) {
         refuse_as_busy(task->exchange);
     } else {
         Control *control = g_async_queue_pop(idle_controls);
         call_answer(control, task->route, task->exchange,
-                    verdict_wait_ms(lanes, task->route->lane));
+                    (struct allowance){&lanes->callers[lane], calls_of_one_site(lanes, lane),
+                                       verdict_wait_ms(lanes, lane)});
         /* The last used goes first, so a quiet process keeps few connections. */
         g_async_queue_push_front(idle_controls, control);
     }
@@ -227,6 +284,8 @@ Lanes *lanes_new(const struct settings *settings, GError **error)
     for (int lane = 0; lane < LANE_COUNT; lane++) {
         GAsyncQueue *controls = g_async_queue_new_full(free_control);
         lanes->idle_controls[lane] = controls;
+        g_mutex_init(&lanes->callers[lane].lock);
+        lanes->callers[lane].by_site = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
         lanes->threads[lane] = g_thread_pool_new(run_task, lanes, LANE_THREADS, true, NULL);
         for (int i = 0; i < LANE_THREADS; i++) {
             Control *control = control_new(settings, error);
@@ -243,6 +302,8 @@ void lanes_free(Lanes *lanes)
     for (int lane = 0; lane < LANE_COUNT && lanes->threads[lane]; lane++) {
         g_thread_pool_free(lanes->threads[lane], false, true);
         g_async_queue_unref(lanes->idle_controls[lane]);
+        g_mutex_clear(&lanes->callers[lane].lock);
+        g_hash_table_unref(lanes->callers[lane].by_site);
     }
     g_free(lanes);
 }

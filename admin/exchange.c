@@ -19,6 +19,7 @@ const char *status_phrase(int status)
         {409, "Conflict"},
         {413, "Content Too Large"},
         {422, "Unprocessable Content"},
+        {429, "Too Many Requests"},
         {503, "Service Unavailable"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(phrases); i++)
@@ -43,6 +44,8 @@ int status_of_error(const GError *error)
     case ERROR_USAGE:
     case ERROR_INVALID:
         return 422;
+    case ERROR_QUOTA:
+        return 429;
     default:
         return error_is_passing(error) ? 503 : 500;
     }

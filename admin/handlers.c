@@ -99,6 +99,21 @@ void *handle_site_hold(const struct call *call, GError **error)
     return sites_hold(&call->caller, call->ids[ID_SITE], held, error);
 }
 
+void *handle_pools(const struct call *call, GError **error)
+{
+    return pools_list(&call->caller, error);
+}
+
+void *handle_pool_change(const struct call *call, GError **error)
+{
+    return pools_set(&call->caller, call->ids[ID_POOL], call->request, error);
+}
+
+void *handle_pool_delete(const struct call *call, GError **error)
+{
+    return pools_delete(&call->caller, call->ids[ID_POOL], error);
+}
+
 void *handle_feeds(const struct call *call, GError **error)
 {
     return feeds_list(&call->caller, call->request, error);

@@ -13,6 +13,9 @@ void *handle_sites(const struct call *call, GError **error);
 void *handle_site(const struct call *call, GError **error);
 void *handle_site_change(const struct call *call, GError **error);
 void *handle_site_hold(const struct call *call, GError **error);
+void *handle_pools(const struct call *call, GError **error);
+void *handle_pool_change(const struct call *call, GError **error);
+void *handle_pool_delete(const struct call *call, GError **error);
 
 void *handle_feeds(const struct call *call, GError **error);
 void *handle_feed(const struct call *call, GError **error);

@@ -31,7 +31,7 @@ const struct route routes[] = {
     {"GET", "/v1/activity", "show_activity", "Attempts and lateness over time, for all sites",
      &activity_query__descriptor, &activity__descriptor, handle_activity, ACCESS_OPERATOR},
     {"GET", "/v1/lag", "show_lag", "The events that consumers have yet to apply", NULL,
-     &lag__descriptor, handle_lag, ACCESS_OPERATOR, LANE_SLOW},
+     &lag__descriptor, handle_lag, ACCESS_OPERATOR, LANE_TOPICS},
 
     {"GET", "/v1/sites", "list_sites", "Sites, by name", &site_query__descriptor,
      &site_page__descriptor, handle_sites},
@@ -43,6 +43,14 @@ const struct route routes[] = {
      &site_view__descriptor, handle_site_hold, ACCESS_WRITE | ACCESS_OPERATOR},
     {"POST", SITE "/release", "release_site", "End a site's hold", NULL, &site_view__descriptor,
      handle_site_hold, ACCESS_WRITE | ACCESS_OPERATOR},
+
+    {"GET", "/v1/pools", "list_pools",
+     "The pools that are set, and the servers that several sites share", NULL,
+     &pool_list__descriptor, handle_pools, ACCESS_OPERATOR},
+    {"PATCH", "/v1/pools/{pool}", "set_pool", "Create or change a pool", &pool_change__descriptor,
+     &pool_view__descriptor, handle_pool_change, ACCESS_WRITE | ACCESS_OPERATOR},
+    {"DELETE", "/v1/pools/{pool}", "delete_pool", "Remove a pool that no site names", NULL,
+     &pool_view__descriptor, handle_pool_delete, ACCESS_WRITE | ACCESS_OPERATOR},
 
     {"GET", "/v1/feeds", "list_feeds", "Feeds, by site and form", &feed_query__descriptor,
      &feed_page__descriptor, handle_feeds},
@@ -71,7 +79,7 @@ const struct route routes[] = {
      &history_query__descriptor, &history__descriptor, handle_history},
     {"GET", SERIES "/full-history", "show_full_history",
      "All of a series' history that Kafka still holds", &history_query__descriptor,
-     &history__descriptor, handle_history, ACCESS_READ, LANE_SLOW},
+     &history__descriptor, handle_history, ACCESS_READ, LANE_TOPICS},
 
     ACTION("start", "Start a series for an existing entry"),
     ACTION("run", "Submit the next slot now"),

@@ -15,12 +15,13 @@ enum access {
 enum lane {
     LANE_STORE,  /* needs only Redis */
     LANE_EVENTS, /* waits for Kafka */
-    LANE_SLOW,   /* waits for a consumer's verdict, or reads a topic */
+    LANE_SLOW,   /* waits for a consumer's verdict */
+    LANE_TOPICS, /* reads a topic */
     LANE_COUNT,
 };
 
-/* The ids that a path may hold, in this order, as {site} and so on. */
-enum id { ID_SITE, ID_FORM, ID_FEED, ID_ENTRY, ID_COUNT };
+/* The ids that a path may hold, as {site} and so on. */
+enum id { ID_SITE, ID_FORM, ID_FEED, ID_ENTRY, ID_POOL, ID_COUNT };
 
 /* A call whose token is good, and may use the route. */
 struct call {

@@ -38,8 +38,8 @@ struct server {
     int64_t accept_after_us;
     struct MHD_Daemon *daemon;
     GHashTable *connections; /* by socket */
-    int replied; /* an eventfd, since resuming a connection does not end the loop's poll */
-    GMutex replying;         /* keeps the daemon alive during another thread's server_reply */
+    int replied;     /* an eventfd, since resuming a connection does not end the loop's poll */
+    GMutex replying; /* keeps the daemon alive during another thread's server_reply */
 };
 
 enum state {
@@ -216,7 +216,7 @@ static enum MHD_Result write_answer(struct connection *connection)
         MHD_add_response_header(response, "WWW-Authenticate", "Bearer");
     if (exchange->status == 405)
         MHD_add_response_header(response, "Allow", exchange->allow);
-    if (exchange->status == 503)
+    if (exchange->status == 429 || exchange->status == 503)
         MHD_add_response_header(response, "Retry-After", "1");
     enum MHD_Result queued = MHD_queue_response(connection->http, exchange->status, response);
     MHD_destroy_response(response);

@@ -4,7 +4,7 @@
 #include "runtime/stop.h"
 #include "scheduler/store/context.h"
 
-enum { READ_WAIT_MS = 200 };
+enum { READ_WAIT_MS = 200, SITE_READ_S = 20 };
 
 static HistoryEntry *entry_of(Arena *arena, enum topic topic, void *message)
 {
@@ -104,6 +104,7 @@ struct story {
     const char *series;
     GPtrArray *entries;
     GHashTable *seen;
+    int64_t until_us;
 };
 
 /* Drops repeats, since a record may be published more than once. A change that an event made is
@@ -142,6 +143,10 @@ static bool story_read(struct story *story, const struct settings *settings, enu
         }
         if (stop_requested())
             return fail(error, ERROR_UNAVAILABLE, "the process is stopping");
+        if (g_get_monotonic_time() > story->until_us)
+            return fail(error, ERROR_TOO_LARGE,
+                        "the topics take more than %d s to read; the operator has no such limit",
+                        SITE_READ_S);
         if (!record || record->key_len != size || memcmp(record->key, story->series, size) != 0)
             continue;
         void *message = codec_decode(
@@ -158,7 +163,9 @@ static bool add_topics(const struct caller *caller, History *history, GError **e
 {
     g_autoptr(GPtrArray) entries = g_ptr_array_sized_new(1);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
-    struct story story = {caller->arena, history->series, entries, seen};
+    struct story story = {caller->arena, history->series, entries, seen, INT64_MAX};
+    if (caller->site)
+        story.until_us = g_get_monotonic_time() + SITE_READ_S * G_TIME_SPAN_SECOND;
     if (!story_read(&story, caller_settings(caller), TOPIC_SERIES, error) ||
         !story_read(&story, caller_settings(caller), TOPIC_ATTEMPTS, error))
         return false;

@@ -12,7 +12,7 @@ from harness import Answer, events, wait_for
 
 # Nothing that a call sends holds this, so it is in an answer only if the victim's data is.
 SECRET = "classified"
-IDS = {"site": "victim", "form": "7", "feed": "3", "entry": "101"}
+IDS = {"site": "victim", "form": "7", "feed": "3", "entry": "101", "pool": "shared"}
 SCHEDULE = {"every": 1, "unit": "year", "timezone": "UTC"}
 
 # Bodies that would work on the victim, given the right token.

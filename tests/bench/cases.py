@@ -156,7 +156,9 @@ GOALS = [
             ("filters", "beside 50,000 filter actions", 1000),
         ]
     ),
-    Goal("The slowest cancel beside those calls, ms", "beside-full-history", "cancel_ms", "<=", 1000),
+    Goal(
+        "The slowest cancel beside those calls, ms", "beside-full-history", "cancel_ms", "<=", 1000
+    ),
     Goal("Drained a second, 10,000 sites at 1 s", "10000-sites-1-s", "drain_rate", ">=", 8000),
     Goal("That worker's peak memory, MiB", "10000-sites-1-s", "drain_mib_rondo", "<=", 200),
     Goal("Most requests at once in a pool of 20", "pool", "pool_most", "<=", apart.POOL),
