@@ -78,6 +78,7 @@ SeriesView *view_series(Arena *arena, const struct name *name, const Series *ser
     view->resume_local = view_local(arena, view->timezone, view->resume);
     view->due = series_due_ms(series);
     view->successes = series->successes;
+    view->unsent = series->unsent;
     view->progress = child_progress(arena, series->feed->schedule, series->successes);
     view->schedule = schedule_in_words(arena, series, site);
     view->started = series->started_ms;
