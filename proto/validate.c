@@ -1,6 +1,7 @@
 #include "proto/validate.h"
 
 #include "proto/instant.h"
+#include "proto/json_tree.h"
 #include "proto/walk.h"
 #include "runtime/text.h"
 
@@ -65,6 +66,20 @@ static bool check_form_values(Field *const *fields, size_t count, GError **error
     return true;
 }
 
+static bool check_document(const ProtobufCMessage *message, const char *text, GError **error)
+{
+    if (!*text)
+        return true;
+    if (field_values_of(
+            message, protobuf_c_message_descriptor_get_field_by_name(message->descriptor, "values"))
+            .count)
+        return fail(error, ERROR_INVALID, "it takes the place of values, so give only one of them");
+    g_autoptr(Arena) arena = arena_new();
+    const struct node *root = json_tree_parse(arena, text, strlen(text), error);
+    return root &&
+           (root->kind == NODE_OBJECT || fail(error, ERROR_INVALID, "it must be a JSON object"));
+}
+
 static bool check_message(const ProtobufCMessage *message, const struct path *path, GError **error);
 
 static bool check_value(const ProtobufCFieldDescriptor *field, const void *value,
@@ -113,6 +128,9 @@ static bool check_message(const ProtobufCMessage *message, const struct path *pa
         const ProtobufCFieldDescriptor *field = &type->fields[i];
         struct field_values values = field_values_of(message, field);
         struct path inner = {path, field->name};
+        if (field_is_document(field) &&
+            !check_document(message, *(char *const *)values.first, error))
+            return path_blame(&inner, error);
         if (values.count > 0 &&
             !(field_is_list(field) ? check_list(field, values, &inner, error)
                                    : check_value(field, values.first, &inner, error)))
@@ -153,8 +171,15 @@ static bool check_extras(const Action *action, GError **error)
         const char *name;
         bool given, fits, needs_one_entry;
     } extras[] = {
-        {"when", *action->when, is_start || kind == ACTION_KIND_MOVE || kind == ACTION_KIND_PAUSE},
+        {"when", *action->when,
+         is_start || kind == ACTION_KIND_MOVE || kind == ACTION_KIND_PAUSE ||
+             kind == ACTION_KIND_SKIP},
         {"values", action->n_values > 0, is_start, true},
+        {"document", *action->document, is_start, true},
+        {"next_run", *action->next_run, is_start},
+        {"once", action->once, kind == ACTION_KIND_MOVE},
+        {"settings", action->settings, kind == ACTION_KIND_APPLY},
+        {"schedule", action->schedule || action->n_parts, kind == ACTION_KIND_RESCHEDULE},
         {"successes", action->successes > 0, is_start},
         {"only_new", action->only_new, is_start},
         {"occurrence", *action->occurrence, is_for_unsent, true},
@@ -180,9 +205,20 @@ static bool check_action(const Event *event, const Action *action, GError **erro
         return fail(error, ERROR_INVALID, "action.kind is missing");
     if (action->kind == ACTION_KIND_MOVE && !*action->when)
         return fail(error, ERROR_INVALID, "action.when is missing: move needs the new target");
+    if (action->kind == ACTION_KIND_RESCHEDULE && !action->schedule)
+        return fail(error, ERROR_INVALID, "action.schedule is missing");
+    for (size_t i = 0; i < action->n_parts; i++)
+        if (!protobuf_c_message_descriptor_get_field_by_name(&schedule__descriptor,
+                                                             action->parts[i]))
+            return fail(error, ERROR_INVALID, "action.parts[%zu] names no field of a schedule", i);
     struct moment when;
-    if (*action->when && !moment_parse(action->when, &when, error))
-        return path_blame(&(struct path){.name = "action.when"}, error);
+    if (*action->when &&
+        !(action->kind == ACTION_KIND_START
+              ? moment_parse_answer(action->when, DATE_ORDER_UNSPECIFIED, &when, error)
+              : moment_parse(action->when, &when, error)))
+        return blame("action.when", error);
+    if (*action->next_run && !moment_parse(action->next_run, &when, error))
+        return blame("action.next_run", error);
     return check_chosen_series(event, action, error) && check_extras(action, error) &&
            check_name("action.by", action->by, error) &&
            check_optional_id("action.child", action->child, error) &&

@@ -35,3 +35,13 @@ size_t field_value_size(const ProtobufCFieldDescriptor *field)
         return sizeof(uint32_t);
     }
 }
+
+void field_copy(void *to, const void *from, const ProtobufCFieldDescriptor *field)
+{
+    bool is_list = field_is_list(field);
+    memcpy((char *)to + field->offset, (const char *)from + field->offset,
+           is_list ? sizeof(void *) : field_value_size(field));
+    if (is_list || field_is_choice(field))
+        memcpy((char *)to + field->quantifier_offset, (const char *)from + field->quantifier_offset,
+               is_list ? sizeof(size_t) : sizeof(uint32_t));
+}

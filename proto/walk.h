@@ -39,6 +39,9 @@ static inline bool field_is_document(const ProtobufCFieldDescriptor *field)
 /* The bytes that one value takes in its struct or array. */
 size_t field_value_size(const ProtobufCFieldDescriptor *field);
 
+/* Between two messages of one type. The copy is shallow. */
+void field_copy(void *to, const void *from, const ProtobufCFieldDescriptor *field);
+
 /* A list's values; or one, or none for an unset message or oneof. */
 struct field_values {
     const char *first;

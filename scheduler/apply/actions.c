@@ -2,13 +2,16 @@
 
 #include "scheduler/apply/entries.h"
 #include "scheduler/series/action.h"
+#include "scheduler/series/form.h"
+#include "scheduler/series/start.h"
 #include "scheduler/store/context.h"
 
 enum { REFUSALS_LISTED = 1000, SUCCESSES_LISTED = 100, VERDICT_MAX_BYTES = 512 * 1024 };
 
 static enum surroundings surroundings_for(const Action *action)
 {
-    bool reads_values = action->kind == ACTION_KIND_START || action->kind == ACTION_KIND_APPLY;
+    bool reads_values = action->kind == ACTION_KIND_START || action->kind == ACTION_KIND_APPLY ||
+                        action->kind == ACTION_KIND_RESCHEDULE;
     return reads_values ? WITH_ALL : WITH_FORM;
 }
 
@@ -25,12 +28,11 @@ static void take_values(Txn *txn, const Event *event, const struct series_contex
     if (!context->parent || !context->parent->submitted_ms) {
         Parent *parent = ARENA_NEW(txn_arena(txn), Parent, PARENT__INIT);
         parent->submitted_ms = context->now_ms;
-        parent->values = action->values;
-        parent->n_values = action->n_values;
+        VALUES_PUT(parent, VALUES_OF(action));
         txn_put(txn, parent_row(txn, &context->name), parent);
-    } else if (action->n_values) {
-        entry_edit(txn, &context->name, (struct values){action->values, action->n_values},
-                   MAX(event->time, context->parent->edited_ms));
+    } else if (action->n_values || *action->document) {
+        entry_edit(txn, &context->name, VALUES_OF(action),
+                   MAX(event->time, context->parent->edited_ms), NULL);
     }
     txn_delete(txn, snapshot_row(txn, &context->name));
 }
@@ -43,6 +45,8 @@ static void act(Txn *txn, const Event *event, struct series_context *context, Ef
         effect->refusal = arena_strdup(context->arena, error->message);
     else if (event->action->kind == ACTION_KIND_START && context->changed)
         take_values(txn, event, context);
+    else if (event->action->settings && !context->series->has_snapshot)
+        txn_delete(txn, snapshot_row(txn, &context->name));
     context_write(txn, context);
 
     const Series *series = context->series;
@@ -52,6 +56,9 @@ static void act(Txn *txn, const Event *event, struct series_context *context, Ef
     effect->target = series_target_ms(series);
     effect->status = series->status;
     effect->resume = series->status == STATUS_PAUSED ? series->resume_ms : 0;
+    const SavedFeed *feed = form_feed(context->form, context->name.feed);
+    if (!error && feed && event->action->kind == ACTION_KIND_APPLY)
+        effect->n_left = series_settings_left(context->arena, series, feed->feed, &effect->left);
     bool submits =
         event->action->kind == ACTION_KIND_RUN || event->action->kind == ACTION_KIND_RETRY;
     if (!error && submits && series->pending)

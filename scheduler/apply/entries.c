@@ -13,6 +13,7 @@ struct feeds {
 
     const SavedFeed *feed;
     struct name name;
+    size_t steps; /* of their start conditions, which share one limit */
 };
 
 struct name entry_name(const char *site, const char *form, const char *entry)
@@ -125,20 +126,21 @@ static bool is_child(Txn *txn, const struct name *entry, const Event *event)
 static void store_values(Txn *txn, const struct name *entry, const Event *event)
 {
     Parent *parent = ARENA_NEW(txn_arena(txn), Parent, PARENT__INIT);
-    parent->values = event->entry_submitted->values;
-    parent->n_values = event->entry_submitted->n_values;
+    VALUES_PUT(parent, VALUES_OF(event->entry_submitted));
     parent->submitted_ms = event->time;
     txn_put(txn, parent_row(txn, entry), parent);
 }
 
-static bool submit_to_feed(const struct feeds *feeds, const Event *event, int64_t published_ms,
+static bool submit_to_feed(struct feeds *feeds, const Event *event, int64_t published_ms,
                            GError **error)
 {
     Txn *txn = feeds->txn;
     const struct settings *settings = txn_store(txn)->settings;
     struct series_context context;
-    if (!context_read(txn, &feeds->name, WITH_PARENT, &context, error) ||
-        !series_submit(&context, feeds->feed, event, published_ms, settings->missed_grace_ms,
+    if (!context_read(txn, &feeds->name, WITH_PARENT, &context, error))
+        return false;
+    context.steps = &feeds->steps;
+    if (!series_submit(&context, feeds->feed, event, published_ms, settings->missed_grace_ms,
                        error))
         return false;
     if (!context.changed)
@@ -178,31 +180,38 @@ bool entry_submit(Txn *txn, const Event *event, int64_t published_ms, GError **e
 static void keep_snapshot(Txn *txn, struct series_context *context, struct values values)
 {
     Parent *snapshot = ARENA_NEW(txn_arena(txn), Parent, PARENT__INIT);
-    snapshot->values = values.fields;
-    snapshot->n_values = values.count;
+    VALUES_PUT(snapshot, values);
     txn_put(txn, snapshot_row(txn, &context->name), snapshot);
     context->series->has_snapshot = context->changed = true;
 }
 
-void entry_edit(Txn *txn, const struct name *entry, struct values values, int64_t edited_ms)
+bool entry_edit(Txn *txn, const struct name *entry, struct values values, int64_t edited_ms,
+                GError **error)
 {
     Parent *parent = txn_get(txn, parent_row(txn, entry));
     if (!parent || !parent->submitted_ms || edited_ms < parent->edited_ms)
-        return;
-    struct values old = {parent->values, parent->n_values};
-    parent->values = values.fields;
-    parent->n_values = values.count;
+        return true;
+    struct values old = VALUES_OF(parent);
+    VALUES_PUT(parent, values);
     parent->edited_ms = edited_ms;
     txn_put(txn, parent_row(txn, entry), parent);
 
+    bool followed = true;
     struct series_context context;
     for (struct feeds feeds = feeds_of(txn, entry); next_series(&feeds, &context);) {
+        g_autoptr(GError) cause = NULL;
         if (!context.series->feed->snapshot)
-            series_relabel(&context);
+            series_follow_edit(&context, old, &cause);
         else if (!context.series->has_snapshot && !context.series->erased)
             keep_snapshot(txn, &context, old);
         context_write(txn, &context);
+        if (cause && followed)
+            followed =
+                fail(error, cause->code,
+                     "the values are edited, but the series of feed %s keeps its schedule: %s",
+                     feeds.name.feed, cause->message);
     }
+    return followed;
 }
 
 void entry_delete(Txn *txn, const struct name *entry)

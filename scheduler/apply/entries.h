@@ -14,7 +14,8 @@ void entry_want(Txn *txn, const struct name *entry);
 bool entry_submit(Txn *txn, const Event *event, int64_t published_ms, GError **error);
 
 /* Replaces the values of an entry that has series, unless the edit is older than the last. */
-void entry_edit(Txn *txn, const struct name *entry, struct values values, int64_t edited_ms);
+bool entry_edit(Txn *txn, const struct name *entry, struct values values, int64_t edited_ms,
+                GError **error);
 
 /* Cancels its series and erases its values. */
 void entry_delete(Txn *txn, const struct name *entry);

@@ -233,10 +233,7 @@ static bool apply_change(Txn *txn, const struct arrival *arrival, GError **error
     case EVENT__BODY_ENTRY_SUBMITTED:
         return entry_submit(txn, event, arrival->published_ms, error);
     case EVENT__BODY_ENTRY_UPDATED:
-        entry_edit(txn, &entry,
-                   (struct values){event->entry_updated->values, event->entry_updated->n_values},
-                   event->time);
-        return true;
+        return entry_edit(txn, &entry, VALUES_OF(event->entry_updated), event->time, error);
     case EVENT__BODY_ENTRY_DELETED:
         entry_delete(txn, &entry);
         return true;

@@ -489,7 +489,9 @@ bool calendar_counterpart(struct timing old, int64_t nominal_s, struct timing ne
 {
     if (!both_are_dated(old, new))
         return false;
-    const struct pattern *before = pattern_of(old.calendar, old.anchor);
+    /* A copy, as both sides may share one calendar, which caches only one pattern. */
+    const struct pattern copy = *pattern_of(old.calendar, old.anchor);
+    const struct pattern *before = &copy;
     const struct pattern *after = pattern_of(new.calendar, new.anchor);
     int64_t old_day = day_of(bounded_s(nominal_s));
     struct day_range cycle =
@@ -520,6 +522,21 @@ Slot calendar_carry_used(struct timing old, const Slot *used, struct timing new)
         slot.moved_days = used->moved_days;
     }
     return slot;
+}
+
+int64_t calendar_carry_from_s(struct timing old, const Slot *taken, struct timing new,
+                              int64_t submitted_ms)
+{
+    int64_t from_s = 0, counterpart_s = 0;
+    if (new.calendar->takes_next || new.anchor.is_slot)
+        from_s = calendar_clock_s(new.calendar, submitted_ms) + 1;
+    if (both_are_dated(old, new) &&
+        pattern_cycle(&old.calendar->pattern) == pattern_cycle(&new.calendar->pattern))
+        from_s = MAX(from_s, old.anchor.from_s);
+    if (taken && calendar_counterpart(old, calendar_nominal_s(old.calendar, old.anchor, taken), new,
+                                      &counterpart_s))
+        from_s = MAX(from_s, counterpart_s + 1);
+    return from_s;
 }
 
 bool calendar_would_drop(struct timing old, const Slot *target, struct timing new, int64_t now_ms,

@@ -115,6 +115,11 @@ bool calendar_counterpart(struct timing old, int64_t nominal_s, struct timing ne
 /* A used slot under the new schedule, such that its date gets no more runs than either gives it. */
 Slot calendar_carry_used(struct timing old, const Slot *used, struct timing new);
 
+/* The new anchor's `from_s`: it leaves out the counterpart of the last slot that is `taken`, which
+ * may be NULL, so that a month which has had its run gets no second one. */
+int64_t calendar_carry_from_s(struct timing old, const Slot *taken, struct timing new,
+                              int64_t submitted_ms);
+
 /* Whether the change would lose a target that lies ahead, as its counterpart has passed. */
 bool calendar_would_drop(struct timing old, const Slot *target, struct timing new, int64_t now_ms,
                          const Slot *used);

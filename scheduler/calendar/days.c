@@ -134,12 +134,14 @@ static int scan_count(const char **text)
 bool interval_parse(const char *text, struct interval *interval, GError **error)
 {
     static const char *const fillers[] = {"once ", "every ", "each ", "per ", "a ", "an "};
+    g_autofree char *spaced = g_strdelimit(g_strdup(text), "_", ' ');
+    text = spaced;
     for (size_t i = 0; i < G_N_ELEMENTS(fillers); i++)
         scan_word(&text, fillers[i]);
     int count = scan_count(&text);
     g_autoptr(GString) word = g_string_new(NULL);
     for (; *text; text++)
-        if (!strchr(" \t-_", *text))
+        if (!strchr(" \t-", *text))
             g_string_append_c(word, g_ascii_tolower(*text));
     if (!g_ascii_isalpha(*word->str))
         return fail(error, ERROR_INVALID, "give a whole number and a unit, such as \"3 months\"");
@@ -169,6 +171,12 @@ int64_t interval_add(int64_t clock_s, struct interval interval)
         month_of(date) + (int64_t)interval.every * (interval.unit == UNIT_YEAR ? 12 : 1);
     int64_t day = MIN(month_first_day(month) + date.day, month_first_day(month + 1)) - 1;
     return day * DAY_S + time_of_day_s(clock_s);
+}
+
+const char *ordinal_ending(int number)
+{
+    static const char *const endings[] = {"th", "st", "nd", "rd"};
+    return endings[number % 10 < 4 && number % 100 / 10 != 1 ? number % 10 : 0];
 }
 
 void day_append(GString *out, int64_t day)

@@ -73,6 +73,9 @@ int64_t interval_add(int64_t clock_s, struct interval interval);
 /* The trimmed items of "1, 15" or "1st and 15th". The caller frees the list. */
 char **list_split(const char *text);
 
+/* "st" for 1, and "th" for 11. */
+const char *ordinal_ending(int number);
+
 /* Appends "2027-02-28". */
 void day_append(GString *out, int64_t day);
 

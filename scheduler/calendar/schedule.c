@@ -185,13 +185,8 @@ Schedule *schedule_change(Arena *arena, const Schedule *base, const Schedule *ch
         make_way(schedule, change, parts);
     for (unsigned i = 0; parts && i < schedule__descriptor.n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &schedule__descriptor.fields[i];
-        if (!(parts >> field->id & 1U))
-            continue;
-        memcpy(G_STRUCT_MEMBER_P(schedule, field->offset), G_STRUCT_MEMBER_P(change, field->offset),
-               field_is_list(field) ? sizeof(void *) : field_value_size(field));
-        if (field_is_list(field))
-            G_STRUCT_MEMBER(size_t, schedule, field->quantifier_offset) =
-                G_STRUCT_MEMBER(size_t, change, field->quantifier_offset);
+        if (parts >> field->id & 1U)
+            field_copy(schedule, change, field);
     }
     return schedule;
 }

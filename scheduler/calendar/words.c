@@ -17,12 +17,9 @@ static GString *next_item(GString *out, int *index, int count)
 /* "the 3rd", "the last" or "the 3rd last". */
 static void append_place(GString *out, int place)
 {
-    static const char *const endings[] = {"th", "st", "nd", "rd"};
-    int number = ABS(place);
-    bool irregular = number % 10 < 4 && number % 100 / 10 != 1;
     g_string_append(out, "the");
     if (place != -1)
-        g_string_append_printf(out, " %d%s", number, endings[irregular ? number % 10 : 0]);
+        g_string_append_printf(out, " %d%s", ABS(place), ordinal_ending(ABS(place)));
     if (place < 0)
         g_string_append(out, " last");
 }

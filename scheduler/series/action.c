@@ -2,12 +2,16 @@
 
 #include "proto/codec.h"
 #include "runtime/hash.h"
+#include "runtime/text.h"
+#include "scheduler/calendar/days.h"
 #include "scheduler/series/form.h"
 #include "scheduler/series/health.h"
 #include "scheduler/series/start.h"
 #include "scheduler/series/unsent.h"
 
 #include <string.h>
+
+enum { SKIPPED_MAX = 100 };
 
 typedef bool action_fn(struct series_context *context, const Event *event, GError **error);
 
@@ -79,14 +83,28 @@ static bool read_future_time(const struct series_context *context, const Event *
     return fail(error, ERROR_REFUSED, "%s is not in the future", local);
 }
 
+static bool require_no_count(const struct series_context *context, GError **error)
+{
+    return !calendar_has_count(context->calendar) ||
+           fail(error, ERROR_REFUSED,
+                "a new anchor would start its rule's COUNT again; move the run with --once");
+}
+
+/* Where slots do not follow the anchor, the target's own must not come back beside the new run. */
 static void reanchor(struct series_context *context, const Event *event, int64_t anchor_s,
                      bool is_slot)
 {
     Series *series = context->series;
+    struct timing old = {context->calendar, series_anchor(series)};
+    if (!calendar_keeps_slots(old.calendar))
+        series->from_s = 0;
+    else if (!series->moved || !series->anchor_is_slot)
+        series->from_s = calendar_nominal_s(old.calendar, old.anchor, series->target) + 1;
     series->origin = hash_text(event->id);
     series->anchor_s = anchor_s;
     series->anchor_is_slot = is_slot;
     series->used = NULL;
+    series_carry_skips(context, old);
 }
 
 /* An apply may have pinned the target's id, which the new schedule would not give it. */
@@ -131,12 +149,14 @@ static bool start(struct series_context *context, const Event *event, GError **e
     const Parent *parent = context->parent;
     struct start how = {
         .event_id = event->id,
-        .values = {action->values, action->n_values},
+        .values = VALUES_OF(action),
         .submitted_ms = context->now_ms,
         .after_ms = context->now_ms,
         .anchor = action->when,
         .successes = action->successes,
+        .next_run = action->next_run,
     };
+    bool brings_values = action->n_values || *action->document;
     if (context->series && action->only_new)
         return fail(error, ERROR_REFUSED, "the entry has had a series of this feed");
     if (context->series && !require_no_attempt(context, error))
@@ -145,14 +165,18 @@ static bool start(struct series_context *context, const Event *event, GError **e
         return fail(error, ERROR_REFUSED, "the entry was deleted");
     if (parent && parent->child && !parent->submitted_ms)
         return fail(error, ERROR_REFUSED, "the entry is a child, and a child starts no series");
-    if (!action->n_values && !(parent && parent->submitted_ms))
+    if (!brings_values && !(parent && parent->submitted_ms))
         return fail(error, ERROR_REFUSED, "Rondo holds no values for this entry: bring them");
-    if (!action->n_values)
-        how.values = (struct values){parent->values, parent->n_values};
+    if (!brings_values)
+        how.values = VALUES_OF(parent);
 
     const SavedFeed *feed = require_feed(context, true, error);
-    if (feed && !condition_holds(feed->feed->start_condition, how.values))
-        return fail(error, ERROR_REFUSED, "the entry does not pass the feed's start condition");
+    g_autoptr(GError) doubt = NULL;
+    if (feed && !condition_holds(feed->feed->start_condition, how.values, context->site,
+                                 context->steps, &doubt))
+        return doubt ? fail(error, doubt->code, "the start condition: %s", doubt->message)
+                     : fail(error, ERROR_REFUSED,
+                            "the entry does not pass the feed's start condition");
     struct series_context old = *context;
     if (!feed || !series_start(context, feed, &how, error))
         return false;
@@ -182,7 +206,8 @@ static bool run(struct series_context *context, const Event *event, GError **err
 {
     Series *series = context->series;
     if (!require_open_site(context, error) || !require_no_attempt(context, error) ||
-        !require_room(series, NULL, error))
+        !require_room(series, NULL, error) ||
+        (event->action->reanchor && !require_no_count(context, error)))
         return false;
     series->pending = target_occurrence(context, TRIGGER_RUN);
     series_use_slot(context, series->target);
@@ -257,16 +282,40 @@ static bool dismiss(struct series_context *context, const Event *event, GError *
     return true;
 }
 
+/* The run keeps its slot, and so its id and its dates in templates. */
+static bool move_once(struct series_context *context, int64_t target_ms, GError **error)
+{
+    Series *series = context->series;
+    Slot slot = *series->target, next;
+    slot.target_ms = context->now_ms;
+    if (calendar_next(context->calendar, series_anchor(series), context->now_ms, &slot, &next) &&
+        next.target_ms <= target_ms) {
+        g_autofree char *local = zone_format(calendar_zone(context->calendar), next.target_ms);
+        return fail(error, ERROR_REFUSED, "one run cannot move past the one after it, on %s",
+                    local);
+    }
+    slot.target_ms = target_ms;
+    series->moved = slot.moved_once = true;
+    series->target = ARENA_COPY(context->arena, &slot);
+    return true;
+}
+
 static bool move(struct series_context *context, const Event *event, GError **error)
 {
     Slot *slot = ARENA_NEW(context->arena, Slot, SLOT__INIT);
-    if (event->action->expected_target && target_is_under_way(context))
+    if ((event->action->expected_target || event->action->once) && target_is_under_way(context))
         return fail(error, ERROR_REFUSED, "the run that was to be moved is already under way");
     if (!read_future_time(context, event, &slot->target_ms, error))
         return false;
     if (calendar_ended(context->calendar, slot->target_ms))
         return fail(error, ERROR_REFUSED, "that is after the end date, %s",
                     context->series->feed->schedule->end_date);
+    if (event->action->once)
+        return move_once(context, slot->target_ms, error);
+    if (!require_no_count(context, error))
+        return false;
+    const Schedule *schedule = context->series->feed->schedule;
+    slot->moved_once = *schedule->rrule || *schedule->cron; /* a rule has no slot at its anchor */
     slot->clock_s = calendar_clock_s(context->calendar, slot->target_ms);
     reanchor(context, event, slot->clock_s, true);
     context->series->target = slot;
@@ -307,7 +356,24 @@ static bool apply(struct series_context *context, const Event *event, GError **e
     int64_t previewed_ms = event->action->feeds_as_of;
     if (feed && previewed_ms && feed->changed_ms > previewed_ms)
         return fail(error, ERROR_REFUSED, "the feed changed after the preview");
-    return feed && series_apply(context, feed, error);
+    return feed && series_apply(context, feed, event->action->settings, error);
+}
+
+static bool reschedule(struct series_context *context, const Event *event, GError **error)
+{
+    const Action *action = event->action;
+    uint32_t parts = action->n_parts ? 0 : schedule_parts_set(action->schedule);
+    for (size_t i = 0; i < action->n_parts; i++)
+        parts |= schedule_part(action->parts[i]);
+    if (!parts)
+        return fail(error, ERROR_INVALID, "the schedule has no part to change");
+    if (parts & schedule_parts_set(action->schedule) &
+        (schedule_part("anchor_field") | schedule_part("starts_after") |
+         schedule_part("from_fields")))
+        return fail(error, ERROR_INVALID,
+                    "anchor_field, starts_after and from_fields belong to a feed; `move` gives a "
+                    "series a new anchor");
+    return series_reschedule(context, action->schedule, parts, error);
 }
 
 /* The target is spoken for during its own attempt, so the slot after it is the next one. */
@@ -328,8 +394,61 @@ static bool skip_slot_after_target(struct series_context *context, GError **erro
     return true;
 }
 
+/* The first coming run on that date or, if a time is given, in that minute. */
+static bool find_run(const struct series_context *context, const char *when, Slot *slot,
+                     GError **error)
+{
+    const Series *series = context->series;
+    const struct calendar *calendar = context->calendar;
+    const struct zone *zone = calendar_zone(calendar);
+    struct moment moment;
+    int64_t from_ms = 0;
+    if (!moment_parse(when, &moment, error) || !zone_parse_time(zone, when, &from_ms, error))
+        return false;
+    int64_t end_ms =
+        moment.has_time ? from_ms + 60000 : zone_instant_ms(zone, moment.clock_ms / 1000 + DAY_S);
+    *slot = *series->target;
+    bool found = (slot->target_ms >= from_ms && !target_is_under_way(context)) ||
+                 calendar_next(calendar, series_anchor(series), MAX(from_ms - 1, context->now_ms),
+                               series->target, slot);
+    if (found && slot->target_ms < end_ms)
+        return true;
+    g_autofree char *local = found ? zone_format(zone, slot->target_ms) : NULL;
+    return fail(error, ERROR_REFUSED, "it has no coming run then%s%s",
+                found ? "; the next after that is on " : "", or_empty(local));
+}
+
+/* The skip is on record from now, and the calendar passes over the slot when it gets there. */
+static bool skip_later_slot(struct series_context *context, const Slot *slot, GError **error)
+{
+    Series *series = context->series;
+    struct anchor anchor = series_anchor(series);
+    int64_t used_s = series->used ? calendar_nominal_s(context->calendar, anchor, series->used) : 0;
+    int64_t *skipped_s = ARENA_ARRAY(context->arena, int64_t, series->n_skipped_s + 1);
+    size_t count = 0;
+    for (size_t i = 0; i < series->n_skipped_s; i++)
+        if (series->skipped_s[i] > used_s)
+            skipped_s[count++] = series->skipped_s[i];
+    if (count == SKIPPED_MAX)
+        return fail(error, ERROR_REFUSED,
+                    "at most %d coming runs can be left out; pause it instead", SKIPPED_MAX);
+    skipped_s[count++] = calendar_nominal_s(context->calendar, anchor, slot);
+    series->skipped_s = skipped_s;
+    series->n_skipped_s = count;
+    Attempt *attempt = series_open_attempt(context, occurrence_new(context, slot, TRIGGER_SKIP),
+                                           OUTCOME_SKIPPED_ACTION);
+    attempt->reason = reason_code(REASON_SKIP);
+    series_close_attempt(context, attempt);
+    return true;
+}
+
 static bool skip(struct series_context *context, const Event *event, GError **error)
 {
+    Slot slot = *context->series->target;
+    if (*event->action->when && !find_run(context, event->action->when, &slot, error))
+        return false;
+    if (slot.target_ms != context->series->target->target_ms)
+        return skip_later_slot(context, &slot, error);
     if (target_is_under_way(context))
         return event->action->expected_target
                    ? fail(error, ERROR_REFUSED,
@@ -360,6 +479,7 @@ static const struct {
     [ACTION_KIND_CANCEL] = {cancel, UNENDED, "a series that has not ended"},
     [ACTION_KIND_APPLY] = {apply, UNENDED, "a series that has not ended"},
     [ACTION_KIND_SKIP] = {skip, IN(ACTIVE), "an active series"},
+    [ACTION_KIND_RESCHEDULE] = {reschedule, UNENDED, "a series that has not ended"},
     [ACTION_KIND_DISMISS] = {dismiss, UNENDED | IN(COMPLETED) | IN(CANCELED), "any series"},
 };
 

@@ -37,7 +37,7 @@ static char *label_of(Merge *merge)
 char *child_label(Arena *arena, const struct name *name, const Series *series, struct values values)
 {
     const char *progress = child_progress(arena, series->feed->schedule, series->successes);
-    g_auto(Merge) merge = {arena, name, series, NULL, values, progress};
+    g_auto(Merge) merge = {arena, name, series, NULL, NULL, {arena, values}, progress};
     return label_of(&merge);
 }
 
@@ -82,26 +82,22 @@ static Field *fill_field(Merge *merge, const Field *override, size_t *room_bytes
 }
 
 /* An override takes its field's place. One for a field that the parent lacks goes last. */
-static bool set_values(Merge *merge, Submission *child, GError **error)
+static void set_fields(const Merge *merge, Field *const *filled, Submission *child)
 {
     const Feed *feed = merge->series->feed;
     /* From a name to the field that takes its place, or to NULL for none. */
     g_autoptr(GHashTable) changes = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < feed->n_omit; i++)
         g_hash_table_insert(changes, feed->omit[i], NULL);
-    size_t room_bytes = EVENT_MAX_BYTES;
-    for (size_t i = 0; i < feed->n_overrides; i++) {
-        Field *field = fill_field(merge, feed->overrides[i], &room_bytes, error);
-        if (!field)
-            return false;
-        g_hash_table_insert(changes, field->name, field);
-    }
+    for (size_t i = 0; i < feed->n_overrides; i++)
+        g_hash_table_insert(changes, filled[i]->name, filled[i]);
 
-    size_t own_count = merge->values.count;
+    size_t own_count = merge->parent.values.count;
     child->values = ARENA_ARRAY(merge->arena, Field *, own_count + feed->n_overrides);
     child->n_values = 0;
     for (size_t i = 0; i < own_count + feed->n_overrides; i++) {
-        Field *field = i < own_count ? merge->values.fields[i] : feed->overrides[i - own_count];
+        Field *field =
+            i < own_count ? merge->parent.values.fields[i] : feed->overrides[i - own_count];
         gpointer changed = NULL;
         if (g_hash_table_lookup_extended(changes, field->name, NULL, &changed)) {
             g_hash_table_insert(changes, field->name, NULL);
@@ -110,12 +106,29 @@ static bool set_values(Merge *merge, Submission *child, GError **error)
         if (field)
             child->values[child->n_values++] = field;
     }
-    return true;
+}
+
+static bool set_values(Merge *merge, Submission *child, GError **error)
+{
+    const Feed *feed = merge->series->feed;
+    Field **filled = ARENA_ARRAY(merge->arena, Field *, feed->n_overrides);
+    size_t room_bytes = EVENT_MAX_BYTES;
+    for (size_t i = 0; i < feed->n_overrides; i++) {
+        filled[i] = fill_field(merge, feed->overrides[i], &room_bytes, error);
+        if (!filled[i])
+            return false;
+    }
+    if (values_are_document(merge->parent.values))
+        child->document = lookup_rewrite(&merge->parent, feed->omit, feed->n_omit, filled,
+                                         feed->n_overrides, error);
+    else
+        set_fields(merge, filled, child);
+    return child->document != NULL;
 }
 
 static bool check_size(const Submission *child, GError **error)
 {
-    size_t bytes = 0;
+    size_t bytes = strlen(child->document);
     for (size_t i = 0; i < child->n_values; i++)
         bytes += field__get_packed_size(child->values[i]);
     return (bytes <= EVENT_MAX_BYTES && child->n_values <= EVENT_MAX_FIELDS) ||
@@ -123,14 +136,16 @@ static bool check_size(const Submission *child, GError **error)
 }
 
 Submission *child_prepare(Arena *arena, const struct name *name, const Series *series,
-                          const Occurrence *occurrence, struct values values, GError **error)
+                          const struct calendar *calendar, const Occurrence *occurrence,
+                          struct values values, GError **error)
 {
     const Feed *feed = series->feed;
     ChildMeta *meta = ARENA_NEW(arena, ChildMeta, CHILD_META__INIT);
     meta->is_auto_submission = true;
     meta->resubmission_progress =
         child_progress(arena, feed->schedule, occurrence_place(series, occurrence));
-    g_auto(Merge) merge = {arena, name, series, occurrence, values, meta->resubmission_progress};
+    g_auto(Merge) merge = {
+        arena, name, series, occurrence, calendar, {arena, values}, meta->resubmission_progress};
     merge.label = meta->feed_label = label_of(&merge);
 
     Submission *child = ARENA_NEW(arena, Submission, SUBMISSION__INIT);
@@ -141,8 +156,7 @@ Submission *child_prepare(Arena *arena, const struct name *name, const Series *s
     child->feed = name->feed;
     child->parent_entry = name->entry;
     child->target = occurrence->slot ? occurrence->slot->target_ms : occurrence->due_ms;
-    child->values = values.fields;
-    child->n_values = values.count;
+    VALUES_PUT(child, values);
     child->meta = meta;
     if (feed->n_omit + feed->n_overrides == 0)
         return child;

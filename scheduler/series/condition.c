@@ -1,54 +1,60 @@
 #include "scheduler/series/condition.h"
 
-#include "proto/json_tree.h"
+#include "proto/instant.h"
 #include "runtime/text.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { RULES_MAX = 2000, EXPONENT_MAX_DIGITS = 18 };
+enum { RULES_MAX = 2000, EXPONENT_MAX_DIGITS = 18, STEPS_TO_READ = 4 };
 
 enum test { IS, IS_NOT, ABOVE, BELOW, AT_LEAST, AT_MOST, CONTAINS, STARTS, ENDS, TEST_COUNT };
 
 static const char *const operators[TEST_COUNT] = {
     "is", "isnot", ">", "<", ">=", "<=", "contains", "starts_with", "ends_with"};
 
-/* One side of a rule: text that is trimmed and without case, and its value if it is a number.
- * Numbers are compared digit by digit, as a double would make long ids equal. */
+enum kind {
+    KIND_TEXT,
+    KIND_NUMBER,
+    KIND_DATE,
+    KIND_TIME,
+    KIND_MONTH,     /* 2027-03, whose order is that of its text */
+    KIND_AMBIGUOUS, /* 1,000 or 03/04/2027, on a site that has not said how it writes them */
+    KIND_UNKNOWN, /* it begins with a digit, as "5 kg" does, so the order of texts would mislead */
+};
+
+/* One side of a rule: text that is trimmed and without case, and its value if it has one. */
 struct operand {
     const char *text;
     size_t length;
+    enum kind kind;
 
-    /* The number is sign * 0.digits * 10^exponent. The digits neither start nor end with 0. */
-    bool is_number;
+    /* A number is sign * 0.digits * 10^exponent, as a double would make long ids equal. The digits
+     * neither start nor end with 0. */
     int sign;
     const char *digits;
     int64_t exponent;
+    const char *currency;
+
+    struct moment moment;
 };
 
-/* One evaluation. Each field that a rule names is read once, however many rules name it. */
-struct reading {
-    Arena *arena;
+/* A field's values, read once however many rules name it. */
+struct answers {
+    GArray *operands;
+    size_t bytes;
+};
+
+struct evaluation {
+    Lookup lookup;
+    const Site *site;
     bool gravity_forms;
-    GHashTable *answers; /* a field's name to a GArray of operands */
+    GHashTable *answers; /* by the field's name */
+    GString *scratch;
 };
 
-const Field *values_find(struct values values, const char *name)
-{
-    for (size_t i = 0; i < values.count; i++)
-        if (strcmp(values.fields[i]->name, name) == 0)
-            return values.fields[i];
-    return NULL;
-}
-
-struct texts field_texts(const Field *field)
-{
-    if (field && field->value_case == FIELD__VALUE_TEXT)
-        return (struct texts){&field->text, 1};
-    if (field && field->value_case == FIELD__VALUE_LIST)
-        return (struct texts){field->list->items, field->list->n_items};
-    return (struct texts){0};
-}
+/* A rule that cannot be decided matters only if the others leave the outcome open. */
+enum truth { IS_FALSE, IS_TRUE, IS_UNDECIDED };
 
 static char *fold_ascii(char *text)
 {
@@ -76,9 +82,10 @@ static bool parse_exponent(const char *text, int64_t *exponent)
     return true;
 }
 
-static bool parse_number(Arena *arena, struct operand *operand)
+/* Reads a plain number, whose digits it keeps in `digits`. That has room for all of `text`. */
+static bool parse_number(const char *text, char *digits, struct operand *operand)
 {
-    const char *whole = skip_sign(operand->text);
+    const char *whole = skip_sign(text);
     size_t whole_count = strspn(whole, G_CSET_DIGITS);
     const char *fraction = whole + whole_count + (whole[whole_count] == '.');
     size_t fraction_count = strspn(fraction, G_CSET_DIGITS);
@@ -86,7 +93,6 @@ static bool parse_number(Arena *arena, struct operand *operand)
     if (count == 0 || !parse_exponent(fraction + fraction_count, &operand->exponent))
         return false;
 
-    char *digits = arena_alloc(arena, count + 1);
     memcpy(mempcpy(digits, whole, whole_count), fraction, fraction_count);
     while (count > 0 && digits[count - 1] == '0')
         count--;
@@ -94,33 +100,88 @@ static bool parse_number(Arena *arena, struct operand *operand)
     size_t zeros = strspn(digits, "0");
     operand->digits = digits + zeros;
     operand->exponent += (int64_t)whole_count - (int64_t)zeros;
-    if (count > 0)
-        operand->sign = operand->text[0] == '-' ? -1 : 1;
+    operand->sign = count == 0 ? 0 : text[0] == '-' ? -1 : 1;
+    operand->currency = "";
+    operand->kind = KIND_NUMBER;
     return true;
 }
 
-/* With `ascii_only`, other letters keep their case and other spaces stay, as in PHP. */
-static struct operand operand_of(Arena *arena, const char *text, size_t length, bool ascii_only)
+/* Reads what is more than a plain number: an amount, a date or a time of day. */
+static void recognise(Arena *arena, const Site *site, struct operand *operand)
 {
+    const char *text = operand->text;
+    struct amount amount;
+    int time_s = 0;
+    enum amount_result result = amount_parse(arena, text, site->decimal, &amount);
+    if (result == AMOUNT_FOUND) {
+        parse_number(amount.plain, arena_strdup(arena, amount.plain), operand);
+        operand->currency = amount.currency;
+    } else if (operand->kind == KIND_NUMBER || !strpbrk(text, G_CSET_DIGITS)) {
+        return;
+    } else if (moment_parse_answer(text, site->date_order, &operand->moment, NULL)) {
+        operand->kind = KIND_DATE;
+    } else if (time_parse(text, &time_s)) {
+        operand->kind = KIND_TIME;
+        operand->moment = (struct moment){.clock_ms = time_s * INT64_C(1000)};
+    } else if (result == AMOUNT_AMBIGUOUS ||
+               moment_parse_answer(text, DATE_ORDER_DMY, &operand->moment, NULL)) {
+        operand->kind = KIND_AMBIGUOUS;
+    } else if (operand->length == 7 && strspn(text, G_CSET_DIGITS) == 4 && text[4] == '-') {
+        operand->kind = KIND_MONTH;
+    } else if (g_ascii_isdigit(*text)) {
+        operand->kind = KIND_UNKNOWN;
+    }
+}
+
+/* In Gravity Forms, as in PHP, only A to Z have a case, and only plain numbers a value. */
+static struct operand operand_of(const struct evaluation *it, const char *text, size_t length,
+                                 bool is_json_number)
+{
+    Arena *arena = it->lookup.arena;
     char *copy = arena_strndup(arena, text, length);
-    bool unicode = !ascii_only && !g_str_is_ascii(copy) && g_utf8_validate(copy, -1, NULL);
-    struct operand operand = {.text =
-                                  unicode ? text_trim(text_fold(arena, copy)) : fold_ascii(copy)};
+    bool unicode = !it->gravity_forms && !g_str_is_ascii(copy) && g_utf8_validate(copy, -1, NULL);
+    struct operand operand = {unicode ? text_trim(text_fold(arena, copy)) : fold_ascii(copy)};
     operand.length = strlen(operand.text);
-    operand.is_number = parse_number(arena, &operand);
+    bool is_plain = parse_number(operand.text, arena_alloc(arena, operand.length + 1), &operand);
+    if (!it->gravity_forms && !is_json_number && (!is_plain || it->site->decimal == DECIMAL_COMMA))
+        recognise(arena, it->site, &operand);
     return operand;
 }
 
-/* Like strcmp. */
-static int operand_compare(const struct operand *a, const struct operand *b)
+static int compare_numbers(const struct operand *a, const struct operand *b)
 {
-    if (!a->is_number || !b->is_number)
-        return strcmp(a->text, b->text);
     if (a->sign != b->sign)
         return a->sign - b->sign;
     if (a->sign != 0 && a->exponent != b->exponent)
         return a->exponent > b->exponent ? a->sign : -a->sign;
     return a->sign < 0 ? strcmp(b->digits, a->digits) : strcmp(a->digits, b->digits);
+}
+
+/* Two that have offsets are instants. Otherwise each counts as it is written. */
+static int compare_moments(const struct moment *a, const struct moment *b)
+{
+    int64_t later_ms = a->clock_ms - b->clock_ms;
+    if (a->has_offset && b->has_offset)
+        later_ms -= (a->offset_s - b->offset_s) * INT64_C(1000);
+    return (later_ms > 0) - (later_ms < 0);
+}
+
+/* Sets `*order` as strcmp would, and returns whether that order means anything. */
+static bool compare(const struct operand *answer, const struct operand *wanted, int *order)
+{
+    enum kind kind = answer->kind == wanted->kind ? answer->kind : KIND_UNKNOWN;
+    if (kind == KIND_NUMBER && (!*answer->currency || !*wanted->currency ||
+                                strcmp(answer->currency, wanted->currency) == 0)) {
+        *order = compare_numbers(answer, wanted);
+        return true;
+    }
+    if (kind == KIND_DATE || kind == KIND_TIME) {
+        *order = compare_moments(&answer->moment, &wanted->moment);
+        return true;
+    }
+    *order = strcmp(answer->text, wanted->text);
+    return *order == 0 || !answer->length || !wanted->length || kind == KIND_TEXT ||
+           kind == KIND_MONTH || (wanted->kind == KIND_TEXT && answer->kind == KIND_UNKNOWN);
 }
 
 /* TEST_COUNT if the operator is unknown. */
@@ -138,7 +199,7 @@ static enum test test_of(const char *word, bool gravity_forms)
 
 static bool rule_validate(const Rule *rule, bool gravity_forms, GError **error)
 {
-    if (*rule->field == '\0')
+    if (rule->field[strspn(rule->field, " \t\r\n")] == '\0')
         return fail(error, ERROR_INVALID, "the field is missing");
     enum test test = test_of(rule->operator_, gravity_forms);
     if (gravity_forms && (test == AT_LEAST || test == AT_MOST))
@@ -169,131 +230,202 @@ bool condition_validate(const Condition *condition, GError **error)
     return true;
 }
 
-static void add_answer(const struct reading *reading, GArray *answers, const char *text)
+static void add_answer(struct evaluation *it, struct answers *answers, const char *text,
+                       bool is_json_number)
 {
     /* Gravity Forms stores a priced choice as "value|price". */
-    size_t length = reading->gravity_forms ? strcspn(text, "|") : strlen(text);
-    struct operand answer = operand_of(reading->arena, text, length, reading->gravity_forms);
-    g_array_append_val(answers, answer);
+    size_t length = it->gravity_forms ? strcspn(text, "|") : strlen(text);
+    it->lookup.steps += STEPS_TO_READ + length / STEP_BYTES;
+    if (it->lookup.steps > LOOKUP_MAX_STEPS)
+        return;
+    struct operand answer = operand_of(it, text, length, is_json_number);
+    g_array_append_val(answers->operands, answer);
+    answers->bytes += length;
 }
 
 /* Gravity Forms stores a multi-select's choices as JSON text. */
-static bool add_json_choices(const struct reading *reading, GArray *answers, const char *text)
+static bool add_json_choices(struct evaluation *it, struct answers *answers, const char *text)
 {
-    if (!g_str_has_prefix(text, "[\"") && strcmp(text, "[]") != 0)
+    if (!it->gravity_forms || (!g_str_has_prefix(text, "[\"") && strcmp(text, "[]") != 0))
         return false;
-    const struct node *choices = json_tree_parse(reading->arena, text, strlen(text), NULL);
+    it->lookup.steps += strlen(text) / STEP_BYTES;
+    const struct node *choices = json_tree_parse(it->lookup.arena, text, strlen(text), NULL);
     for (const struct node *choice = choices ? choices->first : NULL; choice; choice = choice->next)
         if (choice->kind == NODE_STRING)
-            add_answer(reading, answers, choice->text);
+            add_answer(it, answers, choice->text, false);
     return choices != NULL;
 }
 
-static void read_field(const struct reading *reading, const char *name, const Field *field)
+static void add_answers(struct evaluation *it, struct answers *answers, struct texts texts)
 {
-    GArray *answers = g_hash_table_lookup(reading->answers, name);
-    if (!answers)
+    for (size_t i = 0; i < texts.count && it->lookup.steps <= LOOKUP_MAX_STEPS; i++)
+        if (!add_json_choices(it, answers, texts.items[i]))
+            add_answer(it, answers, texts.items[i], texts.is_json_number);
+}
+
+/* In Gravity Forms a rule on field 4 looks at its inputs 4.1, 4.2 and so on. */
+static void add_inputs(struct evaluation *it, struct answers *answers, const char *name)
+{
+    struct values values = it->lookup.values;
+    size_t digits = strspn(name, G_CSET_DIGITS);
+    if (!it->gravity_forms || !digits || name[digits])
         return;
-    struct texts texts = field_texts(field);
-    for (size_t i = 0; i < texts.count; i++)
-        if (!reading->gravity_forms || !add_json_choices(reading, answers, texts.items[i]))
-            add_answer(reading, answers, texts.items[i]);
+    it->lookup.steps += values.count / STEP_BYTES;
+    for (size_t i = 0; i < values.count; i++)
+        if (strncmp(values.fields[i]->name, name, digits) == 0 &&
+            values.fields[i]->name[digits] == '.')
+            add_answers(it, answers, field_texts(values.fields[i]));
 }
 
-static void read_values(const struct reading *reading, const Condition *condition,
-                        struct values values)
+static void answers_free(gpointer answers)
 {
-    for (size_t i = 0; i < condition->n_rules; i++)
-        g_hash_table_insert(reading->answers, condition->rules[i]->field,
-                            g_array_new(false, false, sizeof(struct operand)));
-    for (size_t i = 0; i < values.count; i++) {
-        const char *name = values.fields[i]->name;
-        read_field(reading, name, values.fields[i]);
-        /* In Gravity Forms a rule on field 4 looks at its inputs 4.1, 4.2 and so on. */
-        size_t digits = reading->gravity_forms ? strspn(name, G_CSET_DIGITS) : 0;
-        if (digits > 0 && name[digits] == '.')
-            read_field(reading, arena_strndup(reading->arena, name, digits), values.fields[i]);
-    }
+    g_array_unref(((struct answers *)answers)->operands);
 }
 
-static bool ends_with(const struct reading *reading, const struct operand *answer,
+static const struct answers *answers_of(struct evaluation *it, char *field)
+{
+    struct answers *answers = g_hash_table_lookup(it->answers, field);
+    if (answers)
+        return answers;
+    answers = ARENA_NEW(it->lookup.arena, struct answers,
+                        {g_array_new(false, false, sizeof(struct operand))});
+    g_hash_table_insert(it->answers, field, answers);
+    /* A field's name may really have spaces round it, so it is tried as written first. */
+    const char *trimmed = text_trim(arena_strdup(it->lookup.arena, field));
+    struct texts texts = lookup_texts(&it->lookup, field);
+    add_answers(it, answers,
+                texts.count || strcmp(trimmed, field) == 0 ? texts
+                                                           : lookup_texts(&it->lookup, trimmed));
+    add_inputs(it, answers, trimmed);
+    if (answers->operands->len == 0)
+        add_answer(it, answers, "", false);
+    return answers;
+}
+
+static bool ends_with(const struct evaluation *it, const struct operand *answer,
                       const struct operand *wanted)
 {
     if (answer->length < wanted->length)
         return false;
     const char *tail = answer->text + answer->length - wanted->length;
-    if (!reading->gravity_forms || !wanted->is_number)
+    if (!it->gravity_forms || wanted->kind != KIND_NUMBER)
         return strcmp(tail, wanted->text) == 0;
     /* PHP's ==, by which the tail "5.0" equals "005". */
-    g_autoptr(Arena) scratch = arena_new();
-    struct operand end = operand_of(scratch, tail, wanted->length, true);
-    return operand_compare(&end, wanted) == 0;
+    struct operand end = {0};
+    char *digits = g_string_set_size(it->scratch, wanted->length)->str;
+    return parse_number(tail + strspn(tail, " \t\r\n"), digits, &end) &&
+           compare_numbers(&end, wanted) == 0;
 }
 
-static bool answer_passes(const struct reading *reading, enum test test,
-                          const struct operand *answer, const struct operand *wanted)
+static enum truth answer_passes(const struct evaluation *it, enum test test,
+                                const struct operand *answer, const struct operand *wanted)
 {
-    switch (test) {
-    case IS:
-        return operand_compare(answer, wanted) == 0;
-    case IS_NOT:
-        return operand_compare(answer, wanted) != 0;
-    case ABOVE:
-        return operand_compare(answer, wanted) > 0;
-    case BELOW:
-        return operand_compare(answer, wanted) < 0;
-    case AT_LEAST:
-        return operand_compare(answer, wanted) >= 0;
-    case AT_MOST:
-        return operand_compare(answer, wanted) <= 0;
-    case CONTAINS:
+    if (test == CONTAINS)
         return memmem(answer->text, answer->length, wanted->text, wanted->length) != NULL;
-    case STARTS:
+    if (test == STARTS)
         return strncmp(answer->text, wanted->text, wanted->length) == 0;
-    case ENDS:
-        return ends_with(reading, answer, wanted);
-    default:
-        return false;
-    }
+    if (test == ENDS)
+        return ends_with(it, answer, wanted);
+    int order = 0;
+    bool is_ordered = compare(answer, wanted, &order);
+    if (test == IS || test == IS_NOT)
+        return (order == 0) == (test == IS);
+    if (test == TEST_COUNT)
+        return IS_FALSE;
+    if (!is_ordered && !it->gravity_forms)
+        return IS_UNDECIDED;
+    return order > 0   ? test == ABOVE || test == AT_LEAST
+           : order < 0 ? test == BELOW || test == AT_MOST
+                       : test == AT_LEAST || test == AT_MOST;
 }
 
-static bool rule_holds(const struct reading *reading, const Rule *rule)
+/* Says what is wrong without quoting the answer. */
+static void explain(const Rule *rule, const struct operand *answer, const struct operand *wanted,
+                    GError **error)
 {
-    enum test test = test_of(rule->operator_, reading->gravity_forms);
-    struct operand wanted =
-        operand_of(reading->arena, rule->value, strlen(rule->value), reading->gravity_forms);
-    if (reading->gravity_forms && wanted.length == 0) {
+    static const char *const kinds[] = {
+        [KIND_TEXT] = "text",     [KIND_NUMBER] = "a number",
+        [KIND_DATE] = "a date",   [KIND_TIME] = "a time of day",
+        [KIND_MONTH] = "a month", [KIND_UNKNOWN] = "neither a number nor a date"};
+    g_autofree char *field = text_excerpt(rule->field);
+    if (answer->kind == KIND_AMBIGUOUS || wanted->kind == KIND_AMBIGUOUS)
+        fail(error, ERROR_INVALID,
+             "%s field %s can be read in two ways: set the site's date order and decimal mark",
+             answer->kind == KIND_AMBIGUOUS ? "the value of" : "the rule for", field);
+    else if (answer->kind == KIND_NUMBER && wanted->kind == KIND_NUMBER)
+        fail(error, ERROR_INVALID, "field %s is in another currency than its rule", field);
+    else
+        fail(error, ERROR_INVALID,
+             "field %s cannot be compared by %s: it holds %s, and the rule %s", field,
+             rule->operator_, kinds[answer->kind], kinds[wanted->kind]);
+}
+
+/* `*doubt` gets the cause of the first comparison that cannot be made. */
+static enum truth rule_truth(struct evaluation *it, const Rule *rule, GError **doubt)
+{
+    enum test test = test_of(rule->operator_, it->gravity_forms);
+    struct operand wanted = operand_of(it, rule->value, strlen(rule->value), false);
+    if (it->gravity_forms && wanted.length == 0) {
         /* That plugin finds "" in nothing, and takes it for "0" at the end. */
         if (test == CONTAINS || test == STARTS)
-            return false;
+            return IS_FALSE;
         if (test == ENDS)
-            wanted = operand_of(reading->arena, "0", 1, true);
+            wanted = operand_of(it, "0", 1, false);
     }
 
-    GArray *answers = g_hash_table_lookup(reading->answers, rule->field);
-    if (answers->len == 0)
-        add_answer(reading, answers, "");
-    bool needs_all = test == (wanted.length > 0 ? IS_NOT : IS);
-    for (size_t i = 0; i < answers->len; i++)
-        if (answer_passes(reading, test, &g_array_index(answers, struct operand, i), &wanted) !=
-            needs_all)
-            return !needs_all;
-    return needs_all;
+    const struct answers *answers = answers_of(it, rule->field);
+    size_t count = answers->operands->len;
+    size_t bytes = test == CONTAINS ? answers->bytes : MIN(answers->bytes, count * wanted.length);
+    it->lookup.steps += STEPS_TO_READ + count + (bytes + wanted.length) / STEP_BYTES;
+    enum truth usual = test == (wanted.length > 0 ? IS_NOT : IS) ? IS_TRUE : IS_FALSE;
+    enum truth truth = usual;
+    for (size_t i = 0; i < count && it->lookup.steps <= LOOKUP_MAX_STEPS; i++) {
+        const struct operand *answer = &g_array_index(answers->operands, struct operand, i);
+        enum truth passes = answer_passes(it, test, answer, &wanted);
+        if (passes == IS_UNDECIDED && !*doubt)
+            explain(rule, answer, &wanted, doubt);
+        if (passes == IS_UNDECIDED)
+            truth = IS_UNDECIDED;
+        else if (passes != usual)
+            return passes;
+    }
+    return truth;
 }
 
-bool condition_holds(const Condition *condition, struct values values)
+bool condition_holds(const Condition *condition, struct values values, const Site *site,
+                     size_t *steps, GError **error)
 {
     if (!condition || condition->n_rules == 0)
         return true;
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GHashTable) answers =
-        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref);
-    struct reading reading = {arena, condition->gravity_forms, answers};
-    read_values(&reading, condition, values);
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, answers_free);
+    g_autoptr(GString) scratch = g_string_new(NULL);
+    static const Site plain_site = SITE__INIT;
+    struct evaluation it = {{arena, values, steps ? *steps : 0},
+                            site ?: &plain_site,
+                            condition->gravity_forms,
+                            answers,
+                            scratch};
 
-    bool needs_all = condition->match == MATCH_ALL;
-    for (size_t i = 0; i < condition->n_rules; i++)
-        if (rule_holds(&reading, condition->rules[i]) != needs_all)
-            return !needs_all;
-    return needs_all;
+    /* Under `all` a false rule decides, and under `any` a true one. */
+    enum truth usual = condition->match == MATCH_ALL ? IS_TRUE : IS_FALSE;
+    bool decided = false;
+    g_autoptr(GError) doubt = NULL;
+    for (size_t i = 0; i < condition->n_rules && !decided && it.lookup.steps <= LOOKUP_MAX_STEPS;
+         i++) {
+        g_autoptr(GError) cause = NULL;
+        enum truth truth = rule_truth(&it, condition->rules[i], &cause);
+        if (truth == IS_UNDECIDED)
+            error_keep_first(&doubt, g_steal_pointer(&cause));
+        decided = truth != IS_UNDECIDED && truth != usual;
+    }
+    lookup_clear(&it.lookup);
+    if (steps)
+        *steps = it.lookup.steps;
+    if (!lookup_check(&it.lookup, error))
+        return false;
+    if (doubt && !decided)
+        return fail(error, ERROR_INVALID, "%s", doubt->message);
+    return decided != (usual == IS_TRUE);
 }

@@ -7,14 +7,6 @@
 #include "scheduler/series/condition.h"
 #include "scheduler/series/template.h"
 
-/* Says in which part of the feed an error lies. */
-static bool within(const char *part, bool valid, GError **error)
-{
-    if (!valid)
-        g_prefix_error(error, "%s: ", part);
-    return valid;
-}
-
 /* A site that has a zone, and an empty list for each name that the schedule uses. */
 static const Site *stand_in_site(Arena *arena, const Schedule *schedule)
 {
@@ -82,9 +74,9 @@ bool feed_validate(const Feed *feed, const Site *site, GError **error)
 {
     if (!feed->schedule)
         return fail(error, ERROR_INVALID, "the feed has no schedule");
-    return within("schedule", schedule_validate(feed->schedule, site, error), error) &&
-           within("start_condition", condition_validate(feed->start_condition, error), error) &&
-           within("run_condition", condition_validate(feed->run_condition, error), error) &&
-           within("label", template_validate(feed->label, true, error), error) &&
+    return (schedule_validate(feed->schedule, site, error) || blame("schedule", error)) &&
+           (condition_validate(feed->start_condition, error) || blame("start_condition", error)) &&
+           (condition_validate(feed->run_condition, error) || blame("run_condition", error)) &&
+           (template_validate(feed->label, true, error) || blame("label", error)) &&
            changes_validate(feed, error);
 }

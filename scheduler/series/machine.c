@@ -1,6 +1,7 @@
 #include "scheduler/series/machine.h"
 
 #include "scheduler/series/child.h"
+#include "scheduler/series/condition.h"
 #include "scheduler/series/health.h"
 #include "scheduler/series/unsent.h"
 
@@ -109,15 +110,18 @@ static State send_values(struct machine *machine, struct values values)
     const struct series_context *context = &machine->context;
     g_autoptr(GError) error = NULL;
     machine->child = child_prepare(context->arena, &context->name, context->series,
-                                   machine->occurrence, values, &error);
+                                   context->calendar, machine->occurrence, values, &error);
     if (!machine->child)
         return fail_for_good(machine, error_word(error),
                              arena_strdup(context->arena, error->message));
     machine->step = STEP_PREPARED;
     if (!occurrence_is_by_hand(machine->occurrence) &&
-        !condition_holds(context->series->feed->run_condition,
-                         (struct values){machine->child->values, machine->child->n_values}))
-        return after_false_condition(machine);
+        !condition_holds(context->series->feed->run_condition, VALUES_OF(machine->child),
+                         context->site, NULL, &error))
+        return error ? fail_for_good(
+                           machine, error_word(error),
+                           arena_join(context->arena, "the run condition: ", error->message))
+                     : after_false_condition(machine);
     machine->step = STEP_CHECKED;
     return STATE_SENDING;
 }
@@ -128,7 +132,7 @@ static State send_stored_values(struct machine *machine)
     if (!parent)
         return fail_for_good(machine, reason_code(REASON_NO_VALUES),
                              "the parent's stored values are missing or damaged");
-    return send_values(machine, (struct values){parent->values, parent->n_values});
+    return send_values(machine, VALUES_OF(parent));
 }
 
 bool machine_may_retry_at(const struct machine *machine, const Series *series, int64_t time_ms)

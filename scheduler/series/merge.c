@@ -6,21 +6,17 @@
 #include "scheduler/series/template.h"
 #include "scheduler/series/unsent.h"
 
+enum { NEXT_DATE_STEPS = 1000 };
+
 void merge_clear(Merge *merge)
 {
-    g_clear_pointer(&merge->fields, g_hash_table_unref);
+    lookup_clear(&merge->parent);
 }
 
 static void append_field(Merge *merge, struct piece piece, GString *out)
 {
-    if (!merge->fields) {
-        merge->fields = g_hash_table_new(g_str_hash, g_str_equal);
-        for (size_t i = merge->values.count; i-- > 0;)
-            g_hash_table_insert(merge->fields, merge->values.fields[i]->name,
-                                merge->values.fields[i]);
-    }
     const char *name = arena_strndup(merge->arena, piece.text, piece.length);
-    struct texts texts = field_texts(g_hash_table_lookup(merge->fields, name));
+    struct texts texts = lookup_texts(&merge->parent, name);
     for (size_t i = 0; i < texts.count; i++)
         g_string_append(i > 0 ? g_string_append(out, ", ") : out, texts.items[i]);
 }
@@ -40,22 +36,47 @@ static bool local_clock_s(const Merge *merge, int64_t *clock_s, GError **error)
     return zone != NULL;
 }
 
-static bool append_clock(const Merge *merge, enum tag tag, GString *out, GError **error)
+/* False if the series ends with this child. */
+static bool next_clock_s(const Merge *merge, int64_t *clock_s)
 {
-    int64_t clock_s = 0;
-    if (!local_clock_s(merge, &clock_s, error))
+    const Series *series = merge->series;
+    const Slot *slot = merge->occurrence ? merge->occurrence->slot : NULL;
+    unsigned limit = series->feed->schedule->max_successes;
+    Slot next;
+    if (!slot || !merge->calendar ||
+        (limit && occurrence_place(series, merge->occurrence) >= limit) ||
+        !calendar_next(merge->calendar, series_anchor(series), slot->target_ms, slot, &next))
         return false;
-    struct date date = date_from_days(day_of(clock_s));
-    if (tag == TAG_DATE)
-        day_append(out, day_of(clock_s));
-    else if (tag == TAG_TIME)
-        time_append(out, time_of_day_s(clock_s) / 60 * 60);
-    else if (tag == TAG_MONTH_NAME)
-        g_string_append(out, month_names[date.month - 1]);
-    else if (tag == TAG_YEAR)
-        g_string_append_printf(out, "%d", date.year);
-    else
-        g_string_append_printf(out, "%02d", tag == TAG_MONTH ? date.month : date.day);
+    *clock_s = calendar_to_local_s(merge->calendar, next.clock_s);
+    return true;
+}
+
+static bool has_day_tag(const char *template)
+{
+    struct piece piece;
+    while (*template && template_next(&template, &piece, NULL))
+        if (piece.tag == TAG_DAY)
+            return true;
+    return false;
+}
+
+/* "Rent for {month_name}" means April also when 1 April has rolled back into March. Beside {day},
+ * the month is that of the day on which it runs, so that the two make a real date. */
+static bool append_clock(const Merge *merge, const struct piece *piece, bool beside_day,
+                         GString *out, GError **error)
+{
+    const Slot *slot = merge->occurrence ? merge->occurrence->slot : NULL;
+    int64_t clock_s = 0;
+    if (piece->tag == TAG_NEXT_DATE) {
+        if (!next_clock_s(merge, &clock_s))
+            return true;
+    } else if (slot && slot->moved_days && merge->calendar && !beside_day &&
+               !piece_shows_day(piece)) {
+        clock_s = calendar_nominal_s(merge->calendar, series_anchor(merge->series), slot);
+    } else if (!local_clock_s(merge, &clock_s, error)) {
+        return false;
+    }
+    piece_append_clock(piece, clock_s, out);
     return true;
 }
 
@@ -104,6 +125,8 @@ static const char *tag_text(Merge *merge, enum tag tag)
 
 bool merge_fill(Merge *merge, const char *template, size_t max_bytes, GString *out, GError **error)
 {
+    const Slot *slot = merge->occurrence ? merge->occurrence->slot : NULL;
+    bool beside_day = slot && slot->moved_days && has_day_tag(template);
     while (*template && out->len <= max_bytes) {
         struct piece piece;
         if (!template_next(&template, &piece, error))
@@ -115,7 +138,10 @@ bool merge_fill(Merge *merge, const char *template, size_t max_bytes, GString *o
             g_string_append_len(out, piece.text, (gssize)piece.length);
         else if (piece.tag == TAG_FIELD)
             append_field(merge, piece, out);
-        else if (!append_clock(merge, piece.tag, out, error))
+        else if (!append_clock(merge, &piece, beside_day, out, error))
+            return false;
+        merge->parent.steps += piece.tag == TAG_NEXT_DATE ? NEXT_DATE_STEPS : 1;
+        if (!lookup_check(&merge->parent, error))
             return false;
     }
     return true;

@@ -3,18 +3,19 @@
 
 #include "proto/name.h"
 #include "proto/state.pb-c.h"
-#include "scheduler/series/condition.h"
+#include "scheduler/calendar/calendar.h"
+#include "scheduler/series/values.h"
 
 /* Declare it with g_auto, set the first part, and leave the rest 0. */
 typedef struct {
     Arena *arena;
     const struct name *name;
     const Series *series;
-    const Occurrence *occurrence; /* NULL: the tags speak of the parent */
-    struct values values;
+    const Occurrence *occurrence;    /* NULL: the tags speak of the parent */
+    const struct calendar *calendar; /* likewise */
+    Lookup parent;
     const char *progress, *label;
 
-    GHashTable *fields; /* by name, once a tag has asked for one */
     char *unique_id;
 } Merge;
 

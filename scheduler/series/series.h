@@ -19,6 +19,7 @@ struct series_context {
     bool is_claimed;      /* a worker has claimed it */
     int64_t doubt_ms;     /* Redis may have forgotten requests that were made until then */
     int64_t now_ms;
+    size_t *steps; /* the work of one event's start conditions so far, or NULL */
 
     const struct calendar *calendar;
     bool changed;

@@ -1,8 +1,10 @@
-/* The syntax of templates: text with merge tags such as {date} and {field:1.3}. A doubled brace
- * stands for itself. What a tag yields is never read as a template again. */
+/* The syntax of templates: text with merge tags such as {field:1.3} and {date+14d:D MMM}. A
+ * doubled brace stands for itself. What a tag yields is never read as a template again. */
 #pragma once
 
-#include "runtime/error.h"
+#include "scheduler/calendar/days.h"
+
+enum { OFFSETS_MAX = 3 };
 
 enum tag {
     TAG_FIELD,
@@ -12,6 +14,7 @@ enum tag {
     TAG_MONTH,
     TAG_MONTH_NAME,
     TAG_DAY,
+    TAG_NEXT_DATE,
     TAG_NUMBER,
     TAG_UNIQUE_ID,
     TAG_OCCURRENCE,
@@ -27,12 +30,19 @@ enum tag {
 
 struct piece {
     enum tag tag;
-    const char *text; /* the plain text or the field's name, within the template */
+    const char *text; /* the plain text, the field's name or the format, within the template */
     size_t length;
+    struct interval offsets[OFFSETS_MAX]; /* a unit of 0 ends them */
 };
 
 /* Reads the first piece of a template that is not empty, and moves `*template` past it. */
 bool template_next(const char **template, struct piece *piece, GError **error);
+
+/* Whether a tag of the clock shows more than a month and a year. */
+bool piece_shows_day(const struct piece *piece);
+
+/* Appends a reading of the local clock, with the piece's offsets and in its format. */
+void piece_append_clock(const struct piece *piece, int64_t clock_s, GString *out);
 
 /* A label cannot hold {feed_label}. */
 bool template_validate(const char *template, bool is_label, GError **error);

@@ -252,6 +252,7 @@ static struct usage row_usage(const struct row *row)
             usage.bytes += feed_bytes(form->feeds[i]->feed);
     } else if (row->message && (row->kind == KIND_PARENT || row->kind == KIND_SNAPSHOT)) {
         const Parent *parent = row->message;
+        usage.bytes = (int64_t)strlen(parent->document);
         for (size_t i = 0; i < parent->n_values; i++)
             usage.bytes += (int64_t)field__get_packed_size(parent->values[i]);
     }

@@ -146,8 +146,8 @@ static const Submission *child_without_values(const struct machine *machine)
     Feed feed = *series.feed;
     feed.n_overrides = 0;
     series.feed = &feed;
-    return child_prepare(context->arena, &context->name, &series, machine->occurrence,
-                         (struct values){0}, NULL);
+    return child_prepare(context->arena, &context->name, &series, context->calendar,
+                         machine->occurrence, (struct values){0}, NULL);
 }
 
 static void describe_outcome(const struct machine *machine, struct sink_request *request)

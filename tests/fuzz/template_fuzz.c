@@ -3,6 +3,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "scheduler/series/child.h"
+#include "scheduler/series/condition.h"
 #include "scheduler/series/feed.h"
 
 enum { OVERRIDE, LABEL, VALUE, OPERATOR, OPERAND, TEXT_COUNT };
@@ -51,16 +52,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     occurrence.slot->target_ms = occurrence.slot->clock_s * 1000;
     struct name name = name_of(arena, "acme", "7", "3", "101");
     struct values values = {(Field *[]){text_field(arena, "1", texts[VALUE])}, 1};
-    condition_holds(series.feed->run_condition, values);
+    condition_holds(series.feed->run_condition, values, NULL, NULL, NULL);
+    const struct calendar *calendar = calendar_new(arena, series.feed->schedule, NULL, NULL);
     g_assert_true(g_utf8_validate(child_label(arena, &name, &series, values), -1, NULL));
 
-    Submission *child = child_prepare(arena, &name, &series, &occurrence, values, &error);
+    Submission *child = child_prepare(arena, &name, &series, calendar, &occurrence, values, &error);
     g_assert_true(child || error_is(error, ERROR_TOO_LARGE));
     if (!child)
         return 0;
     ProtobufCBinaryData first = codec_encode(arena, child);
-    ProtobufCBinaryData second =
-        codec_encode(arena, child_prepare(arena, &name, &series, &occurrence, values, NULL));
+    ProtobufCBinaryData second = codec_encode(
+        arena, child_prepare(arena, &name, &series, calendar, &occurrence, values, NULL));
     g_assert_true(first.len == second.len && memcmp(first.data, second.data, first.len) == 0);
     g_assert_nonnull(codec_decode(arena, &submission__descriptor, first.data, first.len, NULL));
     through_json(arena, child);

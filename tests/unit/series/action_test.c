@@ -22,14 +22,15 @@ static void an_action_that_does_not_fit_the_status_is_refused(G_GNUC_UNUSED void
         const char *kind;
         const char *fits; /* active, paused, stopped, completed, canceled */
     } table[] = {
-        {"start", "---++"}, {"run", "+----"},     {"retry", "++++-"}, {"move", "+----"},
-        {"pause", "+----"}, {"resume", "-++--"},  {"skip", "+----"},  {"cancel", "+++--"},
-        {"apply", "+++--"}, {"dismiss", "+++++"},
+        {"start", "---++"}, {"run", "+----"},     {"retry", "++++-"},      {"move", "+----"},
+        {"pause", "+----"}, {"resume", "-++--"},  {"skip", "+----"},       {"cancel", "+++--"},
+        {"apply", "+++--"}, {"dismiss", "+++++"}, {"reschedule", "+++--"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++) {
         for (Status status = STATUS_ACTIVE; status <= STATUS_CANCELED; status++) {
             g_autoptr(World) w = series_that_is(status);
-            const char *refusal = ask(w, table[i].kind, "'when':'2027-07-01T10:00','by':'eve'");
+            const char *refusal = ask(
+                w, table[i].kind, "'when':'2027-07-01T11:00','by':'eve','schedule':{'at':'12:00'}");
             if (table[i].fits[status - STATUS_ACTIVE] == '+')
                 assert_string_equal(refusal, "");
             else

@@ -31,7 +31,7 @@ static struct family family_of(Arena *arena, const char *feed)
 
 static Submission *prepare(struct family family, GError **error)
 {
-    return child_prepare(family.arena, &family.name, family.series, family.occurrence,
+    return child_prepare(family.arena, &family.name, family.series, NULL, family.occurrence,
                          family.values, error);
 }
 

@@ -12,7 +12,7 @@ static bool holds(const char *values, const char *fields)
     g_autoptr(Arena) arena = arena_new();
     const Entry *entry = quoted_read(arena, &entry__descriptor, "{'values':{%s}}", values);
     const Condition *condition = quoted_read(arena, &condition__descriptor, "{%s}", fields);
-    return condition_holds(condition, (struct values){entry->values, entry->n_values});
+    return condition_holds(condition, VALUES_OF(entry), NULL, NULL, NULL);
 }
 
 /* Each row is a rule on field 4. */
@@ -126,7 +126,7 @@ static void all_needs_every_rule_and_any_needs_one(G_GNUC_UNUSED void **state)
     assert_true(holds("'b':1", "'match':'any'," RULES));
     assert_false(holds("'c':1", "'match':'any'," RULES));
     assert_true(holds("", "'match':'any'"));
-    assert_true(condition_holds(NULL, (struct values){0}));
+    assert_true(condition_holds(NULL, (struct values){0}, NULL, NULL, NULL));
 }
 
 int main(void)

@@ -120,7 +120,7 @@ static void an_action_on_a_target_that_has_moved_on_is_refused(G_GNUC_UNUSED voi
 {
     const char *tuesday = "'expected_target':'2027-06-08T11:00:00Z','when':'2027-06-20'";
     g_autoptr(World) w = series_being_sent("");
-    assert_refused(ask(w, "skip", tuesday), "already under way");
+    assert_refused(ask(w, "skip", "'expected_target':'2027-06-08T11:00:00Z'"), "already under way");
     assert_refused(ask(w, "move", tuesday), "already under way");
     answer(w, REPLY_OK);
     assert_refused(ask(w, "skip", tuesday), "but Wed 2027-06-09 11:00");

@@ -116,9 +116,9 @@ static void the_limit_is_read_from_a_field_once_at_the_start(G_GNUC_UNUSED void 
 static void
 a_limit_field_without_a_whole_number_above_zero_starts_nothing(G_GNUC_UNUSED void **state)
 {
-    const char *bad[] = {
-        "",          "'9':''",    "'9':'0'",     "'9':'-3'",      "'9':'2.5'",
-        "'9':'ten'", "'9':'1e3'", "'9':'1.000'", "'9':['1','2']", "'9':'4294967296'"};
+    const char *bad[] = {"'9':'1,000'",   "'9':'$12'",       "'9':'0'",   "'9':'-3'",
+                         "'9':'2.5'",     "'9':'ten'",       "'9':'1e3'", "'9':'1.000'",
+                         "'9':['1','2']", "'9':'4294967296'"};
     for (size_t i = 0; i < G_N_ELEMENTS(bad); i++) {
         g_autoptr(World) w = form_with(DAILY_AT_11 ",'max_successes_field':'9'", "");
         assert_refused(submit(w, bad[i]), "field 9 sets the limit, but holds no whole number");

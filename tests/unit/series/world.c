@@ -143,11 +143,12 @@ void delete_feed(World *w)
 void edit_entry(World *w, const char *values)
 {
     int64_t submitted_ms = w->parent->submitted_ms;
+    struct values before = VALUES_OF(w->parent);
     w->parent = quoted_read(w->arena, &parent__descriptor, "{'values':{%s}}", values);
     w->parent->submitted_ms = submitted_ms;
     w->parent->revision = (uint64_t)w->now_ms * 1000;
     struct series_context context = context_read(w);
-    series_relabel(&context);
+    series_follow_edit(&context, before, NULL);
     context_write(w, &context);
 }
 
