@@ -2,6 +2,7 @@
 
 #include "proto/validate.h"
 #include "proto/walk.h"
+#include "runtime/clock.h"
 #include "scheduler/series/feed.h"
 
 #include <inttypes.h>
@@ -25,8 +26,11 @@ static char *fresh_id(Arena *arena)
 static int64_t steady_now_ms(void)
 {
     static _Atomic int64_t latest_ms;
-    int64_t now_ms = g_get_real_time() / 1000;
+    int64_t now_ms = clock_now_ms();
     int64_t seen_ms = latest_ms;
+    /* A large step back is a wrong clock being put right. */
+    if (seen_ms > now_ms + 60 * 1000)
+        return latest_ms = now_ms;
     while (seen_ms < now_ms && !atomic_compare_exchange_weak(&latest_ms, &seen_ms, now_ms))
         ;
     return MAX(seen_ms, now_ms);

@@ -102,9 +102,13 @@ bool kafka_fail(GError **error, rd_kafka_resp_err_t code, const char *topic)
     case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
         return fail(error, ERROR_TOO_LARGE,
                     "a record is too large for the topic %s: see its max.message.bytes", topic);
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+        return fail(error, ERROR_FAILED,
+                    "the topic %s refuses the record's time: compare this machine's clock with "
+                    "the broker's",
+                    topic);
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
-    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
     case RD_KAFKA_RESP_ERR_INVALID_RECORD:
         return fail(error, ERROR_FAILED, "topic %s: %s", topic, rd_kafka_err2str(code));
     default:

@@ -3,6 +3,8 @@
  */
 #include "sinks/publisher.h"
 
+#include "runtime/clock.h"
+
 #include "runtime/log.h"
 
 enum {
@@ -189,7 +191,7 @@ static rd_kafka_resp_err_t produce(Publisher *publisher, const struct publicatio
         RD_KAFKA_V_PARTITION(partition), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
         RD_KAFKA_V_KEY(record->key, record->key_size),
         RD_KAFKA_V_VALUE((void *)record->value, record->value_size),
-        RD_KAFKA_V_TIMESTAMP(record->time_ms), RD_KAFKA_V_END);
+        RD_KAFKA_V_TIMESTAMP(record->time_ms ?: clock_now_ms()), RD_KAFKA_V_END);
 }
 
 /* After a failure nothing more is sent, so that no record overtakes one that was dropped. */

@@ -1,6 +1,7 @@
 #include "sinks/topic.h"
 
 #include "proto/codec.h"
+#include "runtime/clock.h"
 #include "runtime/kafka.h"
 
 #include <errno.h>
@@ -108,7 +109,8 @@ void topic_sink_send(TopicSink *sink, struct delivery *delivery)
     ProtobufCBinaryData value = codec_encode(request->arena, submission);
     rd_kafka_resp_err_t result = rd_kafka_producev(
         sink->producer, RD_KAFKA_V_TOPIC(sink->topic), RD_KAFKA_V_KEY(key, strlen(key)),
-        RD_KAFKA_V_VALUE(value.data, value.len), RD_KAFKA_V_OPAQUE(delivery), RD_KAFKA_V_END);
+        RD_KAFKA_V_VALUE(value.data, value.len), RD_KAFKA_V_TIMESTAMP(clock_now_ms()),
+        RD_KAFKA_V_OPAQUE(delivery), RD_KAFKA_V_END);
     if (result != RD_KAFKA_RESP_ERR_NO_ERROR)
         finish(delivery, result, false);
 }

@@ -5,6 +5,7 @@
 #include "runtime/stop.h"
 #include "scheduler/calendar/days.h"
 #include "scheduler/jobs/jobs.h"
+#include "scheduler/recovery/owner.h"
 #include "scheduler/recovery/recovery.h"
 #include "scheduler/store/job_queue.h"
 #include "scheduler/store/shard.h"
@@ -186,6 +187,8 @@ static bool keep(struct keeper *keeper, bool *fatal, GError **error)
         g_clear_error(&cause); /* another process is rebuilding, and logs its own errors */
     else if (cause)
         keep_worst(error, cause);
+    /* A newcomer that waited would take over at the other deployment's next restart. */
+    *fatal |= error_is(*error, ERROR_REFUSED) && !owner_has_announced();
     do_periodic_work(keeper);
     return !*error;
 }

@@ -3,10 +3,9 @@
 #include "proto/codec.h"
 #include "runtime/log.h"
 #include "runtime/metrics.h"
-#include "runtime/reader.h"
 #include "runtime/stop.h"
+#include "scheduler/recovery/owner.h"
 #include "scheduler/series/health.h"
-#include "scheduler/store/shard.h"
 #include "scheduler/store/txn.h"
 
 #include <string.h>
@@ -28,6 +27,7 @@ struct replay {
     const struct recovery *how;
     char *token;
     Reader *reader;
+    int64_t owner_offset;
     int64_t total_records;
 
     unsigned shard;
@@ -302,12 +302,15 @@ static bool recover_shard(struct replay *replay, unsigned index, GError **error)
     if (replay->how->hold_sites &&
         !txn_run(replay->store, index, TXN_PLAIN, hold_sites, replay->token, error))
         return false;
+    if (replay->owner_offset &&
+        !shard_set_number(replay->store, index, "owner_offset", replay->owner_offset, error))
+        return false;
     /* A stored offset past the topic's end is kept: it tells the relay that the topic is new. */
     return shard_open(replay->store, index, replay->token, MAX(replay->end, shard->state_offset),
                       error);
 }
 
-static bool connect_kafka(struct replay *replay, GError **error)
+static bool connect_kafka(struct replay *replay, const struct shard *shards, GError **error)
 {
     const struct settings *settings = replay->store->settings;
     if (replay->reader)
@@ -315,7 +318,8 @@ static bool connect_kafka(struct replay *replay, GError **error)
     if (!kafka_ensure_topics(settings, error))
         return false;
     replay->reader = reader_new(settings, TOPIC_STATE, error);
-    return replay->reader != NULL;
+    return replay->reader &&
+           owner_take_over(replay->store, replay->reader, shards, &replay->owner_offset, error);
 }
 
 bool recovery_run(Store *store, const struct recovery *how, GError **error)
@@ -330,7 +334,7 @@ bool recovery_run(Store *store, const struct recovery *how, GError **error)
         g_autoptr(GError) cause = NULL;
         if (!shards[i].reachable || (shards[i].open && !how->from_start))
             continue;
-        usable = connect_kafka(&replay, &cause);
+        usable = connect_kafka(&replay, shards, &cause);
         if (usable && recover_shard(&replay, i, &cause))
             continue;
         if (error_is(cause, ERROR_CONFLICT))

@@ -13,5 +13,6 @@ struct recovery {
 };
 
 /* Checks each shard that needs it against the state topic, and restores what Redis has lost.
- * ERROR_REBUILDING if another process is at work on one. Kafka is asked only if one needs it. */
+ * ERROR_REBUILDING if another process is at work on one. ERROR_REFUSED if another Redis is in use
+ * with these topics. Kafka is asked only if a shard needs it. */
 bool recovery_run(Store *store, const struct recovery *how, GError **error);

@@ -4,7 +4,7 @@
 #include "runtime/kafka.h"
 #include "runtime/log.h"
 #include "runtime/stop.h"
-#include "scheduler/store/shard.h"
+#include "scheduler/recovery/owner.h"
 
 enum {
     PAUSE_MS = 200,
@@ -25,6 +25,7 @@ struct watch {
     Store *store;
     rd_kafka_t *client;
     char *topic;
+    Publisher *publisher;
     struct sample samples[SAMPLE_COUNT]; /* newest first */
 };
 
@@ -129,13 +130,16 @@ static void add_sample(struct watch *watch, const struct sample *sample)
 static int64_t do_pass(struct watch *watch, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
-    struct sample sample;
+    struct sample sample = {0};
     struct positions positions[SHARD_COUNT];
     int64_t watermarks_ms[SHARD_COUNT] = {0};
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         sample.times_ms[shard] = store_now_ms(watch->store, shard);
     read_positions(watch->store, arena, positions);
-    sample.ends = read_ends(watch, error);
+    if (owner_announce(watch->store, watch->publisher, error))
+        sample.ends = read_ends(watch, error);
+    else if (error_is(*error, ERROR_UNAVAILABLE))
+        kafka_ensure_topics(watch->store->settings, NULL);
     if (sample.ends)
         add_sample(watch, &sample);
     for (unsigned shard = 0; shard < SHARD_COUNT && sample.ends; shard++)
@@ -151,10 +155,12 @@ bool watermark_run(const struct settings *settings, GError **error)
         store
             ? kafka_open(RD_KAFKA_CONSUMER, kafka_configure(settings, KAFKA_DEFAULTS, error), error)
             : NULL;
-    if (!client)
+    g_autoptr(Publisher) publisher =
+        client ? publisher_new(settings, WATERMARK_SLACK_MS, error) : NULL;
+    if (!publisher)
         return false;
     g_autofree char *topic = kafka_topic_name(settings, TOPIC_EVENTS);
-    struct watch watch = {store, client, topic};
+    struct watch watch = {store, client, topic, publisher};
     struct trouble trouble = {.subject = "sending"};
     int64_t started_ms = g_get_monotonic_time() / 1000;
     do {

@@ -1,5 +1,7 @@
 #include "scheduler/redis/link.h"
 
+#include "runtime/clock.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -279,6 +281,7 @@ static bool learn_facts(Link *link, const char *info, Arena *arena, GError **err
         .in_cluster = g_str_equal(redis_info_field(info, "cluster_enabled", arena), "1"),
     };
     link->facts_expire_us = link->facts.read_at_us + FACTS_LIFE_US;
+    clock_compare(link->facts.clock_us / 1000);
     return true;
 }
 

@@ -1,0 +1,66 @@
+"""A wrong clock leaves no lasting harm. libfaketime shifts the real programs' clocks."""
+
+from contextlib import closing
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from faults.fleet import Fleet
+from faults.redis_servers import Deployment
+from harness import events, schema, wait_for
+
+
+@pytest.fixture
+def shift_redis(tmp_path, monkeypatch):
+    """A Redis, and a function that sets how far its clock is ahead."""
+    offset = tmp_path / "offset"
+    offset.write_text("+0")
+    faketime = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"))
+    with monkeypatch.context() as patch:
+        # With libc's malloc in front, because jemalloc asks for the time before faketime is ready.
+        patch.setenv("LD_PRELOAD", f"{faketime} libc.so.6")
+        patch.setenv("FAKETIME_TIMESTAMP_FILE", str(offset))
+        patch.setenv("FAKETIME_NO_CACHE", "1")
+        patch.setenv("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+        deployment = Deployment(tmp_path)
+
+    def shift(to):
+        (tmp_path / "next").write_text(to)
+        (tmp_path / "next").replace(offset)
+
+    with closing(deployment):
+        yield deployment.url, shift
+
+
+def test_runs_are_on_time_again_once_redis_has_jumped_a_day_and_back(shift_redis, stack):
+    stack.settings["redis"], shift = shift_redis
+    stack.cli("site", "set", "acme", "--rate", "100")
+    stack.run()
+    stack.send(events.feed_saved(), events.feed_saved("4", form="8", schedule={"missed": "skip"}))
+    stack.send(events.entry_submitted("before"))
+    stack.series("acme/7/3/before", successes=1)
+    shift("+25h")
+    stack.series("acme/7/3/before", successes=2)
+    stack.cli("feed", "set", "acme/8/4", "--name", "Saved a day ahead")
+
+    shift("+0")
+
+    stack.send(events.entry_submitted("after", form="8"))
+    stack.series("acme/8/4/after", successes=1)
+    stack.cli("feed", "off", "acme/8/4")
+    stack.series("acme/8/4/after", status="paused")
+    assert {one.outcome for one in stack.topic("attempts").wait(3)} == {schema.OUTCOME_SUCCESS}
+
+
+def test_a_process_that_is_two_hours_fast_publishes_with_the_time_of_redis(stack, tmp_path):
+    fleet = Fleet.__new__(Fleet)
+    fleet._folder = tmp_path
+    stack.spawn("run", variables=fleet.shifted_clock("+2h"), webhook=None, webhook_secret=None)
+    stack.send(events.feed_saved(), events.entry_submitted())
+
+    [attempt] = stack.topic("attempts").wait()
+
+    assert attempt.outcome == schema.OUTCOME_SUCCESS
+    [child] = wait_for(stack.topic("submissions").records, "the child")
+    assert child.timestamp()[1] < (events.now() + timedelta(minutes=1)).timestamp() * 1000
