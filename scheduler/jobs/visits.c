@@ -4,6 +4,7 @@
 #include "scheduler/apply/actions.h"
 #include "scheduler/apply/entries.h"
 #include "scheduler/apply/events.h"
+#include "scheduler/series/health.h"
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
 
@@ -84,8 +85,19 @@ static void visit_sites(struct job_page *page, Visit *visit)
         push(page, PLACE_SITE, sites.fields[i], "", "");
 }
 
+static void correct_site(Txn *txn, const char *name)
+{
+    struct row *row = txn_row(txn, KIND_SITE, name);
+    Site *site = txn_get(txn, row);
+    if (site &&
+        site_correct_times(site, txn_now_ms(txn), txn_store(txn)->settings->missed_grace_ms))
+        txn_put(txn, row, site);
+}
+
 static void visit_site(struct job_page *page, Visit *visit)
 {
+    if (page->job->kind == JOB_KIND_FOLLOW && !page->job->site[0])
+        correct_site(page->txn, visit->site);
     if (page->job->kind == JOB_KIND_SWEEP)
         txn_place(page->txn, txn_row(page->txn, KIND_SITE, visit->site));
     if (page->job->mirror) {

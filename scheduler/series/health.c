@@ -118,3 +118,23 @@ void site_release(Site *site, int64_t now_ms, int64_t grace_ms)
         end_downtime(site, site->health->down_ms, now_ms, grace_ms);
     site->health = NULL;
 }
+
+static bool cap(int64_t *time_ms, int64_t latest_ms)
+{
+    bool is_later = *time_ms > latest_ms;
+    *time_ms = MIN(*time_ms, latest_ms);
+    return is_later;
+}
+
+bool site_correct_times(Site *site, int64_t now_ms, int64_t grace_ms)
+{
+    bool changed = cap(&site->missed_before_ms, now_ms - grace_ms);
+    Health *health = site->health;
+    if (!health)
+        return changed;
+    int64_t *times_ms[] = {&health->down_ms, &health->probe_ms, &health->recovered_ms,
+                           &health->erring_ms};
+    for (size_t i = 0; i < G_N_ELEMENTS(times_ms); i++)
+        changed |= cap(times_ms[i], now_ms);
+    return changed;
+}

@@ -24,3 +24,7 @@ void site_hold(Site *site, int64_t now_ms);
 
 /* Ends the operator's hold, and any for being down. Its series then meet their policy. */
 void site_release(Site *site, int64_t now_ms, int64_t grace_ms);
+
+/* Brings forward the times that were taken before the clock was set back. Returns whether any was.
+ */
+bool site_correct_times(Site *site, int64_t now_ms, int64_t grace_ms);

@@ -47,6 +47,10 @@ call('HSET', meta, 'watched_ms', text(now))
 if state[5] and math.abs(now - state[5]) < 2000 then
   cap_times()
   return 0
+elseif state[5] then
+  -- No tz data has this version, so the keeper starts a correction, which also mends sites' times.
+  call('HSET', meta, 'tz_corrected', '1')
+  call('HDEL', meta, 'went_back_ms')
 end
 
 -- Positions that were read before the shard was opened may be those of data that is gone.
