@@ -77,7 +77,8 @@ static bool is_missed(const struct machine *machine)
     if ((site_is_down(site) && context->now_ms - site->health->down_ms > known->grace_ms) ||
         strcmp(machine->occurrence->reason, reason_code(REASON_FORM_TRASHED)) == 0)
         before_ms = context->now_ms - known->grace_ms;
-    return machine->occurrence->slot->target_ms < before_ms;
+    /* Each of those is this old at least, unless the clock has been set back since. */
+    return machine->occurrence->slot->target_ms < MIN(before_ms, context->now_ms - known->grace_ms);
 }
 
 static bool policy_skips(const struct machine *machine)
