@@ -131,3 +131,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Series reached their failure threshold, and submit nothing until resumed.
+
+      - alert: RondoRunsUnsent
+        expr: max(rondo_unsent_series) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Runs have failed and are not settled. `rondo series list --unsent` names them.

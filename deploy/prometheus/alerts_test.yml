@@ -229,3 +229,15 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: Series reached their failure threshold, and submit nothing until resumed.
+
+  - interval: 1m
+    input_series:
+      - {series: 'rondo_unsent_series', values: 1x30 0x10 1x70}
+    alert_rule_test:
+      - {alertname: RondoRunsUnsent, eval_time: 70m, exp_alerts: []}
+      - alertname: RondoRunsUnsent
+        eval_time: 105m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Runs have failed and are not settled. `rondo series list --unsent` names them.
