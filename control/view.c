@@ -70,7 +70,7 @@ SeriesView *view_series(Arena *arena, const struct name *name, const Series *ser
     view->cause_text = wording_cause(series->cause);
     view->actions = ARENA_ARRAY(arena, ActionKind, action_kind__descriptor.n_values);
     for (ActionKind kind = 0; kind < action_kind__descriptor.n_values; kind++)
-        if (action_fits(kind, series->status))
+        if (action_fits(kind, series))
             view->actions[view->n_actions++] = kind;
     view->target = series_target_ms(series);
     view->target_local = view_local(arena, view->timezone, view->target);

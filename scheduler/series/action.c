@@ -483,15 +483,11 @@ static const struct {
     [ACTION_KIND_DISMISS] = {dismiss, UNENDED | IN(COMPLETED) | IN(CANCELED), "any series"},
 };
 
-static bool fits_series(ActionKind kind, const Series *series)
+bool action_fits(ActionKind kind, const Series *series)
 {
     bool halts = kind == ACTION_KIND_CANCEL || kind == ACTION_KIND_PAUSE;
     Status status = halts && series_may_still_send(series) ? STATUS_ACTIVE : series->status;
-    return action_fits(kind, status);
-}
 
-bool action_fits(ActionKind kind, Status status)
-{
     return (unsigned)kind < G_N_ELEMENTS(actions) && (unsigned)status <= STATUS_CANCELED &&
            actions[kind].statuses & (1U << status);
 }
@@ -500,7 +496,7 @@ static bool require_status(const Series *series, ActionKind kind, GError **error
 {
     if (!series)
         return kind == ACTION_KIND_START || fail(error, ERROR_NOT_FOUND, "no such series");
-    if (fits_series(kind, series))
+    if (action_fits(kind, series))
         return series->status != STATUS_ACTIVE || series->target ||
                fail(error, ERROR_MALFORMED, "the stored record is active without a target");
     return fail(error, ERROR_REFUSED, "the series is %s, and %s is for %s",

@@ -8,7 +8,7 @@
 bool series_act(struct series_context *context, const Event *event, GError **error);
 
 /* Whether the action suits the series' status. It may still refuse for another cause. */
-bool action_fits(ActionKind kind, Status status);
+bool action_fits(ActionKind kind, const Series *series);
 
 bool series_matches(const Series *series, const Filter *filter);
 
