@@ -123,6 +123,8 @@ static const char *unavailable_in_words(const struct call *call, const GError *e
         return "Redis is being checked against Kafka: try again";
     if (!call->token)
         return "Redis does not answer: try again";
+    if (strstr(error->message, "PostgreSQL") || strstr(error->message, "ledger"))
+        return "the ledger cannot serve this now: try again";
     return strstr(error->message, "Redis") ? "Redis cannot serve this now: try again"
                                            : "Kafka cannot serve this now: try again";
 }
@@ -200,7 +202,10 @@ static void call_answer(Control *control, const struct route *route, struct exch
     if (call.token && check_access(&call, &error) && read_ids(&call, &error) &&
         read_request(&call, &error))
         result = handle(&call, allowance, &error);
-    if (result)
+    const Download *file = (const Download *)result;
+    if (result && result->descriptor == &download__descriptor)
+        exchange_answer_text(exchange, 200, file->media_type, file->text);
+    else if (result)
         exchange_answer(exchange, status_of_result(result), result);
     else
         answer_error(&call, exchange, error);

@@ -2,6 +2,7 @@
 
 #include "control/control.h"
 #include "control/overview.h"
+#include "control/runs.h"
 #include "control/view.h"
 #include "proto/codec.h"
 #include "proto/name.h"
@@ -166,6 +167,14 @@ void *handle_series(const struct call *call, GError **error)
     }
     unsigned targets = query->targets ? query->targets : PREVIEW_DEFAULT_COUNT;
     return details_read(&call->caller, series_of(call), targets, error);
+}
+
+void *handle_runs(const struct call *call, GError **error)
+{
+    const RunQuery *query = call->request;
+    if (query->format == FORMAT_CSV)
+        return runs_download(&call->caller, query, error);
+    return runs_read(&call->caller, query, error);
 }
 
 void *handle_history(const struct call *call, GError **error)

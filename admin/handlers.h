@@ -27,6 +27,7 @@ void *handle_preview(const struct call *call, GError **error);
 void *handle_listing(const struct call *call, GError **error);
 void *handle_issues(const struct call *call, GError **error);
 void *handle_series(const struct call *call, GError **error);
+void *handle_runs(const struct call *call, GError **error);
 void *handle_history(const struct call *call, GError **error);
 void *handle_action(const struct call *call, GError **error);
 void *handle_bulk_action(const struct call *call, GError **error);

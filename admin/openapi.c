@@ -205,8 +205,10 @@ static json_t *describe_responses(struct schemas *schemas, const struct route *r
         unfinished = describe_response(
             schemas, "Kafka has it, and it is not finished: send the receipts to /v1/verdicts",
             route->result);
-    return json_pack("{so so* so so}", "200", describe_response(schemas, "Done", route->result),
-                     "202", unfinished, "4XX",
+    json_t *done = describe_response(schemas, "Done", route->result);
+    if (route->result == &run_page__descriptor)
+        json_object_set_new(json_object_get(done, "content"), "text/csv", json_object());
+    return json_pack("{so so* so so}", "200", done, "202", unfinished, "4XX",
                      describe_response(schemas, "Refused", &problem__descriptor), "503",
                      describe_response(schemas, "Try again later", &problem__descriptor));
 }

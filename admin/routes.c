@@ -78,8 +78,10 @@ const struct route routes[] = {
     {"GET", SERIES "/history", "show_history", "A series' latest attempts and changes",
      &history_query__descriptor, &history__descriptor, handle_history},
     {"GET", SERIES "/full-history", "show_full_history",
-     "All of a series' history that Kafka still holds", &history_query__descriptor,
-     &history__descriptor, handle_history, ACCESS_READ, LANE_TOPICS},
+     "All of a series' history that the ledger, or else Kafka, still holds",
+     &history_query__descriptor, &history__descriptor, handle_history, ACCESS_READ, LANE_TOPICS},
+    {"GET", "/v1/report", "show_report", "A site's runs between two dates, from the ledger",
+     &run_query__descriptor, &run_page__descriptor, handle_runs, ACCESS_READ, LANE_TOPICS},
 
     ACTION("start", "Start a series for an existing entry"),
     ACTION("run", "Submit the next slot now"),

@@ -4,6 +4,7 @@
 
 #include "admin/server.h"
 #include "control/control.h"
+#include "proto/ledger.pb-c.h"
 
 enum access {
     ACCESS_READ = 0,
@@ -16,7 +17,7 @@ enum lane {
     LANE_STORE,  /* needs only Redis */
     LANE_EVENTS, /* waits for Kafka */
     LANE_SLOW,   /* waits for a consumer's verdict */
-    LANE_TOPICS, /* reads a topic */
+    LANE_TOPICS, /* reads a topic, or the ledger's copy of one */
     LANE_COUNT,
 };
 

@@ -3,6 +3,7 @@
 #include "admin/admin.h"
 #include "consumer/consumer.h"
 #include "control/parents.h"
+#include "ledger/ledger.h"
 #include "runtime/kafka.h"
 #include "runtime/log.h"
 #include "runtime/metrics.h"
@@ -40,6 +41,7 @@ static const struct role_row roles[] = {
     {"consumer", consumer_run, ROLE_CONSUMER, .by_choice = true},
     {"worker", worker_run, ROLE_WORKER, .by_choice = true, .count_threads = count_workers},
     {"admin", admin_run, ROLE_ADMIN, .by_choice = true, .before_kafka = true},
+    {"ledger", ledger_run, ROLE_LEDGER, .by_choice = true},
     {"metrics", monitor_run, ROLE_COUNT, .before_kafka = true},
     {"relay", relay_run, ROLE_RELAY},
     {"keeper", keeper_run, ROLE_KEEPER},
@@ -82,7 +84,8 @@ static bool choose_role(Service *service, const char *word, GError **error)
 static bool choose_roles(Service *service, const char *list, GError **error)
 {
     for (size_t i = 0; i < ROW_COUNT; i++)
-        service->chosen[i] = !list || !roles[i].by_choice;
+        service->chosen[i] = !roles[i].by_choice ||
+                             (!list && (roles[i].run != ledger_run || service->settings->ledger));
     if (!list)
         return true;
     if (!*list)
@@ -91,6 +94,14 @@ static bool choose_roles(Service *service, const char *list, GError **error)
     for (char **word = words; *word; word++)
         if (!choose_role(service, g_strstrip(*word), error))
             return false;
+    return true;
+}
+
+static bool check_ledger(const Service *service, GError **error)
+{
+    for (size_t i = 0; i < ROW_COUNT; i++)
+        if (roles[i].run == ledger_run && (service->chosen[i] || service->settings->ledger))
+            return ledger_check_settings(service->settings, error);
     return true;
 }
 
@@ -175,7 +186,8 @@ Service *service_start(const struct settings *settings, const char *role_list, G
 {
     g_autofree Service *service = g_new0(Service, 1);
     service->settings = settings;
-    if (!choose_roles(service, role_list, error) || !sinks_check_settings(settings, error))
+    if (!choose_roles(service, role_list, error) || !sinks_check_settings(settings, error) ||
+        !check_ledger(service, error))
         return NULL;
     raise_file_limit();
     redis_doubt_servers();

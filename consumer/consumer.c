@@ -33,18 +33,6 @@ static const char *const KAFKA_DEFAULTS[] = {
     /* clang-format on */
 };
 
-/* Positions would go wrong without these, so they are set after the user's -X. */
-static const char *const KAFKA_FIXED[] = {
-    /* clang-format off */
-    "enable.auto.commit", "false",
-    "enable.auto.offset.store", "false",
-    "auto.offset.reset", "earliest",
-    "enable.partition.eof", "true",
-    "partition.assignment.strategy", "roundrobin",
-    NULL,
-    /* clang-format on */
-};
-
 struct consumer {
     const struct settings *settings;
     Store *store;
@@ -104,20 +92,10 @@ static rd_kafka_message_t *poll_kafka(struct consumer *consumer, int wait_ms)
 
 static bool connect_kafka(struct consumer *consumer, GError **error)
 {
-    rd_kafka_conf_t *conf = kafka_configure(consumer->settings, KAFKA_DEFAULTS, error);
-    if (!conf)
-        return false;
-    char problem[256];
-    for (const char *const *pair = KAFKA_FIXED; *pair; pair += 2)
-        rd_kafka_conf_set(conf, pair[0], pair[1], problem, sizeof problem);
-    rd_kafka_conf_set(conf, "group.id", kafka_group(consumer->settings), problem, sizeof problem);
-    rd_kafka_conf_set_opaque(conf, consumer);
-    rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
-    consumer->client = kafka_open(RD_KAFKA_CONSUMER, conf, error);
-    if (!consumer->client)
-        return false;
-    rd_kafka_poll_set_consumer(consumer->client);
-    return true;
+    const struct settings *settings = consumer->settings;
+    consumer->client = kafka_open_member(settings, kafka_group(settings), KAFKA_DEFAULTS,
+                                         on_rebalance, consumer, error);
+    return consumer->client != NULL;
 }
 
 static void leave_shard_out(struct consumer *consumer, unsigned shard, GError *cause)

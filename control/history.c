@@ -1,4 +1,5 @@
 #include "control/view.h"
+#include "ledger/ledger.h"
 #include "proto/codec.h"
 #include "runtime/reader.h"
 #include "runtime/stop.h"
@@ -158,16 +159,26 @@ static bool story_read(struct story *story, const struct settings *settings, enu
     return true;
 }
 
+static bool story_read_all(struct story *story, const struct settings *settings, GError **error)
+{
+    if (!settings->ledger)
+        return story_read(story, settings, TOPIC_SERIES, error) &&
+               story_read(story, settings, TOPIC_ATTEMPTS, error);
+    g_autoptr(GPtrArray) found = ledger_read_history(settings, story->arena, story->series, error);
+    for (guint i = 0; found && i < found->len; i++)
+        story_add(story, found->pdata[i]);
+    return found != NULL;
+}
+
 /* What Redis has is added too: it may not have reached Kafka yet, or have outlived it there. */
-static bool add_topics(const struct caller *caller, History *history, GError **error)
+static bool add_older(const struct caller *caller, History *history, GError **error)
 {
     g_autoptr(GPtrArray) entries = g_ptr_array_sized_new(1);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     struct story story = {caller->arena, history->series, entries, seen, INT64_MAX};
     if (caller->site)
         story.until_us = g_get_monotonic_time() + SITE_READ_S * G_TIME_SPAN_SECOND;
-    if (!story_read(&story, caller_settings(caller), TOPIC_SERIES, error) ||
-        !story_read(&story, caller_settings(caller), TOPIC_ATTEMPTS, error))
+    if (!story_read_all(&story, caller_settings(caller), error))
         return false;
     for (size_t i = 0; i < history->n_entries; i++)
         story_add(&story, history->entries[i]);
@@ -195,7 +206,7 @@ History *history_read(const struct caller *caller, const char *series, bool all,
     if (view_is_whole(record))
         history->timezone = record->feed->schedule->timezone;
     bool knows_start = record && lacks_only_start(caller, record, history);
-    if (all && !add_topics(caller, history, error))
+    if (all && !add_older(caller, history, error))
         return NULL;
     if (knows_start && !begins_with_start(history))
         add_start(caller->arena, &name, record, history);

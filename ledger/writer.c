@@ -411,8 +411,11 @@ static bool join_group(Session *session, GError **error)
         rd_kafka_topic_partition_list_add(topics, session->topics[source], RD_KAFKA_PARTITION_UA);
     g_autofree char *group = g_strconcat(kafka_group(session->settings), ".ledger", NULL);
     session->client =
-        kafka_join(session->settings, group, defaults, topics, on_rebalance, NULL, error);
-    return session->client != NULL;
+        kafka_open_member(session->settings, group, defaults, on_rebalance, NULL, error);
+    if (!session->client)
+        return false;
+    rd_kafka_resp_err_t code = rd_kafka_subscribe(session->client, topics);
+    return !code || kafka_fail(error, code, session->topics[0]);
 }
 
 static bool gather(Session *session, GError **error)

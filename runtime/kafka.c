@@ -339,11 +339,11 @@ void kafka_wake_fetchers(rd_kafka_t *client, const rd_kafka_topic_partition_list
     rd_kafka_offsets_for_times(client, ends, 0);
 }
 
-rd_kafka_t *kafka_join(const struct settings *settings, const char *group,
-                       const char *const *defaults, const rd_kafka_topic_partition_list_t *topics,
-                       void (*on_rebalance)(rd_kafka_t *, rd_kafka_resp_err_t,
-                                            rd_kafka_topic_partition_list_t *, void *),
-                       void *opaque, GError **error)
+rd_kafka_t *kafka_open_member(const struct settings *settings, const char *group,
+                              const char *const *defaults,
+                              void (*on_rebalance)(rd_kafka_t *, rd_kafka_resp_err_t,
+                                                   rd_kafka_topic_partition_list_t *, void *),
+                              void *opaque, GError **error)
 {
     /* Stored offsets would go wrong without these, so they are set after the user's -X. */
     const char *const fixed[] = {
@@ -363,14 +363,8 @@ rd_kafka_t *kafka_join(const struct settings *settings, const char *group,
     set_defaults(conf, fixed, NULL);
     rd_kafka_conf_set_opaque(conf, opaque);
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
-    g_autoptr(KafkaClient) client = kafka_open(RD_KAFKA_CONSUMER, conf, error);
-    if (!client)
-        return NULL;
-    rd_kafka_poll_set_consumer(client);
-    rd_kafka_resp_err_t code = rd_kafka_subscribe(client, topics);
-    if (code) {
-        kafka_fail(error, code, topics->elems[0].topic);
-        return NULL;
-    }
-    return g_steal_pointer(&client);
+    rd_kafka_t *client = kafka_open(RD_KAFKA_CONSUMER, conf, error);
+    if (client)
+        rd_kafka_poll_set_consumer(client);
+    return client;
 }

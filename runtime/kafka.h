@@ -58,12 +58,12 @@ char *kafka_replication_warning(rd_kafka_t *client, const struct settings *setti
 /* The consumers' group: the prefix, unless group.id is set. */
 const char *kafka_group(const struct settings *settings);
 
-/* A consumer that subscribes in the group `group`, and whose caller stores the offsets. */
-rd_kafka_t *kafka_join(const struct settings *settings, const char *group,
-                       const char *const *defaults, const rd_kafka_topic_partition_list_t *topics,
-                       void (*on_rebalance)(rd_kafka_t *, rd_kafka_resp_err_t,
-                                            rd_kafka_topic_partition_list_t *, void *),
-                       void *opaque, GError **error);
+/* A consumer for `group`, whose caller subscribes it and stores the offsets. */
+rd_kafka_t *kafka_open_member(const struct settings *settings, const char *group,
+                              const char *const *defaults,
+                              void (*on_rebalance)(rd_kafka_t *, rd_kafka_resp_err_t,
+                                                   rd_kafka_topic_partition_list_t *, void *),
+                              void *opaque, GError **error);
 
 /* Says that the group refuses Rondo, and which ACL it lacks. */
 bool kafka_fail_group(GError **error, const char *group);

@@ -7,7 +7,7 @@ enum { SUMMARY_EVERY_MS = 15000 };
 static char *roles;
 
 static const GOptionEntry options[] = {
-    OPTION_TEXT("roles", &roles, "ROLE,...", "Any of consumer, worker and admin (all)"),
+    OPTION_TEXT("roles", &roles, "ROLE,...", "Any of consumer, worker, admin and ledger (all)"),
     {0},
 };
 

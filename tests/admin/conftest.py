@@ -7,18 +7,23 @@ from contextlib import closing
 import pytest
 
 from admin.client import Client, serve
-from harness import Stack
+from harness import Stack, ledger, wait_for
 
 
 @pytest.fixture(scope="module")
-def shared(tmp_path_factory: pytest.TempPathFactory, servers: tuple[str, str]) -> Iterator[Stack]:
+def shared(
+    tmp_path_factory: pytest.TempPathFactory, servers: tuple[str, str], postgres: str
+) -> Iterator[Stack]:
     with closing(Stack(tmp_path_factory.mktemp("admin"), *servers)) as stack:
+        stack.settings["ledger"] = postgres
         yield stack
 
 
 @pytest.fixture(scope="module")
 def operator(shared: Stack) -> Client:
-    return serve(shared)[1]
+    client = serve(shared)[1]
+    wait_for(lambda: ledger.count(shared.settings, "versions"), "the ledger's tables")
+    return client
 
 
 @pytest.fixture

@@ -105,7 +105,7 @@ def test_every_route_needs_a_valid_token(shared, operator, routes, victim):
 def test_a_read_only_token_reads_all_and_changes_nothing(shared, routes, victim):
     reader = sign_in(shared, shared.processes[0], "--read-only")
     for route in routes:
-        reply = route.call(reader)
+        reply = route.call(reader, "?site=victim" if route.name == "show_report" else "")
         if route.method == "GET" or route.name in READING_POSTS:
             assert reply.status in (200, 202), (route, reply.text)
         else:

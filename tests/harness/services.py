@@ -46,7 +46,9 @@ class Services:
 
     def address(self, server: Server) -> str:
         lines = (self.folder / "env").read_text().splitlines()
-        return dict(line.split("=", 1) for line in lines)["RONDO_LEDGER" if server == "postgres" else f"RONDO_{server.upper()}"]
+        return dict(line.split("=", 1) for line in lines)[
+            "RONDO_LEDGER" if server == "postgres" else f"RONDO_{server.upper()}"
+        ]
 
     def _script(self, verb: str, only: tuple[Server, ...]) -> None:
         subprocess.run([ROOT / "scripts" / "services", verb, self.folder, *only], check=True)
