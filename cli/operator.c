@@ -91,6 +91,25 @@ size_t operator_split(Arena *arena, const char *list, char ***items)
     return count;
 }
 
+bool operator_when(const char *option, const char *text, enum direction direction,
+                   int64_t *instant_ms, GError **error)
+{
+    int64_t duration_ms = 0;
+    if (!text)
+        return true;
+    if (g_ascii_strcasecmp(text, "now") == 0 || duration_parse(text, &duration_ms, NULL)) {
+        *instant_ms = g_get_real_time() / 1000 + direction * duration_ms;
+    } else {
+        const struct zone *utc = zone_find("+00:00", error);
+        if (!utc || !zone_parse_time(utc, text, instant_ms, error)) {
+            g_prefix_error(error, "%s: ", option);
+            return false;
+        }
+    }
+    *instant_ms = MAX(*instant_ms, 1); /* 0 would mean that none was given */
+    return true;
+}
+
 const char *operator_time(const struct call *call, const char *timezone, int64_t instant_ms)
 {
     return view_time(call->arena, timezone, instant_ms);

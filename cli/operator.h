@@ -36,6 +36,12 @@ char *operator_read(Arena *arena, const char *path, GError **error);
 /* Splits a list at its commas, without spaces and empty items. Returns how many there are. */
 size_t operator_split(Arena *arena, const char *list, char ***items);
 
+/* Reads an option's "now", duration from now, or time, which is in UTC unless it has an offset.
+ * A NULL text leaves `*instant_ms` as it is. */
+enum direction { AGO = -1, AHEAD = 1 };
+bool operator_when(const char *option, const char *text, enum direction direction,
+                   int64_t *instant_ms, GError **error);
+
 /* In that zone; in UTC with "". */
 const char *operator_time(const struct call *call, const char *timezone, int64_t instant_ms);
 

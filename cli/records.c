@@ -37,14 +37,14 @@ static void print_line(Arena *arena, int64_t time_ms, const char *what, const ch
     output_line("%s  %-17s  %-28s  %s", time_text(arena, time_ms), what, subject, details);
 }
 
-static void print_attempt(Arena *arena, const void *message, G_GNUC_UNUSED int64_t time_ms)
+static void print_attempt(Arena *arena, const void *message, int64_t time_ms)
 {
     const Attempt *attempt = message;
     const char *trigger = attempt->trigger == TRIGGER_SCHEDULE
                               ? ""
                               : codec_enum_word(&trigger__descriptor, (int)attempt->trigger);
-    print_line(arena, attempt->started_ms,
-               codec_enum_word(&outcome__descriptor, (int)attempt->outcome), attempt->series,
+    print_line(arena, time_ms, codec_enum_word(&outcome__descriptor, (int)attempt->outcome),
+               attempt->series,
                arena_printf(arena, "%s%s%s%s late; %s", unless_empty(arena, "by ", trigger, ", "),
                             unless_empty(arena, "child ", attempt->child_entry, ", "),
                             unless_empty(arena, "", attempt->reason, ", "),
@@ -52,20 +52,20 @@ static void print_attempt(Arena *arena, const void *message, G_GNUC_UNUSED int64
                             outlook(arena, attempt->status, attempt->next_target_ms)));
 }
 
-static void print_change(Arena *arena, const void *message, G_GNUC_UNUSED int64_t time_ms)
+static void print_change(Arena *arena, const void *message, int64_t time_ms)
 {
     const Change *change = message;
-    print_line(arena, change->time, wording_change_code(change), change->series,
+    print_line(arena, time_ms, wording_change_code(change), change->series,
                arena_printf(arena, "%s%s", unless_empty(arena, "by ", change->by, "; "),
                             outlook(arena, change->status, change->target)));
 }
 
-static void print_rejection(Arena *arena, const void *message, G_GNUC_UNUSED int64_t time_ms)
+static void print_rejection(Arena *arena, const void *message, int64_t time_ms)
 {
     const Rejection *rejection = message;
     const char *subject = arena_printf(arena, "%s%s", *rejection->site ? rejection->site : "-",
                                        unless_empty(arena, "/", rejection->form, ""));
-    print_line(arena, rejection->time, rejection->code, subject,
+    print_line(arena, time_ms, rejection->code, subject,
                arena_printf(arena, "%s (%spartition %" PRId32 ", offset %" PRId64 ")",
                             rejection->cause, unless_empty(arena, "event ", rejection->event, ", "),
                             rejection->partition, rejection->offset));
@@ -92,18 +92,35 @@ static const struct {
     [TOPIC_SUBMISSIONS] = {&submission__descriptor, print_submission},
 };
 
-void records_print(enum topic topic, const rd_kafka_message_t *record, bool json)
+static int64_t time_of(enum topic topic, const void *message, const rd_kafka_message_t *record)
+{
+    if (topic == TOPIC_ATTEMPTS)
+        return ((const Attempt *)message)->started_ms;
+    if (topic == TOPIC_SERIES)
+        return ((const Change *)message)->time;
+    if (topic == TOPIC_REJECTED)
+        return ((const Rejection *)message)->time;
+    return rd_kafka_message_timestamp(record, NULL);
+}
+
+void records_print(enum topic topic, const rd_kafka_message_t *record, struct period period,
+                   bool json)
 {
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) error = NULL;
     const void *message =
         codec_decode_stored(arena, forms[topic].type, record->payload, record->len, &error);
-    if (!message)
+    if (!message) {
         log_warning("passing over %s, partition %" PRId32 ", offset %" PRId64 ": %s",
                     rd_kafka_topic_name(record->rkt), record->partition, record->offset,
                     error->message);
-    else if (json)
+        return;
+    }
+    int64_t time_ms = time_of(topic, message, record);
+    if (time_ms < period.since_ms || time_ms >= period.before_ms)
+        return;
+    if (json)
         output_json(message);
     else
-        forms[topic].print(arena, message, rd_kafka_message_timestamp(record, NULL));
+        forms[topic].print(arena, message, time_ms);
 }

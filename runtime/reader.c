@@ -124,14 +124,14 @@ static rd_kafka_resp_err_t ask_offsets(Reader *reader, KafkaPartitions *list, in
     rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(reader->client, list, KAFKA_TIMEOUT_MS);
     for (int i = 0; !code && i < list->cnt; i++) {
         code = list->elems[i].err;
-        if (!code && list->elems[i].offset < 0)
+        if (!code && edge < 0 && list->elems[i].offset < 0)
             code = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
     }
     return code;
 }
 
-/* The offsets at RD_KAFKA_OFFSET_BEGINNING or _END. It waits for a new topic's or a new leader's
- * first moments to pass. */
+/* The offsets at RD_KAFKA_OFFSET_BEGINNING, _END, or a time; a time after the last record's gives
+ * _END. It waits for a new topic's or a new leader's first moments to pass. */
 static KafkaPartitions *find_edges(Reader *reader, const KafkaPartitions *chosen, int64_t edge,
                                    GError **error)
 {
@@ -174,26 +174,38 @@ static bool start_partition(Reader *reader, int partition, int64_t start, int64_
     return true;
 }
 
-bool reader_seek(Reader *reader, int partition, int64_t offset, bool follow, GError **error)
+/* It starts at `offset`, but not before `edge`. */
+static bool seek(Reader *reader, int partition, int64_t edge, int64_t offset, bool follow,
+                 GError **error)
 {
     stop_reading(reader);
     reader->silent_since_us = 0;
     reader->chosen = choose(reader, partition, error);
-    g_autoptr(KafkaPartitions) lows =
-        reader->chosen ? find_edges(reader, reader->chosen, RD_KAFKA_OFFSET_BEGINNING, error)
-                       : NULL;
     g_autoptr(KafkaPartitions) highs =
-        lows ? find_edges(reader, reader->chosen, RD_KAFKA_OFFSET_END, error) : NULL;
-    if (!highs)
+        reader->chosen ? find_edges(reader, reader->chosen, RD_KAFKA_OFFSET_END, error) : NULL;
+    g_autoptr(KafkaPartitions) lows =
+        highs ? find_edges(reader, reader->chosen, edge, error) : NULL;
+    if (!lows)
         return false;
     for (int i = 0; i < highs->cnt; i++) {
         int64_t high = highs->elems[i].offset;
-        int64_t start = offset == RD_KAFKA_OFFSET_END ? high : MAX(offset, lows->elems[i].offset);
+        int64_t low = lows->elems[i].offset;
+        int64_t start = offset == RD_KAFKA_OFFSET_END || low < 0 ? high : MAX(offset, low);
         if (!start_partition(reader, highs->elems[i].partition, MIN(start, high),
                              follow ? INT64_MAX : high, error))
             return false;
     }
     return true;
+}
+
+bool reader_seek(Reader *reader, int partition, int64_t offset, bool follow, GError **error)
+{
+    return seek(reader, partition, RD_KAFKA_OFFSET_BEGINNING, offset, follow, error);
+}
+
+bool reader_seek_time(Reader *reader, int64_t time_ms, bool follow, GError **error)
+{
+    return seek(reader, READER_ALL_PARTITIONS, MAX(time_ms, 0), 0, follow, error);
 }
 
 /* An idle topic and a dead broker are equally silent, so after a while we ask. */

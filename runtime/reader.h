@@ -21,6 +21,9 @@ bool reader_bounds(Reader *reader, int partition, int64_t *low, int64_t *high, G
  * it reads as far as the topic reached at this call. */
 bool reader_seek(Reader *reader, int partition, int64_t offset, bool follow, GError **error);
 
+/* The same for all partitions, from the first record that Kafka stamped at or after a time. */
+bool reader_seek_time(Reader *reader, int64_t time_ms, bool follow, GError **error);
+
 /* The next record, valid until the next call. NULL without an error means that none came within
  * `timeout_ms`, or that the reader is done. A broker that stays away is ERROR_UNAVAILABLE. */
 const rd_kafka_message_t *reader_next(Reader *reader, int timeout_ms, GError **error);

@@ -124,7 +124,7 @@ static void print_news(const GPtrArray *readers, bool json)
     for (size_t i = 0; i < G_N_ELEMENTS(shown_topics); i++) {
         const rd_kafka_message_t *record;
         while ((record = reader_next(readers->pdata[i], 0, NULL)))
-            records_print(shown_topics[i], record, json);
+            records_print(shown_topics[i], record, ALL_TIME, json);
     }
     (void)fflush(stdout);
 }
@@ -183,6 +183,8 @@ static bool dev(const struct call *call, GError **error)
     settings.kafka_properties = broker_properties;
     settings.redis = dev_redis_address(redis);
     settings.redis_ca_file = NULL;
+    /* A trial must write neither to the real ledger nor to the real chat. */
+    settings.ledger = settings.notify = NULL;
     if (settings.listen_is_default && !admin_can_listen(settings.listen))
         settings.listen = "127.0.0.1:0";
     if (sample) {

@@ -1,4 +1,4 @@
-#include "cli/command.h"
+#include "cli/operator.h"
 #include "cli/output.h"
 #include "cli/records.h"
 #include "runtime/log.h"
@@ -8,15 +8,21 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { WAIT_MS = 100 };
+enum {
+    WAIT_MS = 100,
+    /* A record is published after the time that it shows, but by another clock. */
+    CLOCK_MARGIN_MS = 60 * 60 * 1000,
+};
 
 static gboolean from_start;
 static gboolean exit_at_end;
-static char *site;
+static char *site, *since, *until;
 
 static const GOptionEntry options[] = {
     OPTION_FLAG("from-start", &from_start, "Begin with the oldest record that Kafka keeps"),
     OPTION_FLAG("exit", &exit_at_end, "Print what is there now, from the start, and end"),
+    OPTION_TEXT("since", &since, "WHEN", "Begin with the records of that time"),
+    OPTION_TEXT("until", &until, "WHEN", "Only those from before that time; implies --exit"),
     OPTION_TEXT("site", &site, "NAME", "Only this site's records"),
     {0},
 };
@@ -43,12 +49,34 @@ static const rd_kafka_message_t *next_record(Reader *reader, GError **error)
     return reader_next(reader, WAIT_MS, error);
 }
 
+static bool read_period(struct period *period, GError **error)
+{
+    *period = ALL_TIME;
+    return operator_when("--since", since, AGO, &period->since_ms, error) &&
+           operator_when("--until", until, AGO, &period->before_ms, error) &&
+           (period->since_ms < period->before_ms ||
+            fail(error, ERROR_USAGE, "--since must be before --until"));
+}
+
+static bool seek(Reader *reader, struct period period, GError **error)
+{
+    if (since)
+        return reader_seek_time(reader, period.since_ms - CLOCK_MARGIN_MS, !exit_at_end, error);
+    int64_t start = from_start || exit_at_end ? RD_KAFKA_OFFSET_BEGINNING : RD_KAFKA_OFFSET_END;
+    return reader_seek(reader, READER_ALL_PARTITIONS, start, !exit_at_end, error);
+}
+
 static bool tail(const struct call *call, GError **error)
 {
     enum topic topic = call->command->variant;
-    int64_t start = from_start || exit_at_end ? RD_KAFKA_OFFSET_BEGINNING : RD_KAFKA_OFFSET_END;
+    struct period period;
+    if (!read_period(&period, error)) {
+        (*error)->code = ERROR_USAGE;
+        return false;
+    }
+    exit_at_end |= until != NULL;
     g_autoptr(Reader) reader = reader_new(call->settings, topic, error);
-    if (!reader || !reader_seek(reader, READER_ALL_PARTITIONS, start, !exit_at_end, error))
+    if (!reader || !seek(reader, period, error))
         return false;
     if (!exit_at_end)
         stop_on_signals();
@@ -61,7 +89,7 @@ static bool tail(const struct call *call, GError **error)
         if (record) {
             log_trouble_over(&trouble);
             if (is_wanted(record))
-                records_print(topic, record, call->json);
+                records_print(topic, record, period, call->json);
         } else if (cause && !exit_at_end && error_is_passing(cause)) {
             log_trouble(&trouble, cause);
         } else if (cause) {
@@ -109,8 +137,8 @@ const struct command tail_command = {
     .name = "tail",
     .summary = "Print a topic's records as they come",
     .details = "Times are in UTC. The records of one series are in order; those of different\n"
-               "series may not be.",
-    .example = "rondo tail attempts\n"
+               "series may not be. WHEN is a time, or how long ago, such as 2h.",
+    .example = "rondo tail attempts --since 2h\n"
                "rondo tail rejected --from-start --exit --json",
     .options = options,
     .subcommands = SUBCOMMANDS(&attempts, &series, &rejected, &submissions),

@@ -1,5 +1,8 @@
 """`rondo tail`, over records that another client wrote; and the topics that `run` creates."""
 
+import time
+from datetime import UTC, datetime
+
 from confluent_kafka import Producer
 from confluent_kafka.admin import ConfigResource
 
@@ -10,8 +13,10 @@ from harness.wait import PATIENCE_S
 NOON_MS = 1_803_902_400_000
 
 
-def attempt(series, **fields):
-    return series, schema.Attempt(series=series, started_ms=NOON_MS, **fields).SerializeToString()
+def attempt(series, started_ms=NOON_MS, **fields):
+    return series, schema.Attempt(
+        series=series, started_ms=started_ms, **fields
+    ).SerializeToString()
 
 
 def test_exit_prints_every_record_once_and_ends(stack):
@@ -41,6 +46,28 @@ def test_following_shows_only_what_comes_afterwards(stack):
     topic.produce([attempt("acme/7/3/new")])
     tail.wait_for_log("acme/7/3/new")
     assert "acme/7/3/old" not in tail.log
+
+
+def test_since_and_until_go_by_the_time_that_a_line_shows(stack):
+    now_s = int(time.time())
+    records = [attempt(f"acme/7/3/{hours}", (now_s - hours * 3600) * 1000) for hours in range(6)]
+    topic = stack.topic("attempts").create(3)
+    topic.produce(records)
+
+    def hours(*options):
+        return sorted(int(a["series"][-1]) for a in stack.json("tail", "attempts", *options))
+
+    four, two = (datetime.fromtimestamp(now_s - hours * 3600, UTC) for hours in (4, 2))
+    assert hours("--since", "90m", "--exit") == [0, 1]
+    assert hours("--since", four.isoformat(), "--until", f"{two:%F %T}") == [3, 4]
+    assert hours("--since", "2399-01-01", "--exit") == []
+    assert "before" in stack.cli("tail", "attempts", "--since=1h", "--until=2h", status=2).stderr
+    assert "--until" in stack.cli("tail", "attempts", "--until=soon", status=2).stderr
+
+    following = stack.spawn("tail", "attempts", "--since", "30m")
+    following.wait_for_log("acme/7/3/0")
+    topic.produce([attempt("acme/7/3/new", now_s * 1000)])
+    following.wait_for_log("acme/7/3/new")
 
 
 def test_the_end_is_found_behind_transaction_markers(stack):

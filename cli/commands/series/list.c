@@ -1,10 +1,8 @@
 #include "cli/commands/series/series.h"
-#include "cli/duration.h"
 #include "cli/output.h"
 #include "control/control.h"
 #include "proto/codec.h"
 #include "runtime/text.h"
-#include "scheduler/calendar/zone.h"
 
 enum { SHOWN_BY_DEFAULT = 50 };
 
@@ -26,24 +24,6 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static bool read_when(const char *option, const char *text, int64_t *instant_ms, GError **error)
-{
-    int64_t ahead_ms = 0;
-    if (!text)
-        return true;
-    if (g_ascii_strcasecmp(text, "now") == 0 || duration_parse(text, &ahead_ms, NULL)) {
-        *instant_ms = g_get_real_time() / 1000 + ahead_ms;
-        return true;
-    }
-    const struct zone *utc = zone_find("+00:00", error);
-    if (!utc || !zone_parse_time(utc, text, instant_ms, error)) {
-        g_prefix_error(error, "%s: ", option);
-        return false;
-    }
-    *instant_ms = MAX(*instant_ms, 1); /* 0 would mean that none was given */
-    return true;
-}
-
 static bool read_query(Arena *arena, SeriesQuery *query, GError **error)
 {
     Selection *selection = NULL;
@@ -60,8 +40,8 @@ static bool read_query(Arena *arena, SeriesQuery *query, GError **error)
     query->most_case = max_successes < 0 ? 0 : SERIES_QUERY__MOST_MAX_SUCCESSES;
     query->max_successes = MAX(max_successes, 0);
     query->cursor = or_empty(cursor);
-    return read_when("--due-from", due_from, &query->due_from, error) &&
-           read_when("--due-before", due_before, &query->due_before, error);
+    return operator_when("--due-from", due_from, AHEAD, &query->due_from, error) &&
+           operator_when("--due-before", due_before, AHEAD, &query->due_before, error);
 }
 
 struct printer {
