@@ -28,6 +28,9 @@ struct relay {
     Publisher *publisher;
     char *token;
     unsigned next_shard;
+    unsigned leased_shards; /* in this round, a bit for each */
+    bool lost_lease;
+    int64_t renew_us;
     unsigned
         suspects; /* a bit for each shard whose last round failed, and which is relayed alone */
     GPtrArray *stale[SHARD_COUNT]; /* paths whose last record on the topic may be an old one */
@@ -67,6 +70,23 @@ static void relay_clear(struct relay *relay)
 typedef struct relay Relay;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Relay, relay_clear)
 
+/* While a quota holds a round back, its leases are renewed, so that no other relay repeats it. */
+static bool keep_leases(void *context)
+{
+    struct relay *relay = context;
+    if (g_get_monotonic_time() >= relay->renew_us) {
+        relay->renew_us = g_get_monotonic_time() + G_USEC_PER_SEC;
+        metrics_beat(ROLE_RELAY);
+        for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+            bool kept = !(relay->leased_shards >> shard & 1);
+            if (!kept)
+                shard_take(relay->store, shard, DUTY_RELAY, relay->token, LEASE_MS, &kept, NULL);
+            relay->lost_lease |= !kept;
+        }
+    }
+    return !relay->lost_lease && !stop_requested();
+}
+
 static bool relay_open(struct relay *relay, const struct settings *settings, GError **error)
 {
     relay->settings = settings;
@@ -74,7 +94,9 @@ static bool relay_open(struct relay *relay, const struct settings *settings, GEr
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         relay->stale[shard] = g_ptr_array_new_with_free_func(g_free);
     relay->store = store_new(settings, error);
-    relay->publisher = relay->store ? publisher_new(settings, PUBLISH_MS, error) : NULL;
+    relay->publisher = relay->store
+                           ? publisher_new_patient(settings, PUBLISH_MS, keep_leases, relay, error)
+                           : NULL;
     return relay->publisher != NULL;
 }
 
@@ -92,6 +114,7 @@ static void read_shard(struct relay *relay, struct round *round, unsigned shard,
 {
     GError *error = NULL;
     if (shard_take(relay->store, shard, DUTY_RELAY, relay->token, LEASE_MS, NULL, &error)) {
+        relay->leased_shards |= 1U << shard;
         struct part *part = &round->parts[round->count++];
         *part = (struct part){shard, .records = g_ptr_array_new()};
         bool more = true;
@@ -255,11 +278,11 @@ static void end_lease(struct relay *relay, const struct part *part, bool touched
     bool is_new_topic = false;
     int64_t offset = publisher_state_offset(relay->publisher, (int)part->shard);
     const struct outbox_id *last = published && part->last.ms ? &part->last : NULL;
-    if (!outbox_trim(relay->store, part->shard, relay->token, last, offset, &is_new_topic,
-                     &error)) {
-        if (touched)
-            note_stale(relay, part);
-    } else if (is_new_topic) {
+    bool trimmed =
+        outbox_trim(relay->store, part->shard, relay->token, last, offset, &is_new_topic, &error);
+    if (touched && (!trimmed || relay->lost_lease))
+        note_stale(relay, part);
+    if (is_new_topic) {
         relay_fill_new_topic(relay->store, part->shard, &error);
     }
     note_trouble(first, error);
@@ -269,6 +292,8 @@ static void end_lease(struct relay *relay, const struct part *part, bool touched
 static bool relay_shards(struct relay *relay, unsigned shards, bool *more, GError **first)
 {
     g_auto(Round) round = {arena_new()};
+    relay->leased_shards = 0;
+    relay->lost_lease = false;
     unsigned start = relay->next_shard;
     for (unsigned i = 0; i < SHARD_COUNT && arena_used(round.arena) < ROUND_BYTES; i++) {
         unsigned shard = (start + i) % SHARD_COUNT;

@@ -3,7 +3,7 @@
 import ssl
 
 from admin.client import Client, Reply
-from harness import keys
+from harness import keys, wait_for
 
 
 def test_the_api_speaks_tls_and_keeps_its_limits(stack, tmp_path):
@@ -19,6 +19,7 @@ def test_the_api_speaks_tls_and_keeps_its_limits(stack, tmp_path):
             connection.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
             return Reply.receive(connection)
 
+    wait_for(lambda: post("{}").status == 200)
     assert post("{}" + " " * 500_000).json()["receipts"] == []
     assert "8192 KiB" in post(" " * 9_000_000).problem(413)
     assert "use https://" in plain.call("GET", "/").problem(400)

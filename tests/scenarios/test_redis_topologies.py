@@ -142,6 +142,28 @@ def test_tls_verifies_the_certificate_and_its_host_name(start_server, stack, tmp
     assert_works(stack)
 
 
+def test_a_cluster_node_named_by_ip_may_prove_the_name_in_the_url(start_server, stack, tmp_path):
+    if not has_tls():
+        pytest.skip("this hiredis has no TLS")
+    certificate, key = keys.self_signed(tmp_path, "DNS:localhost")
+    port = free_port()
+    server = start_server(
+        f"tls-port {port}",
+        f"tls-cert-file {certificate}",
+        f"tls-key-file {key}",
+        f"tls-ca-cert-file {certificate}",
+        "tls-auth-clients no",
+        "tls-cluster yes",
+        "cluster-enabled yes",
+        f"cluster-port {free_port()}",
+        "cluster-announce-ip 127.0.0.1",
+    )
+    server.call("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
+    wait_for(lambda: server.says("cluster_state:ok", "CLUSTER", "INFO"))
+    stack.settings |= {"redis": f"rediss://localhost:{port}", "redis_ca_file": certificate}
+    assert_works(stack)
+
+
 def test_a_build_without_tls_refuses_rediss_and_says_why(start_server, stack):
     if has_tls():
         pytest.skip("this hiredis has TLS")
