@@ -153,6 +153,15 @@ void publisher_free(Publisher *publisher)
     g_free(publisher);
 }
 
+static bool user_chose_compression(const struct settings *settings)
+{
+    for (const char *const *pair = settings->kafka_properties; *pair; pair++)
+        if (g_str_has_prefix(*pair, "compression.codec=") ||
+            g_str_has_prefix(*pair, "compression.type="))
+            return true;
+    return false;
+}
+
 static bool open_topic(Publisher *publisher, enum topic topic, GError **error)
 {
     if (publisher->topics[topic].handle)
@@ -164,9 +173,9 @@ static bool open_topic(Publisher *publisher, enum topic topic, GError **error)
         rd_kafka_poll(publisher->client, FLUSH_STEP_MS);
     /* The handle is made first, so that the metadata request below also tells it its leaders. */
     g_autofree char *name = kafka_topic_name(publisher->settings, topic);
-    /* Only Rondo reads the state topic. Some of its users' clients cannot read LZ4. */
+    /* Only Rondo reads the state topic. The others stay plain, as kafkajs cannot read LZ4. */
     rd_kafka_topic_conf_t *conf = rd_kafka_default_topic_conf_dup(publisher->client);
-    if (topic == TOPIC_STATE)
+    if (topic == TOPIC_STATE && !user_chose_compression(publisher->settings))
         rd_kafka_topic_conf_set(conf, "compression.codec", "lz4", NULL, 0);
     rd_kafka_topic_t *handle = rd_kafka_topic_new(publisher->client, name, conf);
     if (!handle)
