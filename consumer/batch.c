@@ -86,6 +86,14 @@ static void add_item(Batch *batch, const struct item *item)
     batch->count++;
 }
 
+static bool is_stray(const Event *event, const struct partition *partition)
+{
+    char key[2 * ID_MAX_BYTES + 2];
+    char *end = g_stpcpy(g_stpcpy(g_stpcpy(key, event->site), "/"), event->form);
+    return partition->id != rd_kafka_msg_partitioner_murmur2(NULL, key, (size_t)(end - key),
+                                                             partition->count, NULL, NULL);
+}
+
 void batch_add(Batch *batch, struct partition *partition, rd_kafka_message_t *message)
 {
     g_autoptr(GError) error = NULL;
@@ -104,6 +112,8 @@ void batch_add(Batch *batch, struct partition *partition, rd_kafka_message_t *me
     if (!item.arrival.event || !validate_event(item.arrival.event, &error)) {
         item.code = error_word(error);
         item.cause = arena_strdup(batch->arena, error->message);
+    } else {
+        item.arrival.is_stray = is_stray(item.arrival.event, partition);
     }
     add_item(batch, &item);
     g_ptr_array_add(batch->messages, message);

@@ -40,7 +40,8 @@ const char *error_word(const GError *error)
         [ERROR_NOT_FOUND] = "not_found",   [ERROR_FORBIDDEN] = "forbidden",
         [ERROR_REFUSED] = "refused",       [ERROR_CONFLICT] = "conflict",
         [ERROR_REBUILDING] = "rebuilding", [ERROR_UNAVAILABLE] = "unavailable",
-        [ERROR_FAILED] = "failed",         [ERROR_QUOTA] = "quota",
+        [ERROR_FAILED] = "failed",         [ERROR_SUPERSEDED] = "superseded",
+        [ERROR_QUOTA] = "quota",
     };
     return words[error->domain == RONDO_ERROR ? error->code : ERROR_FAILED];
 }

@@ -15,6 +15,7 @@ enum error_code {
     ERROR_FORBIDDEN,   /* not with this token */
     ERROR_REFUSED,     /* does not fit the present state */
     ERROR_QUOTA,       /* past one of the site's quotas */
+    ERROR_SUPERSEDED,  /* a change with a later time has been made already */
     ERROR_CONFLICT,    /* somebody wrote first: read again and retry */
     ERROR_REBUILDING,  /* Redis has to be checked against Kafka first: wait and retry */
     ERROR_UNAVAILABLE, /* a server is absent or has no room: wait and retry */

@@ -26,13 +26,10 @@ static void take_values(Txn *txn, const Event *event, const struct series_contex
 {
     const Action *action = event->action;
     if (!context->parent || !context->parent->submitted_ms) {
-        Parent *parent = ARENA_NEW(txn_arena(txn), Parent, PARENT__INIT);
-        parent->submitted_ms = context->now_ms;
-        VALUES_PUT(parent, VALUES_OF(action));
-        txn_put(txn, parent_row(txn, &context->name), parent);
+        entry_store(txn, &context->name, VALUES_OF(action), context->now_ms);
     } else if (action->n_values || *action->document) {
         entry_edit(txn, &context->name, VALUES_OF(action),
-                   MAX(event->time, context->parent->edited_ms), NULL);
+                   MAX(event->time, MIN(context->parent->edited_ms, context->now_ms)), NULL);
     }
     txn_delete(txn, snapshot_row(txn, &context->name));
 }

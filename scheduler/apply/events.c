@@ -1,6 +1,7 @@
 #include "scheduler/apply/events.h"
 
 #include "proto/codec.h"
+#include "proto/instant.h"
 #include "proto/validate.h"
 #include "runtime/kafka.h"
 #include "scheduler/apply/actions.h"
@@ -9,6 +10,8 @@
 #include "scheduler/series/form.h"
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
+
+#include <string.h>
 
 enum { KEY_MAX_BYTES = 1024, CAUSE_MAX_CHARACTERS = 1000 };
 
@@ -112,6 +115,11 @@ static void report(Txn *txn, const struct arrival *arrival, const char *code, co
     rejection.payload = arrival->payload;
     rejection.payload.len = MIN(rejection.payload.len, EVENT_MAX_BYTES);
     ProtobufCBinaryData key = {MIN(arrival->key.len, KEY_MAX_BYTES), arrival->key.data};
+    if (arrival->is_stored) {
+        char *text = arena_join(txn_arena(txn), rejection.site, "/", rejection.form);
+        key = (ProtobufCBinaryData){strlen(text), (uint8_t *)text};
+        rejection.payload = codec_encode(txn_arena(txn), arrival->event);
+    }
     txn_reject(txn, key, &rejection);
 }
 
@@ -119,6 +127,7 @@ static Verdict *verdict_begin(Txn *txn, const Event *event)
 {
     Verdict *verdict = ARENA_NEW(txn_arena(txn), Verdict, VERDICT__INIT);
     verdict->time = txn_now_ms(txn);
+    verdict->open_parts = event->body_case == EVENT__BODY_ACTION;
     txn_put(txn, verdict_row(txn, event), verdict);
     return verdict;
 }
@@ -132,11 +141,14 @@ void event_reject(Txn *txn, const struct arrival *arrival, const char *code, con
         return;
     Verdict *verdict = verdict_begin(txn, event);
     verdict->finished = true;
+    verdict->open_parts = 0;
     verdict->refusal = shorten(txn, cause);
 }
 
 bool event_finish(Txn *txn, const struct arrival *arrival, Verdict *verdict)
 {
+    if (verdict->open_parts && --verdict->open_parts)
+        return true;
     verdict->finished = true;
     for (size_t i = 0; i < verdict->n_effects; i++) {
         const Effect *first = verdict->effects[i];
@@ -153,13 +165,154 @@ bool event_finish(Txn *txn, const struct arrival *arrival, Verdict *verdict)
     return true;
 }
 
-void event_act_on_names(Txn *txn, const Event *event, size_t first, size_t end, Verdict *verdict)
+/* A record's time is its producer's. But Kafka took it after the watermark, or it had been applied.
+ */
+static int64_t accepted_ms(Txn *txn, const struct arrival *arrival)
 {
+    return MAX(arrival->published_ms, MIN(txn_early_count(txn)->watermark_ms, txn_now_ms(txn)));
+}
+
+/* Whether an edit or an action comes before its entry, or a start before its feed. */
+static bool is_early(Txn *txn, const Event *event, const struct name *name)
+{
+    const Form *form = txn_get(txn, txn_row(txn, KIND_FORM, name->site, name->form));
+    if (form && form->deleted_ms)
+        return false;
+    if (event->body_case != EVENT__BODY_ACTION) {
+        const Parent *parent = txn_get(txn, parent_row(txn, name));
+        return !parent || !parent->submitted_ms;
+    }
+    if (event->action->kind == ACTION_KIND_START)
+        return !form_feed(form, name->feed);
+    return !txn_size(txn, series_row(txn, name)) && !txn_get(txn, series_row(txn, name));
+}
+
+static bool keep_early(Txn *txn, const struct arrival *arrival, Event *event,
+                       const struct name *entry)
+{
+    EarlyEvent *early = ARENA_NEW(txn_arena(txn), EarlyEvent, EARLY_EVENT__INIT);
+    early->event = event;
+    early->partition = arrival->partition;
+    early->offset = arrival->offset;
+    early->published_ms = arrival->published_ms;
+    early->until_ms = accepted_ms(txn, arrival) + EARLY_WAIT_MS;
+    return entry_add_early(txn, entry, early);
+}
+
+/* Has the part of an action that is about one of its names wait, if it must and can. */
+static bool keep_early_action(Txn *txn, const struct arrival *arrival, size_t index,
+                              const struct name *name)
+{
+    bool starts = arrival->event->action->kind == ACTION_KIND_START;
+    if (!is_early(txn, arrival->event, name) || !(starts || entry_may_yet_come(txn, name)))
+        return false;
+    Event *part = ARENA_COPY(txn_arena(txn), arrival->event);
+    part->action = ARENA_COPY(txn_arena(txn), part->action);
+    part->action->entries += index;
+    part->action->n_entries = 1;
+    return keep_early(txn, arrival, part, name);
+}
+
+void event_act_on_names(Txn *txn, const struct arrival *arrival, size_t first, size_t end,
+                        Verdict *verdict)
+{
+    const Event *event = arrival->event;
     want_names(txn, event, first, end);
     for (size_t i = first; i < end; i++) {
         struct name name = action_name(txn, event, i);
+        if (is_early(txn, event, &name))
+            parent_row(txn, &name);
+    }
+    for (size_t i = first; i < end; i++) {
+        struct name name = action_name(txn, event, i);
+        if (keep_early_action(txn, arrival, i, &name)) {
+            verdict->open_parts++;
+            continue;
+        }
+        /* A cancel that was sent before the start is not meant for the new series. */
+        if (event->action->kind == ACTION_KIND_START)
+            event_apply_early(txn, &name, INT64_MAX);
         verdict_add(txn_arena(txn), verdict, action_do(txn, event, &name));
     }
+}
+
+static void apply_one_early(Txn *txn, const EarlyEvent *early, const struct name *name)
+{
+    g_autoptr(GError) error = NULL;
+    const Event *event = early->event;
+    struct arrival arrival = {early->event, early->partition, early->offset, early->published_ms,
+                              .is_stored = true};
+    if (event->body_case == EVENT__BODY_ENTRY_SUBMITTED) {
+        entry_submit(txn, event, early->published_ms, true, &error);
+    } else if (event->body_case == EVENT__BODY_ENTRY_UPDATED) {
+        entry_edit(txn, name, VALUES_OF(event->entry_updated), event->time, &error);
+    } else {
+        Verdict *verdict = txn_get(txn, verdict_row(txn, event)) ?: verdict_begin(txn, event);
+        verdict_add(txn_arena(txn), verdict, action_do(txn, event, name));
+        txn_put(txn, verdict_row(txn, event), verdict);
+        event_finish(txn, &arrival, verdict);
+    }
+    if (error)
+        event_reject(txn, &arrival, error_word(error), error->message);
+}
+
+void event_apply_early(Txn *txn, const struct name *entry, int64_t through_ms)
+{
+    const Parent *parent = txn_get(txn, parent_row(txn, entry));
+    if (!parent || !parent->n_early)
+        return;
+    EarlyEvent **all = parent->early;
+    size_t count = parent->n_early, kept_count = 0;
+    EarlyEvent **kept = ARENA_ARRAY(txn_arena(txn), EarlyEvent *, count);
+    bool entry_waits = false;
+    /* The submission comes first, and while it waits so do the events that need it. */
+    for (int submissions = 1; submissions >= 0; submissions--)
+        for (size_t i = 0; i < count; i++) {
+            const Event *event = all[i]->event;
+            if (!event || (event->body_case == EVENT__BODY_ENTRY_SUBMITTED) != submissions)
+                continue;
+            struct name name =
+                event->body_case == EVENT__BODY_ACTION ? action_name(txn, event, 0) : *entry;
+            bool waits = (entry_waits || all[i]->until_ms > through_ms) &&
+                         (submissions || is_early(txn, event, &name));
+            entry_waits |= waits && submissions;
+            if (waits)
+                kept[kept_count++] = all[i];
+            else
+                apply_one_early(txn, all[i], &name);
+        }
+    entry_set_early(txn, entry, kept, kept_count);
+}
+
+static bool fail_no_room(GError **error, const char *what)
+{
+    return fail(error, ERROR_NOT_FOUND, "%s, and there is no room for the event to wait for it",
+                what);
+}
+
+static bool submit_entry(Txn *txn, const struct arrival *arrival, const struct name *entry,
+                         GError **error)
+{
+    Event *event = arrival->event;
+    const Form *form = txn_get(txn, txn_row(txn, KIND_FORM, event->site, event->form));
+    bool lacks_feed = !form_has_active_feed(form);
+    bool waits = (lacks_feed || arrival->is_stray) && !(form && form->deleted_ms) &&
+                 !event->entry_submitted->occurrence[0] && entry_may_yet_come(txn, entry);
+    bool ok = entry_submit(txn, event, arrival->published_ms, false, error);
+    if (ok && waits && !keep_early(txn, arrival, event, entry) && lacks_feed)
+        ok = fail_no_room(error, "the form has no feed that is on");
+    event_apply_early(txn, entry, 0);
+    return ok;
+}
+
+static bool update_entry(Txn *txn, const struct arrival *arrival, const struct name *entry,
+                         GError **error)
+{
+    if (!is_early(txn, arrival->event, entry) || !entry_may_yet_come(txn, entry))
+        return entry_edit(txn, entry, VALUES_OF(arrival->event->entry_updated),
+                          arrival->event->time, error);
+    return keep_early(txn, arrival, arrival->event, entry) ||
+           fail_no_room(error, "the entry has no series");
 }
 
 static struct times times_of(Txn *txn, const Event *event)
@@ -172,6 +325,11 @@ static void put_form(Txn *txn, const Event *event, Form *form, const char *feed,
     txn_put(txn, txn_row(txn, KIND_FORM, event->site, event->form), form);
     if (fan_out)
         job_add(txn, JOB_KIND_FOLLOW, event->site, event->form, feed);
+}
+
+static bool fail_superseded(GError **error)
+{
+    return fail(error, ERROR_SUPERSEDED, "the change is superseded by one with a later time");
 }
 
 static bool save_feed(Txn *txn, const Event *event, GError **error)
@@ -190,7 +348,8 @@ static bool save_feed(Txn *txn, const Event *event, GError **error)
         return false;
     put_form(txn, event, form, feed->feed,
              form_save_feed(txn_arena(txn), form, feed, times_of(txn, event)));
-    return true;
+    const SavedFeed *saved = form_feed(form, feed->feed);
+    return (saved && saved->saved_ms == event->time) || fail_superseded(error);
 }
 
 static bool change_feed(Txn *txn, const Event *event, const char *id, GError **error)
@@ -200,11 +359,12 @@ static bool change_feed(Txn *txn, const Event *event, const char *id, GError **e
     if (!saved)
         return fail(error, ERROR_NOT_FOUND, "form %s has no feed %s", event->form, id);
     struct times times = times_of(txn, event);
+    bool switches = event->body_case == EVENT__BODY_FEED_SWITCHED;
     put_form(txn, event, form, id,
-             event->body_case == EVENT__BODY_FEED_SWITCHED
-                 ? form_switch_feed(saved, event->feed_switched->active, times)
-                 : form_delete_feed(txn_arena(txn), saved, times));
-    return true;
+             switches ? form_switch_feed(saved, event->feed_switched->active, times)
+                      : form_delete_feed(txn_arena(txn), saved, times));
+    return (switches ? saved->active == event->feed_switched->active : saved->deleted_ms != 0) ||
+           fail_superseded(error);
 }
 
 static void delete_form(Txn *txn, const Event *event)
@@ -231,9 +391,9 @@ static bool apply_change(Txn *txn, const struct arrival *arrival, GError **error
         delete_form(txn, event);
         return true;
     case EVENT__BODY_ENTRY_SUBMITTED:
-        return entry_submit(txn, event, arrival->published_ms, error);
+        return submit_entry(txn, arrival, &entry, error);
     case EVENT__BODY_ENTRY_UPDATED:
-        return entry_edit(txn, &entry, VALUES_OF(event->entry_updated), event->time, error);
+        return update_entry(txn, arrival, &entry, error);
     case EVENT__BODY_ENTRY_DELETED:
         entry_delete(txn, &entry);
         return true;
@@ -247,6 +407,7 @@ static void hand_to_job(Txn *txn, const struct arrival *arrival)
     Job *job = job_add_for_event(txn, arrival->event);
     job->partition = arrival->partition;
     job->offset = arrival->offset;
+    job->published_ms = accepted_ms(txn, arrival);
     if (job->visits[0]->place != PLACE_NAMES)
         txn_tick(txn); /* a filter must not choose the series that later events start */
 }
@@ -267,7 +428,7 @@ static bool apply_action(Txn *txn, const struct arrival *arrival)
         hand_to_job(txn, arrival);
         return true;
     }
-    event_act_on_names(txn, event, 0, event->action->n_entries, verdict);
+    event_act_on_names(txn, arrival, 0, event->action->n_entries, verdict);
     return event_finish(txn, arrival, verdict);
 }
 
@@ -304,7 +465,12 @@ bool event_apply(Txn *txn, const struct arrival *arrival)
     Event *event = timed.event = ARENA_COPY(txn_arena(txn), arrival->event);
     int64_t now_ms = txn_now_ms(txn);
     timed.published_ms = arrival->published_ms > 0 ? MIN(arrival->published_ms, now_ms) : now_ms;
-    if (!event->time)
+    bool is_save =
+        event->body_case == EVENT__BODY_FEED_SAVED || event->body_case == EVENT__BODY_ENTRY_UPDATED;
+    bool is_far_ahead = is_save && event->time - now_ms > (int64_t)DAY_S * 1000;
+    /* A change with a time ahead would block those that follow it. A submission's is its anchor. */
+    if (!event->time ||
+        (event->time > timed.published_ms && event->body_case != EVENT__BODY_ENTRY_SUBMITTED))
         event->time = timed.published_ms;
 
     g_autoptr(GError) error = NULL;
@@ -313,6 +479,8 @@ bool event_apply(Txn *txn, const struct arrival *arrival)
         return true;
     if (site->purging)
         fail(&error, ERROR_REFUSED, "the site is being purged");
+    else if (is_far_ahead)
+        fail(&error, ERROR_INVALID, "time: it is more than a day ahead; check the sender's clock");
     else if (is_damaged(txn, event))
         fail(&error, ERROR_FAILED,
              "the stored site or form is damaged: run \"rondo restore\", and send the event again");

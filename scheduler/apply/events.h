@@ -10,7 +10,12 @@ struct arrival {
     int64_t offset;
     int64_t published_ms; /* 0 if the record has no time */
     ProtobufCBinaryData key, payload;
+    bool is_stray;  /* it is not in its form's partition, and so may overtake the form's feeds */
+    bool is_stored; /* it comes from a job or an entry that kept it, without key and payload */
 };
+
+/* How long an event waits for the feed or entry that it needs, once all before it is applied. */
+enum { EARLY_WAIT_MS = 3000 };
 
 /* The entry that the event is about, or NULL. Those events are many, and get no verdict. */
 const char *event_entry(const Event *event);
@@ -27,7 +32,13 @@ bool event_apply(Txn *txn, const struct arrival *arrival);
 void event_reject(Txn *txn, const struct arrival *arrival, const char *code, const char *cause);
 
 /* Does an action to its names from `first` up to `end`, and adds the effects to the verdict. */
-void event_act_on_names(Txn *txn, const Event *event, size_t first, size_t end, Verdict *verdict);
+void event_act_on_names(Txn *txn, const struct arrival *arrival, size_t first, size_t end,
+                        Verdict *verdict);
 
-/* Marks the verdict as final, and reports its refusals. Returns whether there were none. */
+/* Applies each of the entry's early events that has what it needs by now, or has waited until
+ * `through_ms`. */
+void event_apply_early(Txn *txn, const struct name *entry, int64_t through_ms);
+
+/* Ends one of the verdict's open parts. After the last it is final, and its refusals are reported.
+ * Returns false if it reported any. */
 bool event_finish(Txn *txn, const struct arrival *arrival, Verdict *verdict);

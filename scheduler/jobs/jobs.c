@@ -1,7 +1,7 @@
 #include "scheduler/jobs/jobs.h"
 
 #include "runtime/log.h"
-#include "scheduler/apply/events.h"
+#include "scheduler/apply/entries.h"
 #include "scheduler/jobs/visits.h"
 #include "scheduler/series/form.h"
 #include "scheduler/store/context.h"
@@ -11,6 +11,7 @@
 
 /* A page of this size keeps the commit script to a few milliseconds. */
 enum { PAGE_RECORDS = 400, ROUND_US = 100 * 1000 };
+enum { EARLY_PAGE_ENTRIES = 200, EARLY_PAGE_BYTES = 512 * 1024 };
 
 static void finish(const struct job_page *page)
 {
@@ -22,9 +23,7 @@ static void finish(const struct job_page *page)
     }
     if (!page->verdict)
         return;
-    char *key = arena_join(txn_arena(page->txn), job->site, "/", job->event->form);
-    struct arrival arrival = {job->event, job->partition, job->offset,
-                              .key = {strlen(key), (uint8_t *)key}};
+    struct arrival arrival = job_arrival(job);
     event_finish(page->txn, &arrival, page->verdict);
 }
 
@@ -35,6 +34,7 @@ static Verdict *open_verdict(Txn *txn, const Job *job)
     if (!verdict) {
         verdict = ARENA_NEW(txn_arena(txn), Verdict, VERDICT__INIT);
         verdict->time = job->created_ms;
+        verdict->open_parts = 1;
     }
     txn_put(txn, row, verdict);
     return verdict;
@@ -72,7 +72,10 @@ struct paging {
 static bool waits_for_events(Txn *txn, const Job *job, const struct shard *shard)
 {
     const Action *action = job->kind == JOB_KIND_ACTION ? job->event->action : NULL;
-    if (!job->event || (action && !action->filter) || job->created_ms <= shard->watermark_ms ||
+    bool all_applied =
+        job->created_ms <= shard->watermark_ms &&
+        (!shard->early_ms || shard->early_ms > job_arrival(job).published_ms + EARLY_WAIT_MS);
+    if (!job->event || (action && !action->filter) || all_applied ||
         job->created_ms > txn_now_ms(txn) + WATERMARK_SLACK_MS)
         return false;
     /* A feed that does not exist has no series on their way either. */
@@ -120,6 +123,41 @@ static bool do_page(Txn *txn, void *context, GError **error)
         finish(&page);
     txn_put(txn, row, paging->finished ? NULL : page.job);
     return true;
+}
+
+static bool apply_early_page(Txn *txn, void *shard, G_GNUC_UNUSED GError **error)
+{
+    int64_t through_ms = ((const struct shard *)shard)->watermark_ms;
+    struct page due = txn_due(txn, "early", through_ms, EARLY_PAGE_ENTRIES);
+    struct name *entries = ARENA_ARRAY(txn_arena(txn), struct name, due.count);
+    for (size_t i = 0; i < due.count; i++) {
+        char *rest = due.fields[i];
+        const char *site = strsep(&rest, "/"), *form = rest ? strsep(&rest, "/") : "";
+        entries[i] = entry_name(site, form, rest ?: "");
+        txn_row(txn, KIND_SITE, site);
+        txn_row(txn, KIND_FORM, site, form);
+        parent_row(txn, &entries[i]);
+    }
+    /* An entry may start a series under each feed of its form, with a copy of that feed. */
+    size_t count = 0;
+    for (size_t bytes = 0;
+         count < due.count && bytes < EARLY_PAGE_BYTES && txn_row_count(txn) < 4 * PAGE_RECORDS;
+         count++) {
+        const struct name *entry = &entries[count];
+        bytes += txn_size(txn, parent_row(txn, entry)) +
+                 txn_size(txn, txn_row(txn, KIND_FORM, entry->site, entry->form));
+        entry_want(txn, entry);
+    }
+    for (size_t i = 0; i < count; i++) {
+        event_apply_early(txn, &entries[i], through_ms);
+        txn_place(txn, parent_row(txn, &entries[i])); /* a damaged one too leaves the set */
+    }
+    return true;
+}
+
+bool jobs_apply_early(Store *store, unsigned index, const struct shard *shard, GError **error)
+{
+    return txn_run(store, index, TXN_PACED, apply_early_page, (void *)shard, error);
 }
 
 /* Gives each site a queue of its jobs' ids, and puts the queues in `sites`, oldest first. */

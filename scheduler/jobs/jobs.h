@@ -10,3 +10,6 @@
  * `*worked` if it did any. */
 bool jobs_work(Store *store, unsigned index, const struct shard *shard, bool *worked,
                GError **error);
+
+/* Applies a page of the early events that have waited until the shard's watermark. */
+bool jobs_apply_early(Store *store, unsigned index, const struct shard *shard, GError **error);

@@ -127,12 +127,14 @@ static bool keep_shard(struct keeper *keeper, unsigned index, const struct shard
         return true;
     bool corrects = needs_correction(keeper, index, shard);
     bool sweeps = needs_sweep(keeper, index, shard);
-    if (corrects || sweeps || shard->jobs) {
+    bool has_early = shard->early_ms && shard->early_ms <= shard->watermark_ms;
+    if (corrects || sweeps || has_early || shard->jobs) {
         if (!shard_take(store, index, DUTY_JOBS, keeper->token, JOBS_LEASE_MS, NULL, error) ||
             (corrects && !start_correction(keeper, index, error)) ||
-            (sweeps && !start_sweep(store, index, shard, error)))
+            (sweeps && !start_sweep(store, index, shard, error)) ||
+            (has_early && !jobs_apply_early(store, index, shard, error)))
             return false;
-        keeper->busy |= corrects || sweeps;
+        keeper->busy |= corrects || sweeps || has_early;
     }
     return !shard->jobs || jobs_work(store, index, shard, &keeper->busy, error);
 }

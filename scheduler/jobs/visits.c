@@ -3,7 +3,6 @@
 #include "runtime/log.h"
 #include "scheduler/apply/actions.h"
 #include "scheduler/apply/entries.h"
-#include "scheduler/apply/events.h"
 #include "scheduler/series/health.h"
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
@@ -15,6 +14,12 @@ enum { BRANCHES_PER_PAGE = 16, VISIT_COST = 10 };
 
 /* Kafka's default retention: the longest that an event, or its repeat, may take to come. */
 static const int64_t EVENT_DELAY_MS = INT64_C(7) * 24 * 60 * 60 * 1000;
+
+struct arrival job_arrival(const Job *job)
+{
+    return (struct arrival){job->event, job->partition, job->offset,
+                            job->published_ms ?: job->created_ms, .is_stored = true};
+}
 
 static bool is_older(const struct job_page *page, int64_t time_ms, int64_t age_ms)
 {
@@ -80,6 +85,8 @@ static void visit_sites(struct job_page *page, Visit *visit)
         keep_table(page, KIND_POOL);
         keep_table(page, KIND_POSITION);
     }
+    if (page->job->kind == JOB_KIND_SWEEP && !visit->cursor)
+        push(page, PLACE_VERDICTS, "", "", "");
     struct page sites = scan(page, visit, kind_word(KIND_SITE), BRANCHES_PER_PAGE);
     for (size_t i = 0; i < sites.count; i++)
         push(page, PLACE_SITE, sites.fields[i], "", "");
@@ -133,11 +140,29 @@ static void visit_form(struct job_page *page, Visit *visit)
     }
 }
 
+/* Whether the series started so recently that its entry may have been sent after the job's event.
+ */
+static bool may_be_later(const Job *job, const Series *series)
+{
+    return !series->last_action && series->started_ms >= job_arrival(job).published_ms;
+}
+
+/* Partitions overtake each other, so the records' times say which came first. Within a millisecond
+ * the order of arrival decides, if both are of one form. */
+static bool is_later(struct job_page *page, const struct name *name, const Series *series)
+{
+    const Job *job = page->job;
+    const Parent *parent = txn_get(page->txn, parent_row(page->txn, name));
+    int64_t lead_ms =
+        parent ? parent->submitted_ms + parent->delay_ms - job_arrival(job).published_ms : 0;
+    return lead_ms ? lead_ms > 0 : job->event->form[0] && series->started_ms > job->created_ms;
+}
+
 static void act_on_series(struct job_page *page, const struct name *name)
 {
     /* A filter does not choose the series that were submitted after its event. */
     const Series *series = txn_get(page->txn, series_row(page->txn, name));
-    if (series && !series->last_action && series->started_ms > page->job->created_ms)
+    if (series && may_be_later(page->job, series) && is_later(page, name, series))
         return;
     Effect *effect = action_do(page->txn, page->job->event, name);
     if (effect)
@@ -155,12 +180,19 @@ static void purge_series(struct job_page *page, const struct name *name)
     page->verdict->done++;
 }
 
+static bool has_expired(const struct job_page *page, const Series *series)
+{
+    return page->job->kind == JOB_KIND_SWEEP && series_has_ended(series) &&
+           is_past_keep_ended(page, MAX(series->changed_ms, series->started_ms));
+}
+
 static void sweep_series(struct job_page *page, struct series_context *context)
 {
     Txn *txn = page->txn;
     const Series *series = context->series;
-    if (series_has_ended(series) && !series->pending && !context->is_claimed &&
-        is_past_keep_ended(page, MAX(series->changed_ms, series->started_ms))) {
+    if (has_expired(page, series) && !series->pending && !context->is_claimed) {
+        if (context->form && !context->form->deleted_ms)
+            entry_note_ended(txn, &context->name);
         context_remove(txn, &context->name);
         return;
     }
@@ -209,6 +241,11 @@ static void visit_series(struct job_page *page, Visit *visit)
         else
             context_want(txn, &names[i], WITH_FORM);
     }
+    for (size_t i = 0; i < entries.count; i++) {
+        const Series *series = txn_get(txn, series_row(txn, &names[i]));
+        if (series && (acts ? may_be_later(page->job, series) : has_expired(page, series)))
+            parent_row(txn, &names[i]);
+    }
     for (size_t i = 0; i < entries.count; i++)
         (acts ? act_on_series : purges(page) ? purge_series : update_series)(page, &names[i]);
 }
@@ -222,7 +259,7 @@ static bool parent_has_expired(struct job_page *page, const struct name *entry,
         return !entry_has_series(page->txn, entry);
     if (parent->child && parent->child->seen)
         return is_past_keep_ended(page, parent->child->started_ms);
-    return !parent->child || is_older(page, parent->child->started_ms, EVENT_DELAY_MS);
+    return parent->child && is_older(page, parent->child->started_ms, EVENT_DELAY_MS);
 }
 
 static void visit_parents(struct job_page *page, Visit *visit)
@@ -242,10 +279,14 @@ static void visit_parents(struct job_page *page, Visit *visit)
         struct name entry = entry_name(visit->site, visit->form, entries.fields[i]);
         struct row *row = parent_row(txn, &entry);
         const Parent *parent = txn_get(txn, row);
-        if (erases || (form && parent && parent_has_expired(page, &entry, parent)))
+        if (erases) {
+            event_apply_early(txn, &entry, INT64_MAX); /* which finishes their verdicts */
             txn_delete(txn, row);
-        else
+        } else if (form && parent && parent_has_expired(page, &entry, parent)) {
+            entry_forget(txn, &entry);
+        } else {
             keep(page, row);
+        }
     }
 }
 
@@ -277,21 +318,36 @@ static void visit_form_end(struct job_page *page, Visit *visit)
         keep(page, row);
 }
 
+/* The old verdicts of sites that have no record, as SITE/EVENT. */
+static struct page find_stray_verdicts(struct job_page *page, Visit *visit, unsigned count)
+{
+    int64_t until_ms = txn_now_ms(page->txn) - EVENT_DELAY_MS - 1;
+    struct page found = txn_due(page->txn, "verdicts", until_ms, count);
+    if (found.count == count) {
+        ARENA_APPEND(txn_arena(page->txn), page->job, visits, visit);
+        page->budget = 0; /* the same ones are found until this page has been committed */
+    }
+    return found;
+}
+
 static void visit_verdicts(struct job_page *page, Visit *visit)
 {
     Txn *txn = page->txn;
-    const char *table = arena_join(txn_arena(txn), "verdict/", visit->site);
-    struct page events = scan(page, visit, table, page->budget / 4);
-    for (size_t i = 0; i < events.count; i++)
-        txn_row(txn, KIND_VERDICT, visit->site, events.fields[i]);
-    for (size_t i = 0; i < events.count; i++) {
-        struct row *row = txn_row(txn, KIND_VERDICT, visit->site, events.fields[i]);
-        const Verdict *verdict = txn_get(txn, row);
-        if (!verdict ||
+    unsigned count = MAX(page->budget / 4, 1);
+    const char *table =
+        visit->site[0] ? arena_join(txn_arena(txn), "verdict/", visit->site) : "verdict";
+    struct page found =
+        visit->site[0] ? scan(page, visit, table, count) : find_stray_verdicts(page, visit, count);
+    struct row **rows = ARENA_ARRAY(txn_arena(txn), struct row *, found.count);
+    for (size_t i = 0; i < found.count; i++)
+        rows[i] = txn_row_at(txn, arena_join(txn_arena(txn), table, "/", found.fields[i]));
+    for (size_t i = 0; i < found.count; i++) {
+        const Verdict *verdict = txn_get(txn, rows[i]);
+        if (!verdict || !visit->site[0] ||
             (verdict->finished && (purges(page) || is_older(page, verdict->time, EVENT_DELAY_MS))))
-            txn_delete(txn, row);
+            txn_put(txn, rows[i], NULL);
         else
-            keep(page, row);
+            keep(page, rows[i]);
     }
 }
 
@@ -303,7 +359,8 @@ static void visit_names(struct job_page *page, Visit *visit)
     if (!page->verdict || event->body_case != EVENT__BODY_ACTION)
         return;
     size_t end = MIN(visit->cursor + most, event->action->n_entries);
-    event_act_on_names(page->txn, event, visit->cursor, end, page->verdict);
+    struct arrival arrival = job_arrival(page->job);
+    event_act_on_names(page->txn, &arrival, visit->cursor, end, page->verdict);
     visit->cursor = end;
     if (end < event->action->n_entries)
         ARENA_APPEND(txn_arena(page->txn), page->job, visits, visit);

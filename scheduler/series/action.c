@@ -157,13 +157,13 @@ static bool start(struct series_context *context, const Event *event, GError **e
         .next_run = action->next_run,
     };
     bool brings_values = action->n_values || *action->document;
-    if (context->series && action->only_new)
+    if (action->only_new && (context->series || parent_had_series(parent, context->name.feed)))
         return fail(error, ERROR_REFUSED, "the entry has had a series of this feed");
     if (context->series && !require_no_attempt(context, error))
         return false;
     if (parent && parent->deleted_ms)
         return fail(error, ERROR_REFUSED, "the entry was deleted");
-    if (parent && parent->child && !parent->submitted_ms)
+    if (parent && parent->child && !parent->child->unlike_parent && !parent->submitted_ms)
         return fail(error, ERROR_REFUSED, "the entry is a child, and a child starts no series");
     if (!brings_values && !(parent && parent->submitted_ms))
         return fail(error, ERROR_REFUSED, "Rondo holds no values for this entry: bring them");

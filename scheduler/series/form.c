@@ -4,6 +4,12 @@
 
 #include <string.h>
 
+bool is_superseded(struct times times, int64_t stored_ms)
+{
+    /* A stored time that lies ahead came from a wrong clock, and must not block what follows. */
+    return times.event_ms < stored_ms && stored_ms <= times.now_ms + 1000;
+}
+
 static SavedFeed *find(const Form *form, const char *id)
 {
     for (size_t i = 0; form && i < form->n_feeds; i++)
@@ -16,6 +22,33 @@ SavedFeed *form_feed(const Form *form, const char *id)
 {
     SavedFeed *saved = find(form, id);
     return saved && !saved->deleted_ms ? saved : NULL;
+}
+
+bool form_has_active_feed(const Form *form)
+{
+    for (size_t i = 0; form && i < form->n_feeds; i++)
+        if (form->feeds[i]->active)
+            return true;
+    return false;
+}
+
+static int64_t starts_since_ms(const SavedFeed *saved)
+{
+    return saved->starts_since_ms ?: saved->saved_ms;
+}
+
+bool feed_precedes_entry(const SavedFeed *saved, int64_t submitted_ms, int64_t published_ms)
+{
+    return starts_since_ms(saved) < published_ms ||
+           starts_since_ms(saved) <= MIN(submitted_ms, published_ms);
+}
+
+bool parent_had_series(const Parent *parent, const char *feed)
+{
+    for (size_t i = 0; parent && i < parent->n_ended_feeds; i++)
+        if (strcmp(parent->ended_feeds[i], feed) == 0)
+            return true;
+    return false;
 }
 
 bool form_has_room(const Form *form, const Feed *feed, GError **error)
@@ -38,14 +71,23 @@ bool form_has_room(const Form *form, const Feed *feed, GError **error)
 
 bool form_switch_feed(SavedFeed *saved, bool active, struct times times)
 {
-    if (times.event_ms < saved->switched_ms)
+    if (is_superseded(times, saved->switched_ms))
         return false;
     saved->switched_ms = times.event_ms;
     if (saved->active == active)
         return false;
     saved->active = active;
     saved->toggled_ms = times.now_ms;
+    saved->starts_since_ms = times.event_ms;
     return true;
+}
+
+static bool is_same_condition(Arena *arena, const Condition *a, const Condition *b)
+{
+    if (!a || !b)
+        return a == b;
+    ProtobufCBinaryData x = codec_encode(arena, a), y = codec_encode(arena, b);
+    return x.len == y.len && memcmp(x.data, y.data, x.len) == 0;
 }
 
 bool form_save_feed(Arena *arena, Form *form, const Feed *feed, struct times times)
@@ -56,9 +98,12 @@ bool form_save_feed(Arena *arena, Form *form, const Feed *feed, struct times tim
         saved = ARENA_NEW(arena, SavedFeed, SAVED_FEED__INIT);
         saved->created_ms = times.now_ms;
         ARENA_APPEND(arena, form, feeds, saved);
-    } else if (times.event_ms < saved->saved_ms) {
+    } else if (is_superseded(times, saved->saved_ms)) {
         return false;
     }
+    bool starts_the_same =
+        !is_new && is_same_condition(arena, saved->feed->start_condition, feed->start_condition);
+    saved->starts_since_ms = starts_the_same ? starts_since_ms(saved) : times.event_ms;
     saved->feed = ARENA_COPY(arena, feed);
     saved->feed->switched_case = FEED__SWITCHED__NOT_SET;
     saved->saved_ms = times.event_ms;
@@ -86,7 +131,7 @@ static void remove_feed(Arena *arena, SavedFeed *saved, struct times times)
 bool form_delete_feed(Arena *arena, SavedFeed *saved, struct times times)
 {
     /* A repeat of the deletion must not take a feed that was saved anew under the id. */
-    if (saved->generation && times.event_ms < saved->saved_ms)
+    if (saved->generation && is_superseded(times, saved->saved_ms))
         return false;
     remove_feed(arena, saved, times);
     return true;

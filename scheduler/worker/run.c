@@ -254,6 +254,10 @@ static void mark_child(Txn *txn, struct commit *commit, const struct run *run)
     ChildMark mark = CHILD_MARK__INIT;
     mark.started_ms = run->machine.occurrence->first_try_ms;
     mark.duration_ms = (uint32_t)CLAMP(txn_now_ms(txn) - mark.started_ms, 0, G_MAXUINT32);
+    /* Only Gravity Forms is sure to answer with the id of an entry of that very form. */
+    const Destination *destination = run->machine.context.site->destination;
+    if (!destination || destination->kind != DESTINATION_KIND_GRAVITY_FORMS)
+        mark.parent = run->lease.name.entry;
     commit->child_ids_repeat |= txn_size(txn, parent_row(txn, &child)) > 0;
     entry_mark_child(txn, &child, &mark);
 }

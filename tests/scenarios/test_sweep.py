@@ -1,6 +1,6 @@
 """What the sweep repairs and forgets."""
 
-from harness import events, wait_for
+from harness import events, schema, wait_for
 
 SETTINGS = {"keep_ended": "4s"}
 
@@ -37,10 +37,33 @@ def test_ended_series_expire_with_their_values_and_history(site):
         events.event(entry_deleted={"entry": "deleted"}),
     )
     parents = f"{site.key('form').rpartition(':')[0]}:parent/{site.name}/7"
-    wait_for(lambda: sweep(site) or site.redis.hkeys(parents) == [b"paused"], "the expiry")
+
+    def remembered():
+        stored = site.redis.hgetall(parents).items()
+        parsed = {entry: schema.Parent.FromString(record) for entry, record in stored}
+        return [entry for entry, parent in parsed.items() if parent.values or parent.deleted_ms]
+
+    wait_for(lambda: sweep(site) or remembered() == [b"paused"], "the expiry")
     assert site.statuses() == {"3/paused": "paused"}
     site.redis.delete(site.key("verdict"))  # these name it too, and last a week
     wait_for(lambda: b"7/3/ended" not in site.stored(), "its last key to go")
+    assert "has had a series" in site.act("start", "ended", values={"1": "Ada"}, only_new=True)
+    site.send(events.entry_submitted("ended", time=events.now()))
+    assert site.statuses() == {"3/paused": "paused"}
+    assert not site.act("start", "ended", values={"1": "Ada"})
+
+
+def test_the_verdict_of_a_site_that_does_not_exist_expires(site):
+    site.send(events.event(feed_deleted={"feed": "3"}))
+    verdicts = site.key("verdict")
+    shard = verdicts.rpartition(":")[0]
+    names = [f"{site.name}/{event.decode()}" for event in site.redis.hkeys(verdicts)]
+    assert site.redis.zadd(f"{shard}:verdicts", dict.fromkeys(names, 1), xx=True, ch=True) == 2
+
+    site.redis.hset(f"{shard}:meta", "sweep_ms", 1)
+
+    wait_for(lambda: not site.redis.exists(verdicts), "the expiry")
+    assert site.redis.zmscore(f"{shard}:verdicts", names) == [None, None]
 
 
 def test_the_first_sweep_is_at_the_chosen_time_of_day(stack):

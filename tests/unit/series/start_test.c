@@ -250,11 +250,24 @@ static void a_deleted_feed_cancels_even_if_it_is_saved_again_at_once(G_GNUC_UNUS
 static void a_save_or_switch_older_than_the_stored_one_is_ignored(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = form_with(DAILY_AT_11, "'active':true");
+    SavedFeed *saved = form_feed(w->form, "3");
+    Feed older = *saved->feed;
+    older.name = "Older";
+    struct times times = {w->now_ms - MINUTE_MS, w->now_ms};
+    form_save_feed(w->arena, w->form, &older, times);
+    form_switch_feed(saved, false, times);
+    assert_string_not_equal(saved->feed->name, "Older");
+    assert_true(saved->active);
+}
+
+static void a_stored_time_that_lies_ahead_blocks_no_save_or_switch(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = form_with(DAILY_AT_11, "'active':true");
     w->now_ms -= MINUTE_MS;
     save_feed(w, "'every':5,'unit':'day'", "");
     switch_feed(w, false);
-    assert_int_equal(form_feed(w->form, "3")->feed->schedule->every, 1);
-    assert_true(form_feed(w->form, "3")->active);
+    assert_int_equal(form_feed(w->form, "3")->feed->schedule->every, 5);
+    assert_false(form_feed(w->form, "3")->active);
 }
 
 static void an_edited_list_corrects_the_target_and_history_says_so(G_GNUC_UNUSED void **state)
@@ -305,6 +318,7 @@ int main(void)
         cmocka_unit_test(a_worker_looks_at_the_feed_before_any_fan_out_has_come),
         cmocka_unit_test(a_deleted_feed_cancels_even_if_it_is_saved_again_at_once),
         cmocka_unit_test(a_save_or_switch_older_than_the_stored_one_is_ignored),
+        cmocka_unit_test(a_stored_time_that_lies_ahead_blocks_no_save_or_switch),
         cmocka_unit_test(an_edited_list_corrects_the_target_and_history_says_so),
         cmocka_unit_test(a_slot_that_ran_rolled_back_does_not_return_when_its_day_opens),
     };
