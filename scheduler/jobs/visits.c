@@ -190,14 +190,12 @@ static void sweep_series(struct job_page *page, struct series_context *context)
 {
     Txn *txn = page->txn;
     const Series *series = context->series;
-    if (has_expired(page, series) && !series->pending && !context->is_claimed) {
+    if (has_expired(page, series) && !series_due_ms(series) && !context->is_claimed) {
         if (context->form && !context->form->deleted_ms)
             entry_note_ended(txn, &context->name);
         context_remove(txn, &context->name);
         return;
     }
-    series_sweep(context, txn_store(txn)->settings->missed_grace_ms);
-    context_write(txn, context);
     txn_place(txn, series_row(txn, &context->name));
     keep(page, series_row(txn, &context->name));
     if (series->has_snapshot && page->job->mirror)

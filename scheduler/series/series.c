@@ -461,8 +461,3 @@ void series_correct(struct series_context *context)
         series_note(context, CAUSE_CALENDAR_CHANGED);
     }
 }
-
-void series_sweep(struct series_context *context, G_GNUC_UNUSED int64_t grace_ms)
-{
-    update_old_record(context);
-}

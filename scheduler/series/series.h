@@ -82,8 +82,6 @@ void series_cancel(struct series_context *context, Cause cause);
 /* Cancels it, and removes whatever may echo the parent's values. */
 void series_erase(struct series_context *context, Cause cause);
 
-void series_sweep(struct series_context *context, int64_t grace_ms);
-
 /* The rest are the small steps that the rules in this folder are made of. */
 
 /* Hours and minutes, whose clock is UTC. */
