@@ -18,6 +18,7 @@ struct command_line {
     GPtrArray *options;   /* the GOptionEntry of each option of the command and its groups */
     GPtrArray *arguments; /* NULL-terminated */
     GPtrArray *settings;  /* "name=value" for each setting's flag */
+    GPtrArray *taken;     /* each option that has been given its one value */
     bool json, help, version;
 };
 
@@ -212,8 +213,18 @@ static bool take_flag(struct command_line *line, struct flag flag, GError **erro
     if (!wants_value && flag.value && (entry || common_switch))
         return fail(error, ERROR_USAGE, "--%s takes no value", flag.name);
 
+    if (entry && wants_value && entry->arg != G_OPTION_ARG_STRING_ARRAY) {
+        if (g_ptr_array_find(line->taken, entry, NULL))
+            return fail(error, ERROR_USAGE, "--%s is given twice, and takes only one value",
+                        flag.name);
+        g_ptr_array_add(line->taken, (gpointer)entry);
+    }
     if (entry)
         return store_option(line->arena, entry, flag.value, error);
+    /* A wrapper script may set what its caller overrides, so for a setting it is no error. */
+    for (guint i = 0; i < line->settings->len && !g_str_equal(flag.name, SETTING_PROPERTY); i++)
+        if (g_str_has_prefix(line->settings->pdata[i], arena_join(line->arena, flag.name, "=")))
+            output_remark("warning: --%s is given twice, and the last one counts", flag.name);
     if (common_switch)
         *common_switch = true;
     else
@@ -358,7 +369,8 @@ int command_main(const struct command *root, char **argv)
     g_autoptr(GPtrArray) options = g_ptr_array_new();
     g_autoptr(GPtrArray) arguments = g_ptr_array_new_null_terminated(1, NULL, true);
     g_autoptr(GPtrArray) settings = g_ptr_array_new_null_terminated(1, NULL, true);
-    struct command_line line = {arena, root, root->name, options, arguments, settings};
+    g_autoptr(GPtrArray) taken = g_ptr_array_new();
+    struct command_line line = {arena, root, root->name, options, arguments, settings, taken};
     if (parse(&line, argv, &error) && run_or_explain(&line, &error) && output_finish(&error))
         return STATUS_DONE;
     if (!error)

@@ -4,6 +4,7 @@
 #include "proto/codec.h"
 #include "runtime/text.h"
 #include "scheduler/calendar/calendar.h"
+#include "scheduler/calendar/closed.h"
 #include "scheduler/calendar/days.h"
 
 static char *every, *rrule, *cron, *zone, *first, *starts_after, *spread, *roll, *until, *missed;
@@ -22,7 +23,7 @@ const GOptionEntry schedule_options[] = {
                 "From the submission to the first run"),
     OPTION_TEXT("spread", &spread, "DURATION", "Each series runs at its own offset within this"),
     OPTION_TEXTS("weekdays", &weekdays, "DAYS", "The open weekdays: mon,thu or mon-fri"),
-    OPTION_TEXTS("except", &except, "DATES", "Closed dates: 12-25,2027-12-27..2027-12-31"),
+    OPTION_TEXTS("except", &except, "DATES", "Closed: 12-25,2027-12-27..2027-12-31 or @FILE"),
     OPTION_TEXT("roll", &roll, "forward|back|modified", "Where a slot on a closed day goes"),
     OPTION_TEXT("until", &until, "DATE", "The last date that may run"),
     OPTION_NUMBER("max-successes", &max_successes, "End a series after N successes; 0 for never"),
@@ -72,10 +73,28 @@ static char *joined(Arena *arena, char **texts)
     return arena_strdup(arena, or_empty(text));
 }
 
-static bool read_word(const char *option, const char *word, const ProtobufCEnumDescriptor *type,
+bool option_word_read(const char *option, const char *word, const ProtobufCEnumDescriptor *type,
                       void *value, GError **error)
 {
     return !word || codec_enum_parse(type, word, value, error) || blame(option, error);
+}
+
+bool closed_dates_read(Arena *arena, const char *text, ClosedList *list, GError **error)
+{
+    ClosedList more = CLOSED_LIST__INIT;
+    if (*text == '@') {
+        const char *file = operator_read(arena, text + 1, error);
+        if (!file)
+            return false;
+        if (!closed_list_read(arena, file, g_get_real_time() / G_TIME_SPAN_DAY, &more, error))
+            return blame(text + 1, error);
+    } else {
+        more.n_dates = operator_split(arena, text, &more.dates);
+    }
+    /* A list that is too long is refused later, so the rest of it is not needed. */
+    for (size_t i = 0; i < more.n_dates && list->n_dates <= CLOSED_LIST_MAX; i++)
+        ARENA_APPEND(arena, list, dates, more.dates[i]);
+    return true;
 }
 
 bool schedule_options_read(Arena *arena, Schedule *change, uint32_t *parts, GError **error)
@@ -87,7 +106,12 @@ bool schedule_options_read(Arena *arena, Schedule *change, uint32_t *parts, GErr
         return blame("--weekdays", error);
     change->every = interval.every;
     change->unit = interval.unit;
-    change->n_except = operator_split(arena, joined(arena, except), &change->except);
+    ClosedList closed = CLOSED_LIST__INIT;
+    for (char **text = except; text && *text; text++)
+        if (!closed_dates_read(arena, *text, &closed, error))
+            return false;
+    change->except = closed.dates;
+    change->n_except = closed.n_dates;
     change->on = joined(arena, on);
     change->at = joined(arena, at);
     change->rrule = or_empty(rrule);
@@ -98,9 +122,9 @@ bool schedule_options_read(Arena *arena, Schedule *change, uint32_t *parts, GErr
     change->end_date = or_empty(until);
     change->max_successes = MAX(max_successes, 0);
     *parts = parts_given();
-    return read_word("--roll", roll, &roll__descriptor, &change->roll, error) &&
-           read_word("--first", first, &first__descriptor, &change->first, error) &&
-           read_word("--missed", missed, &missed__descriptor, &change->missed, error);
+    return option_word_read("--roll", roll, &roll__descriptor, &change->roll, error) &&
+           option_word_read("--first", first, &first__descriptor, &change->first, error) &&
+           option_word_read("--missed", missed, &missed__descriptor, &change->missed, error);
 }
 
 bool schedule_options_apply(Arena *arena, Schedule *schedule, GError **error)

@@ -27,6 +27,13 @@ static Event *event_new(const struct caller *caller, const ActionRequest *reques
     action->when = request->when;
     action->values = request->values;
     action->n_values = request->n_values;
+    action->document = request->document;
+    action->next_run = request->next_run;
+    action->once = request->once;
+    action->settings = request->settings;
+    action->schedule = request->schedule;
+    action->parts = request->parts;
+    action->n_parts = request->n_parts;
     action->successes = request->successes;
     action->only_new = request->only_new;
     action->occurrence = request->occurrence;
@@ -119,6 +126,7 @@ static bool check_request(const ActionRequest *request, GError **error)
     if (request->n_series > MAX_NAMES)
         return fail(error, ERROR_TOO_LARGE, "name at most %d series, or give a filter", MAX_NAMES);
     const char *of_one = request->n_values          ? "values are"
+                         : *request->document       ? "a document is"
                          : *request->occurrence     ? "an occurrence is"
                          : *request->child          ? "a child is"
                          : request->expected_target ? "an expected target is"

@@ -211,6 +211,10 @@ static bool apply_change(Txn *txn, const char *name, Site *site, const SiteChang
         return false;
     if (change->new_companion_case)
         site->companion = change->companion;
+    if (change->new_date_order_case)
+        site->date_order = change->date_order;
+    if (change->new_decimal_case)
+        site->decimal = change->decimal;
     bool moves_dates = change->new_timezone_case || change->n_closed_lists;
     return (!change->new_timezone_case || set_timezone(site, change->timezone, error)) &&
            set_limits(site, change, error) &&

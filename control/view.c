@@ -43,15 +43,24 @@ bool view_uses_list(const Schedule *schedule, const char *name)
     return false;
 }
 
-static char *schedule_in_words(Arena *arena, const Series *series, const Site *site)
+static void describe_schedule(Arena *arena, const Series *series, const Site *site,
+                              SeriesView *view)
 {
     g_autoptr(GError) error = NULL;
     const Schedule *schedule = series->feed->schedule;
     const struct calendar *calendar = calendar_new(arena, schedule, site, &error);
-    if (!calendar)
-        return arena_printf(arena, "cannot be used: %s", error->message);
-    return words_schedule(arena, schedule, calendar,
-                          &(struct anchor){series->anchor_s, series->anchor_is_slot});
+    if (!calendar) {
+        view->schedule = arena_printf(arena, "cannot be used: %s", error->message);
+        return;
+    }
+    struct anchor anchor = series_anchor(series);
+    view->schedule = words_schedule(arena, schedule, calendar, &anchor);
+    view->n_own_parts = schedule_part_names(arena, series->own_parts, &view->own_parts);
+    for (size_t i = 0; i < series->n_skipped_s; i++)
+        if (!series->used || series->skipped_s[i] > series->used->clock_s)
+            ARENA_APPEND(arena, view, skipped,
+                         view_local(arena, view->timezone,
+                                    calendar_instant_ms(calendar, series->skipped_s[i])));
 }
 
 SeriesView *view_series(Arena *arena, const struct name *name, const Series *series,
@@ -80,7 +89,7 @@ SeriesView *view_series(Arena *arena, const struct name *name, const Series *ser
     view->successes = series->successes;
     view->unsent = series->unsent;
     view->progress = child_progress(arena, series->feed->schedule, series->successes);
-    view->schedule = schedule_in_words(arena, series, site);
+    describe_schedule(arena, series, site, view);
     view->started = series->started_ms;
     view->started_local = view_local(arena, view->timezone, view->started);
     if (series_has_open_issue(series)) {
@@ -106,6 +115,8 @@ SiteView *view_site(const struct caller *caller, const char *name, const Site *s
     view->concurrency = site->concurrency;
     view->rate = site->rate;
     view->pool = site->pool;
+    view->date_order = site->date_order;
+    view->decimal = site->decimal;
     view->closed_lists = site->closed_lists;
     view->n_closed_lists = site->n_closed_lists;
     view->held = site->held_ms;

@@ -177,7 +177,7 @@ static bool take_members(struct parser *parser, int depth, struct node *node)
     bool is_object = node->kind == NODE_OBJECT;
     char closer = is_object ? '}' : ']';
     if (depth > JSON_MAX_DEPTH)
-        return refuse_as_too_large(parser, "it is nested more than 16 deep");
+        return refuse_as_too_large(parser, "it is nested more than 64 deep");
     skip_space(parser);
     for (struct node **link = &node->first; !take(parser, closer); link = &(*link)->next) {
         if (node->count++ > 0 && !take(parser, ','))

@@ -7,7 +7,7 @@
 #include "runtime/arena.h"
 #include "runtime/error.h"
 
-enum { JSON_MAX_DEPTH = 16, JSON_MAX_NODES = 100000 };
+enum { JSON_MAX_DEPTH = 64, JSON_MAX_NODES = 100000 };
 
 enum node_kind { NODE_NULL, NODE_BOOLEAN, NODE_NUMBER, NODE_STRING, NODE_ARRAY, NODE_OBJECT };
 

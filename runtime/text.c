@@ -168,6 +168,14 @@ GBytes *base64_decode(const char *text)
     return g_bytes_new_take(bytes, size);
 }
 
+char *text_join(Arena *arena, char *const *texts, size_t count)
+{
+    g_autoptr(GString) joined = g_string_new(NULL);
+    for (size_t i = 0; i < count; i++)
+        g_string_append(i ? g_string_append(joined, ", ") : joined, texts[i]);
+    return arena_strdup(arena, joined->str);
+}
+
 static int compare_texts(const void *a, const void *b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);

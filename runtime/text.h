@@ -37,6 +37,9 @@ char **text_words(const char *text);
 /* NULL unless `text` is base64, with or without its padding. */
 GBytes *base64_decode(const char *text);
 
+/* With ", " between them. */
+char *text_join(Arena *arena, char *const *texts, size_t count);
+
 /* In the order of strcmp. */
 void texts_sort(char **texts, size_t count);
 

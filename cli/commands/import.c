@@ -68,10 +68,16 @@ static char *anchor_of(const struct import *import, const Feed *feed, int64_t su
 {
     Arena *arena = import->caller.arena;
     const struct calendar *calendar = calendar_new(arena, feed->schedule, import->site, NULL);
+    struct anchor anchor;
     if (!calendar || *feed->schedule->anchor_field ||
-        calendar_instant_ms(calendar, calendar_anchor_s(calendar, submitted_ms)) > now_ms(import))
+        !calendar_anchor_parse(calendar, "", submitted_ms, &anchor, NULL))
         return "";
-    return instant_format(submitted_ms, arena_alloc(arena, INSTANT_TEXT_SIZE));
+    int64_t anchor_ms = calendar_instant_ms(calendar, anchor.clock_s);
+    if (!*feed->schedule->starts_after && anchor_ms > now_ms(import))
+        return "";
+    /* The odd millisecond keeps midnight in UTC from being read as a date picker's date. */
+    return instant_format((*feed->schedule->starts_after ? anchor_ms : submitted_ms) | 1,
+                          arena_alloc(arena, INSTANT_TEXT_SIZE));
 }
 
 static void pass_over(struct import *import, const char *cause)

@@ -1,5 +1,5 @@
 /* rondo send: JSON events to Kafka. A bad line is reported, and the good ones are still sent. */
-#include "cli/command.h"
+#include "cli/commands/send/targets.h"
 #include "cli/output.h"
 #include "control/intake.h"
 
@@ -15,11 +15,12 @@ enum { CONFIRM_EVERY_EVENTS = 50000, SEND_TIMEOUT_MS = 30000 };
 enum { FOREIGN_LINES = 10 };
 
 static gboolean backdate;
-static gboolean dry_run;
+static gboolean dry_run, with_targets;
 
 struct sending {
     const struct settings *settings;
     Publisher *publisher; /* NULL until the first good event */
+    Targets *targets;     /* NULL unless they are to be shown */
     size_t line, place;   /* of the event at hand, and which it is on that line */
     size_t good, bad;
     size_t malformed;        /* of the bad */
@@ -79,7 +80,8 @@ static bool send_event(struct sending *sending, const Event *event, ProtobufCBin
     if (sending->good++ == sending->confirmed)
         sending->unconfirmed_line = sending->line;
     if (dry_run) {
-        output_json(event);
+        if (!sending->targets)
+            output_json(event);
         return true;
     }
     if (!sending->publisher && !open_publisher(sending, error))
@@ -105,7 +107,8 @@ static bool send_all(struct sending *sending, int descriptor, GError **error)
         }
         sending->place = intake_line(intake) == sending->line ? sending->place + 1 : 1;
         sending->line = intake_line(intake);
-        if (result == INTAKE_BAD || !intake_prepare(arena, event, &bytes, &cause)) {
+        if (result == INTAKE_BAD || !intake_prepare(arena, event, &bytes, &cause) ||
+            (sending->targets && !targets_show(sending->targets, arena, event, &cause))) {
             sending->bad++;
             remark(sending, cause->message);
             sending->malformed += error_is(cause, ERROR_MALFORMED);
@@ -136,7 +139,8 @@ static void summarize(const struct call *call, const struct sending *sending)
         output_line("sent %s%s", events, bad);
 }
 
-static bool send_file(const struct call *call, GError **error)
+/* `caller` is NULL unless the targets are to be shown. */
+static bool send_file(const struct call *call, const struct caller *caller, GError **error)
 {
     const char *path = call->arguments[0];
     bool is_file = path && strcmp(path, "-") != 0;
@@ -146,7 +150,8 @@ static bool send_file(const struct call *call, GError **error)
     if (isatty(descriptor))
         output_remark("type one JSON event a line, and Ctrl-D to end");
 
-    struct sending sending = {.settings = call->settings};
+    g_autoptr(Targets) targets = caller ? targets_new(call, caller) : NULL;
+    struct sending sending = {.settings = call->settings, .targets = targets};
     bool finished = send_all(&sending, descriptor, error);
     summarize(call, &sending);
     g_clear_pointer(&sending.publisher, publisher_free);
@@ -155,9 +160,17 @@ static bool send_file(const struct call *call, GError **error)
     return finished && sending.bad == 0;
 }
 
+static bool run_send(const struct call *call, GError **error)
+{
+    if (with_targets && !dry_run)
+        return fail(error, ERROR_USAGE, "--targets goes with --dry-run");
+    return with_targets ? operator_run(call, send_file, error) : send_file(call, NULL, error);
+}
+
 static const GOptionEntry options[] = {
     OPTION_FLAG("backdate", &backdate, "Stamp each record with its event's time"),
     OPTION_FLAG("dry-run", &dry_run, "Check the events and print them as read; needs no Kafka"),
+    OPTION_FLAG("targets", &with_targets, "With --dry-run: print each new series' first target"),
     {0},
 };
 
@@ -173,5 +186,5 @@ const struct command send_command = {
                "echo '{\"site\":\"acme\",\"form\":\"7\",\"entry_submitted\":{\"entry\":\"101\"}}' "
                "| rondo send",
     .options = options,
-    .run = send_file,
+    .run = run_send,
 };

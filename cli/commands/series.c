@@ -51,5 +51,5 @@ const struct command series_command = {
                     &start_operation.command, &run_operation.command, &retry_operation.command,
                     &dismiss_operation.command, &move_operation.command, &skip_operation.command,
                     &pause_operation.command, &resume_operation.command, &cancel_operation.command,
-                    &apply_operation.command),
+                    &apply_operation.command, &reschedule_operation.command),
 };

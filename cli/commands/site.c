@@ -1,10 +1,12 @@
 #include "cli/operator.h"
 #include "cli/output.h"
+#include "cli/schedule_options.h"
 #include "control/control.h"
 
 enum { SITES_AT_ONCE = 1000 };
 
 static char *zone, *webhook, *gravity_forms, *secret_file, *ca_file, *pool;
+static char *date_order, *decimal;
 static char **closed;
 static int concurrency = -1, rate = -1;
 static gboolean to_topic, to_default, keep_secret, only_held;
@@ -49,10 +51,20 @@ static bool read_closed_lists(Arena *arena, SiteChange *change, GError **error)
         list->name = g_strstrip(strsep(&dates, "="));
         if (!dates)
             return fail(error, ERROR_USAGE, "--closed takes NAME=DATES, or NAME= to empty a list");
-        list->n_dates = operator_split(arena, dates, &list->dates);
+        if (!closed_dates_read(arena, dates, list, error))
+            return false;
         ARENA_APPEND(arena, change, closed_lists, list);
     }
     return true;
+}
+
+static bool read_spelling(SiteChange *change, GError **error)
+{
+    change->new_date_order_case = date_order ? SITE_CHANGE__NEW_DATE_ORDER_DATE_ORDER : 0;
+    change->new_decimal_case = decimal ? SITE_CHANGE__NEW_DECIMAL_DECIMAL : 0;
+    return option_word_read("--date-order", date_order, &date_order__descriptor,
+                            &change->date_order, error) &&
+           option_word_read("--decimal", decimal, &decimal__descriptor, &change->decimal, error);
 }
 
 static const char *state_of(const struct call *call, const SiteView *view)
@@ -100,6 +112,12 @@ static bool print_site(const struct call *call, const SiteView *view)
     table_add(table, "Rate",
               view->rate ? arena_printf(call->arena, "%u a second", view->rate) : "no limit", NULL);
     table_add(table, "Pool", *view->pool ? view->pool : "its server's", NULL);
+    if (view->date_order)
+        table_add(table, "Date order",
+                  operator_word(call, &date_order__descriptor, (int)view->date_order), NULL);
+    if (view->decimal)
+        table_add(table, "Decimal mark",
+                  operator_word(call, &decimal__descriptor, (int)view->decimal), NULL);
     for (size_t i = 0; i < view->n_closed_lists; i++)
         add_closed_list(table, view->closed_lists[i]);
     table_add(table, "Series", operator_counts(call, view->counts), NULL);
@@ -127,7 +145,7 @@ static bool set(const struct call *call, const struct caller *caller, GError **e
     change.rate = MAX(rate, 0);
     change.new_pool_case = pool ? SITE_CHANGE__NEW_POOL_POOL : 0;
     change.pool = pool;
-    return read_destination(call->arena, &change, error) &&
+    return read_destination(call->arena, &change, error) && read_spelling(&change, error) &&
            read_closed_lists(call->arena, &change, error) &&
            print_written(call, sites_set(caller, call->arguments[0], &change, error));
 }
@@ -200,7 +218,9 @@ static const GOptionEntry set_options[] = {
     OPTION_NUMBER("concurrency", &concurrency, "Requests at once; 0 for the default"),
     OPTION_NUMBER("rate", &rate, "Requests a second; 0 for no limit"),
     OPTION_TEXT("pool", &pool, "NAME", "The pool whose limits it shares; \"\" for its server's"),
-    OPTION_TEXTS("closed", &closed, "NAME=DATES", "Set a list of closed dates; NAME= empties it"),
+    OPTION_TEXTS("closed", &closed, "NAME=DATES", "Closed dates, or @FILE; NAME= empties the list"),
+    OPTION_TEXT("date-order", &date_order, "dmy|mdy", "How its forms write 03/04/2027"),
+    OPTION_TEXT("decimal", &decimal, "point|comma", "The decimal mark of its forms' numbers"),
     {0},
 };
 

@@ -80,8 +80,8 @@ static bool read_anchor_date(const struct calendar *calendar, const char *text, 
         return false;
     *local_s = floor_divide(moment.clock_ms, 1000);
     /* A date picker sends its date as midnight, in UTC or in the browser's zone. */
-    bool is_picked =
-        moment.has_offset && time_of_day_s(*local_s) == 0 && !calendar_is_elapsed(calendar);
+    bool is_picked = moment.has_offset && moment.clock_ms % (DAY_S * INT64_C(1000)) == 0 &&
+                     !calendar_is_elapsed(calendar);
     *has_time = moment.has_time && !is_picked;
     if (moment.has_offset && !is_picked)
         *local_s = zone_clock_s(calendar->zone, (*local_s - moment.offset_s) * 1000);

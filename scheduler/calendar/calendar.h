@@ -25,6 +25,7 @@ struct anchor series_anchor(const Series *series);
 
 /* A schedule's parts are its fields, and a set of them has the bit of each field's number. */
 uint32_t schedule_part(const char *name);
+size_t schedule_part_names(Arena *arena, uint32_t parts, char ***names);
 uint32_t schedule_parts_set(const Schedule *schedule);
 
 /* A shallow copy of `base` with those parts of `change`. What they replace is cleared: a cron line

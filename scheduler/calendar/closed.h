@@ -28,9 +28,10 @@ bool closed_read(Arena *arena, const Schedule *schedule, const Site *site, struc
 int64_t closed_next_open(const struct closed *closed, int64_t day);
 int64_t closed_previous_open(const struct closed *closed, int64_t day);
 
-/* The dates of a file: an iCalendar's events, or one date or range a line. Events that repeat by a
- * rule, such as the fourth Thursday of November, are written out for 30 years from `today`. */
-bool closed_list_read(Arena *arena, const char *bytes, size_t size, int64_t today, ClosedList *list,
+/* The dates of a file's text, in UTF-8: an iCalendar's events, or one date or range a line. Events
+ * that repeat by a rule, such as the fourth Thursday of November, are written out for 30 years from
+ * `today`. */
+bool closed_list_read(Arena *arena, const char *file, int64_t today, ClosedList *list,
                       GError **error);
 
 /* Refuses what is not a date, a range or a date that recurs. */

@@ -191,15 +191,6 @@ static bool read_icalendar(struct reader *reader, char **lines, GError **error)
     return fail(error, ERROR_INVALID, "the calendar has no end, so it may have been cut short");
 }
 
-/* The text in UTF-8. Excel and Notepad also save UTF-16, and names in other encodings. */
-static char *decode(const char *bytes, size_t size)
-{
-    bool wide =
-        size >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0);
-    return wide ? g_convert(bytes, (gssize)size, "UTF-8", "UTF-16", NULL, NULL, NULL)
-                : g_utf8_make_valid(bytes, (gssize)size);
-}
-
 /* Lines may end in any way. An iCalendar folds a long one, by a line break and a space. */
 static char **split_lines(char *text, bool unfold)
 {
@@ -219,13 +210,10 @@ static char **split_lines(char *text, bool unfold)
     return g_strsplit(text, "\n", -1);
 }
 
-bool closed_list_read(Arena *arena, const char *bytes, size_t size, int64_t today, ClosedList *list,
+bool closed_list_read(Arena *arena, const char *file, int64_t today, ClosedList *list,
                       GError **error)
 {
-    g_autofree char *decoded = size ? decode(bytes, size) : g_strdup("");
-    if (!decoded || g_str_has_prefix(decoded, "PK\3\4"))
-        return fail(error, ERROR_INVALID, "it is not text: save it as CSV or ICS");
-    char *text = decoded + (g_str_has_prefix(decoded, BYTE_ORDER_MARK) ? 3 : 0);
+    g_autofree char *text = g_strdup(file + (g_str_has_prefix(file, BYTE_ORDER_MARK) ? 3 : 0));
     const char *start = g_strchomp(text);
     bool is_icalendar = scan_word(&start, "BEGIN:VCALENDAR");
     g_auto(GStrv) lines = split_lines(text, is_icalendar);

@@ -136,6 +136,16 @@ uint32_t schedule_part(const char *name)
     return field ? 1U << field->id : 0;
 }
 
+size_t schedule_part_names(Arena *arena, uint32_t parts, char ***names)
+{
+    size_t count = 0;
+    *names = ARENA_ARRAY(arena, char *, __builtin_popcount(parts));
+    for (unsigned i = 0; i < schedule__descriptor.n_fields; i++)
+        if (parts >> schedule__descriptor.fields[i].id & 1U)
+            (*names)[count++] = (char *)schedule__descriptor.fields[i].name;
+    return count;
+}
+
 uint32_t schedule_parts_set(const Schedule *schedule)
 {
     uint32_t parts = 0;

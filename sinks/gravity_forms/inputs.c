@@ -315,6 +315,9 @@ bool inputs_build(Arena *arena, const struct node *form, const Submission *submi
 {
     *inputs = (struct inputs){.list = g_array_new(false, false, sizeof(struct input)),
                               .left_out = g_string_new(NULL)};
+    if (*submission->document)
+        return fail(error, ERROR_INVALID,
+                    "Gravity Forms takes an entry's values, and not a document");
     struct replay replay = {
         .arena = arena, .form = form, .inputs = inputs, .currency = "", .error = error};
     for (size_t i = 0; i < submission->n_values; i++)

@@ -1,35 +1,50 @@
 /* The actions of rondo series. */
 #include "cli/commands/series/series.h"
 #include "cli/output.h"
+#include "cli/schedule_options.h"
 #include "control/control.h"
 #include "proto/instant.h"
 #include "proto/json.h"
 #include "proto/json_tree.h"
 #include "runtime/text.h"
+#include "scheduler/calendar/calendar.h"
 
 enum { PREVIEW_ROWS = 50 };
 
-static char *when, *values, *occurrence, *child, *expected_target;
+static char *when, *values, *document, *next_run, *occurrence, *child, *expected_target;
 static int successes;
-static gboolean dry_run, all, yes, reanchor, only_new;
+static gboolean dry_run, all, yes, reanchor, only_new, once, settings;
 
-static bool read_values(Arena *arena, ActionRequest *request, GError **error)
+/* `name` is "values" or "document", and `given` its JSON or a file. */
+static bool read_values(Arena *arena, const char *name, const char *given, ActionRequest *request,
+                        GError **error)
 {
     const char *text =
-        values[strspn(values, " \t\r\n")] == '{' ? values : operator_read(arena, values, error);
+        given[strspn(given, " \t\r\n")] == '{' ? given : operator_read(arena, given, error);
     /* It is parsed alone first, so that an error gives a position in the user's own text. */
     const ActionRequest *read = NULL;
     if (text && json_tree_parse(arena, text, strlen(text), error)) {
-        text = arena_printf(arena, "{\"values\":%s}", text + strcspn(text, "{["));
+        text = arena_printf(arena, "{\"%s\":%s}", name, text + strcspn(text, "{["));
         read = json_read(arena, &action_request__descriptor, text, strlen(text), error);
     }
     if (!read) {
-        g_prefix_error(error, "--values: ");
+        g_prefix_error(error, "--%s: ", name);
         return false;
     }
     request->values = read->values;
     request->n_values = read->n_values;
+    request->document = read->document;
     return true;
+}
+
+static bool read_schedule(Arena *arena, ActionRequest *request, GError **error)
+{
+    uint32_t parts = 0;
+    request->schedule = ARENA_NEW(arena, Schedule, SCHEDULE__INIT);
+    if (!schedule_options_read(arena, request->schedule, &parts, error))
+        return false;
+    request->n_parts = schedule_part_names(arena, parts, &request->parts);
+    return parts || fail(error, ERROR_USAGE, "say what changes, such as --every, --on or --at");
 }
 
 static bool read_request(const struct call *call, ActionRequest *request, GError **error)
@@ -37,7 +52,7 @@ static bool read_request(const struct call *call, ActionRequest *request, GError
     request->kind = call->command->variant;
     request->series = call->arguments;
     request->n_series = call->argument_count;
-    if (when && !*when)
+    if ((when && !*when) || (next_run && !*next_run))
         return fail(error, ERROR_USAGE, "the time is empty");
     request->when =
         request->kind == ACTION_KIND_MOVE ? call->arguments[--request->n_series] : or_empty(when);
@@ -45,6 +60,11 @@ static bool read_request(const struct call *call, ActionRequest *request, GError
     request->only_new = only_new;
     request->occurrence = or_empty(occurrence);
     request->reanchor = reanchor;
+    request->next_run = or_empty(next_run);
+    request->once = once;
+    request->settings = settings;
+    if (request->kind == ACTION_KIND_RESCHEDULE && !read_schedule(call->arena, request, error))
+        return false;
     if ((child && !*child) || (occurrence && !*occurrence))
         return fail(error, ERROR_USAGE, "--child and --occurrence cannot be empty");
     request->child = or_empty(child);
@@ -68,7 +88,10 @@ static bool read_request(const struct call *call, ActionRequest *request, GError
     else if (!request->n_series)
         return fail(error, ERROR_USAGE,
                     "name the series, give a filter such as --site, or say --all");
-    return !values || read_values(call->arena, request, error);
+    if (values && document)
+        return fail(error, ERROR_USAGE, "give --values or --document, not both");
+    return (!values && !document) || read_values(call->arena, values ? "values" : "document",
+                                                 values ?: document, request, error);
 }
 
 static const char *target_text(const struct call *call, const Effect *effect, int64_t target_ms)
@@ -79,7 +102,12 @@ static const char *target_text(const struct call *call, const Effect *effect, in
 /* Prints up to `most` of the effects that were not refused. Returns how many. */
 static size_t print_effects(const struct call *call, const Report *report, size_t most)
 {
-    g_autoptr(Table) table = table_new("SERIES", "STATUS", "OLD TARGET", "TARGET", NULL);
+    bool any_left = false;
+    for (size_t i = 0; i < report->n_effects; i++)
+        any_left |= report->effects[i]->n_left > 0;
+    g_autoptr(Table) table =
+        table_new("SERIES", "STATUS", "OLD TARGET", "TARGET",
+                  any_left ? "STILL OLD (--settings TAKES THESE)" : NULL, NULL);
     size_t count = 0;
     for (size_t i = 0; i < report->n_effects && count < most; i++) {
         const Effect *effect = report->effects[i];
@@ -88,7 +116,8 @@ static size_t print_effects(const struct call *call, const Report *report, size_
         table_add(table, effect->series,
                   operator_word(call, &status__descriptor, (int)effect->status),
                   target_text(call, effect, effect->old_target),
-                  target_text(call, effect, effect->target), NULL);
+                  target_text(call, effect, effect->target),
+                  any_left ? text_join(call->arena, effect->left, effect->n_left) : NULL, NULL);
         count++;
     }
     if (count)
@@ -239,6 +268,8 @@ const struct operation start_operation = {
                    "2026-01-31 --successes 4",
         .options = OPTIONS(
             OPTION_TEXT("values", &values, "JSON", "The entry's values, or a file that holds them"),
+            OPTION_TEXT("document", &document, "JSON", "Instead: any JSON object, or a file"),
+            OPTION_TEXT("next-run", &next_run, "TIME", "The first target, which may be overdue"),
             OPTION_TEXT("anchor", &when, "TIME", "Count the slots from then"),
             OPTION_NUMBER("successes", &successes, "Those that another system has already had"),
             OPTION_FLAG("only-new", &only_new, "Refuse to start an ended series afresh"), ),
@@ -274,17 +305,21 @@ const struct operation dismiss_operation =
                OPTION_TEXT("occurrence", &occurrence, "ID", "This one, and not the latest"),
                OPTION_TEXT("child", &child, "ENTRY", "The site has its child, as this entry"), ));
 
-const struct operation move_operation =
-    ACTION(MOVE, .name = "move", .arguments = "[NAME...] TIME", .min_arguments = 1,
-           .summary = "Move the target, which becomes the anchor",
-           .details = "A TIME without an offset is read in each series' zone.",
-           .example = "rondo series move acme/7/3/101 \"2030-03-01 09:00\"",
-           .shared_options = OPTIONS(OPTIONS_OF_CHOICE, ));
+const struct operation move_operation = ACTION(
+    MOVE, .name = "move", .arguments = "[NAME...] TIME", .min_arguments = 1,
+    .summary = "Move the target, which becomes the anchor",
+    .details = "A TIME without an offset is read in each series' zone.",
+    .example = "rondo series move acme/7/3/101 \"2030-03-01 09:00\"",
+    .shared_options = OPTIONS(OPTION_FLAG("once", &once, "Move only this run, and keep the anchor"),
+                              OPTIONS_OF_CHOICE, ));
 
-const struct operation skip_operation = ACTION(SKIP, .name = "skip", .arguments = "[NAME...]",
-                                               .summary = "Use up the next slot without submitting",
-                                               .example = "rondo series skip acme/7/3/101",
-                                               .shared_options = OPTIONS(OPTIONS_OF_CHOICE, ));
+const struct operation skip_operation =
+    ACTION(SKIP, .name = "skip", .arguments = "[NAME...]",
+           .summary = "Use up the next slot without submitting",
+           .example = "rondo series skip acme/7/3/101",
+           .shared_options =
+               OPTIONS(OPTION_TEXT("date", &when, "DATE", "The run on that date, and not the next"),
+                       OPTIONS_OF_CHOICE, ));
 
 const struct operation pause_operation =
     ACTION(PAUSE, .name = "pause", .arguments = "[NAME...]", .summary = "Take the target away",
@@ -305,8 +340,27 @@ const struct operation cancel_operation =
            .example = "rondo series cancel acme/7/3/101 acme/7/3/102",
            .shared_options = OPTIONS(OPTIONS_OF_CHOICE, ));
 
-const struct operation apply_operation =
-    ACTION(APPLY, .name = "apply", .arguments = "[NAME...]",
-           .summary = "Give series their feed's saved schedule, after a preview",
-           .example = "rondo series apply --site acme --form 7 --feed 3 --status active",
-           .shared_options = OPTIONS(OPTIONS_OF_CHOICE, OPTION_FLAG("yes", &yes, "Do not ask"), ));
+const struct operation apply_operation = ACTION(
+    APPLY, .name = "apply", .arguments = "[NAME...]",
+    .summary = "Give series their feed's saved schedule, after a preview",
+    .example = "rondo series apply --site acme --form 7 --feed 3 --status active",
+    .shared_options = OPTIONS(
+        OPTION_FLAG("settings", &settings, "Also overrides, omit, the run condition and the rest"),
+        OPTIONS_OF_CHOICE, OPTION_FLAG("yes", &yes, "Do not ask"), ));
+
+const struct operation reschedule_operation = {
+    {
+        .name = "reschedule",
+        .arguments = "NAME...",
+        .min_arguments = 1,
+        .max_arguments = ARGUMENTS_ANY,
+        .summary = "Give a series a schedule of its own; its anchor and counts stay",
+        .details = "Only what is given changes, and a later `apply` leaves it.",
+        .example = "rondo series reschedule acme/7/3/101 --every \"2 weeks\" --on mon,thu",
+        .options = schedule_options,
+        .shared_options = OPTIONS(),
+        .run = operation_run,
+        .variant = ACTION_KIND_RESCHEDULE,
+    },
+    act,
+};

@@ -3,7 +3,8 @@
 #include "cli/duration.h"
 #include "cli/output.h"
 #include "control/view.h"
-#include "scheduler/series/condition.h"
+#include "runtime/text.h"
+#include "scheduler/series/values.h"
 
 static int count = 5;
 static gboolean with_values, all;
@@ -71,6 +72,8 @@ static void add_parent(const struct call *call, Table *table, const SeriesView *
               arena_printf(call->arena, "entry %s%s; total_resubmissions %u", parent->entry,
                            parent->deleted ? " (deleted)" : "", parent->total_resubmissions),
               NULL);
+    if (*parent->document)
+        table_add(table, "Document", parent->document, NULL);
     for (size_t i = 0; i < parent->n_values; i++) {
         struct texts texts = field_texts(parent->values[i]);
         g_autoptr(GString) line = g_string_new(parent->values[i]->name);
@@ -88,7 +91,7 @@ static bool show(const struct call *call, const struct caller *caller, GError **
     if (!view->parent)
         return fail(error, ERROR_FAILED, "%s: %s", view->series, view->schedule);
     if (!with_values)
-        view->parent->n_values = 0;
+        VALUES_PUT(view->parent, (struct values){0});
     if (call->json) {
         output_json(view);
         return true;
@@ -98,6 +101,11 @@ static bool show(const struct call *call, const struct caller *caller, GError **
     table_add(table, "Label", view->label, NULL);
     add_status(call, table, view);
     table_add(table, "Schedule", view->schedule, NULL);
+    if (view->n_own_parts)
+        table_add(table, "Its own", text_join(call->arena, view->own_parts, view->n_own_parts),
+                  NULL);
+    if (view->n_skipped)
+        table_add(table, "Left out", text_join(call->arena, view->skipped, view->n_skipped), NULL);
     table_add(table, "Successes", view->progress, NULL);
     if (view->next)
         add_targets(call, table, view->next);
