@@ -14,6 +14,8 @@ enum {
     PAGE_DEFAULT_LIMIT = 50,
     CLOSED_LISTS_ASKED_MAX = 64,
     RECORDS_AT_ONCE = 500,
+    BYTES_AT_ONCE = 4 * 1024 * 1024,
+    BYTES_PER_WASTE = 2048, /* large records count too, even those that match */
     PLACES_AT_ONCE = 5000,
     /* A page ends early once it has passed over this many places that did not match. */
     PAGE_MAX_WASTE = 20000,
@@ -291,9 +293,10 @@ static bool must_stop(const struct listing *listing)
     return listing->full || listing->wasted >= PAGE_MAX_WASTE;
 }
 
-/* Moves the stretch past each place that it has dealt with. */
-static bool examine(struct listing *listing, const struct place *places, size_t count,
-                    GError **error)
+/* Moves the stretch past each place that it has dealt with. It may stop before `count`, and
+ * returns how many it read, or 0 with an error. */
+static size_t examine(struct listing *listing, const struct place *places, size_t count,
+                      GError **error)
 {
     g_auto(Reading) reading = {listing->store};
     g_autofree struct name *names = g_new0(struct name, count);
@@ -302,11 +305,22 @@ static bool examine(struct listing *listing, const struct place *places, size_t 
         if (!read_name(listing, &places[i], &name))
             continue;
         names[i] = name;
-        series_row(reading_txn(&reading, name.site), &name);
         txn_row(reading_txn(&reading, name.site), KIND_SITE, name.site);
     }
     if (!reading_fetch(&reading, error))
-        return false;
+        return 0;
+    size_t bytes = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!names[i].text)
+            continue;
+        Txn *txn = reading_txn(&reading, names[i].site);
+        bytes += txn_largest(txn, names[i].site).feeds;
+        series_row(txn, &names[i]);
+        if (bytes >= BYTES_AT_ONCE)
+            count = i + 1;
+    }
+    if (!reading_fetch(&reading, error))
+        return 0;
     for (size_t i = 0; i < count && !must_stop(listing); i++) {
         if (names[i].text)
             consider(listing, reading_txn(&reading, names[i].site), &names[i]);
@@ -315,7 +329,8 @@ static bool examine(struct listing *listing, const struct place *places, size_t 
         if (!listing->full)
             listing->stretch.after = places[i];
     }
-    return true;
+    listing->wasted += bytes / BYTES_PER_WASTE;
+    return count;
 }
 
 /* A claimed series is listed at the due time in its record, so a claim does not move it. */
@@ -377,10 +392,12 @@ static bool advance(struct listing *listing, GError **error)
     g_autoptr(GArray) places = read_places(listing, error);
     if (!places)
         return false;
-    for (size_t first = 0; first < places->len && !must_stop(listing); first += RECORDS_AT_ONCE)
-        if (!examine(listing, &g_array_index(places, struct place, first),
-                     MIN(places->len - first, RECORDS_AT_ONCE), error))
+    for (size_t first = 0, count; first < places->len && !must_stop(listing); first += count) {
+        count = examine(listing, &g_array_index(places, struct place, first),
+                        MIN(places->len - first, RECORDS_AT_ONCE), error);
+        if (!count)
             return false;
+    }
     if (must_stop(listing))
         return true;
     if (places->len < stretch->count) {

@@ -15,11 +15,19 @@ struct arena {
     char *next;
     size_t left;
     size_t used;
+    size_t first_block_bytes;
 };
 
 Arena *arena_new(void)
 {
-    return g_new0(Arena, 1);
+    return arena_new_sized(FIRST_BLOCK_BYTES);
+}
+
+Arena *arena_new_sized(size_t first_block_bytes)
+{
+    Arena *arena = g_new0(Arena, 1);
+    arena->first_block_bytes = first_block_bytes;
+    return arena;
 }
 
 void arena_free(Arena *arena)
@@ -50,7 +58,7 @@ void *arena_alloc(Arena *arena, size_t size)
     size = (MAX(size, 1) + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     arena->used += size;
     if (size > arena->left) {
-        size_t block_size = CLAMP(arena->used, FIRST_BLOCK_BYTES, LARGEST_BLOCK_BYTES);
+        size_t block_size = CLAMP(arena->used, arena->first_block_bytes, LARGEST_BLOCK_BYTES);
         /* A large piece gets its own block, so that the rest of the open one is not wasted. */
         if (size > block_size / 2)
             return add_block(arena, size);

@@ -7,6 +7,7 @@
 typedef struct arena Arena;
 
 Arena *arena_new(void);
+Arena *arena_new_sized(size_t first_block_bytes); /* for one of very many that hold little */
 void arena_free(Arena *arena);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Arena, arena_free)
 

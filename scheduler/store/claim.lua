@@ -46,6 +46,7 @@ reply[#reply + 1] = lines
 local LINES = #reply
 
 local QUICK_MS = 60000 -- how long a quick answer counts
+local MOST_SITES = 32 -- each may cost a new connection, and other shards wait meanwhile
 local FIRST, QUICK, OTHER = 1, 2, 3
 local runs, bytes, permits, is_set = {}, {}, {}, {}
 
@@ -267,6 +268,19 @@ local function serve_lines()
   end
 end
 
+-- Opening connections to thousands of sites takes a second or so. The sites that have just answered
+-- need not wait for that, and may take a quarter of the claim.
+local function serve_quick_sites()
+  local sites = call('ZRANGE', base .. 'quick', '+inf', text(now - QUICK_MS), 'BYSCORE', 'REV',
+    'LIMIT', '0', '64')
+  local left = math.min(math.floor(wanted / 4), MOST_SITES)
+  for i, turn in ipairs(#sites > 0 and call('ZMSCORE', turns, unpack(sites)) or {}) do
+    if left > 0 and turn and tonumber(turn) <= now then
+      left = left - math.max(take_turn(sites[i], math.min(left, 8)), 1)
+    end
+  end
+end
+
 if wanted > 0 then
   for kind = FIRST, OTHER do
     runs[kind], bytes[kind] = tonumber(ARGV[6 + 2 * kind]), tonumber(ARGV[7 + 2 * kind])
@@ -275,7 +289,10 @@ if wanted > 0 then
     permits[ARGV[i]], is_set[ARGV[i]] = tonumber(ARGV[i + 1]), ARGV[i + 2] == '1'
   end
   serve_lines()
-  local sites = call('ZRANGE', turns, '-inf', now_text, 'BYSCORE', 'LIMIT', '0', text(wanted))
+  local sites = call('ZRANGE', turns, '-inf', now_text, 'BYSCORE', 'LIMIT', '0', text(MOST_SITES))
+  if #sites == MOST_SITES then
+    serve_quick_sites()
+  end
   local share = math.max(math.ceil(wanted / math.max(#sites, 1)), 8)
   for _, site in ipairs(sites) do
     if wanted > 0 then

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { UNUSABLE_WAIT_MS = 60 * 1000, QUICK_ANSWER_MS = 2000 };
+enum { UNUSABLE_WAIT_MS = 60 * 1000, QUICK_ANSWER_MS = 2000, SITE_ARENA_BYTES = 768 };
 
 /* Loading. */
 
@@ -30,7 +30,7 @@ static struct shared_site *share_site(Txn *txn, const char *name, const struct r
     if (previous && strcmp(previous->lease.name.site, name) == 0)
         return g_rc_box_acquire(previous->site);
     struct shared_site *shared = g_rc_box_new(struct shared_site);
-    shared->arena = arena_new();
+    shared->arena = arena_new_sized(SITE_ARENA_BYTES);
     shared->site = txn_take(txn, txn_row(txn, KIND_SITE, name), shared->arena);
     return shared;
 }

@@ -141,6 +141,21 @@ a_crowded_worker_takes_one_run_of_a_site_and_more_once_that_answers_quickly(void
     assert_int_equal(make(f, nearly_full).count, 0);
 }
 
+static void a_site_that_has_just_answered_passes_a_long_line_of_others(void **state)
+{
+    struct fixture *f = *state;
+    f->settings.concurrency = 1;
+    add_due(f, "zeta", 2);
+    struct lease *first = claim_up_to(f, 1).leases;
+    for (int i = 0; i < 100; i++)
+        add_due(f, arena_printf(f->arena, "site%d", i), 1);
+    release(f, first, txn_note_quick);
+
+    claim_up_to(f, 16);
+
+    assert_string_equal(members(f, "claimed/zeta"), "7/3/2");
+}
+
 static void large_entries_wait_for_room_while_small_ones_of_their_shard_go(void **state)
 {
     struct fixture *f = *state;
@@ -246,6 +261,7 @@ int main(void)
         SHARD_TEST(a_held_site_is_not_served_until_it_is_released),
         SHARD_TEST(a_probe_takes_the_newest_series_without_an_error_and_then_each_in_turn),
         SHARD_TEST(a_crowded_worker_takes_one_run_of_a_site_and_more_once_that_answers_quickly),
+        SHARD_TEST(a_site_that_has_just_answered_passes_a_long_line_of_others),
         SHARD_TEST(large_entries_wait_for_room_while_small_ones_of_their_shard_go),
         SHARD_TEST(sites_wait_in_line_for_their_pools_permits),
         SHARD_TEST(a_full_server_keeps_room_for_first_requests_and_for_quick_sites),
