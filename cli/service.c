@@ -12,6 +12,7 @@
 #include "scheduler/jobs/keeper.h"
 #include "scheduler/recovery/relay.h"
 #include "scheduler/recovery/watermark.h"
+#include "scheduler/store/shard.h"
 #include "scheduler/store/stats.h"
 #include "scheduler/worker/worker.h"
 #include "sinks/sinks.h"
@@ -47,6 +48,7 @@ static const struct role_row roles[] = {
     {"keeper", keeper_run, ROLE_KEEPER},
     {"patrol", patrol_run, ROLE_COUNT, .needs_workers = true},
     {"watermark", watermark_run, ROLE_COUNT},
+    {"presence", presence_run, ROLE_COUNT},
 };
 
 enum { ROW_COUNT = G_N_ELEMENTS(roles) };

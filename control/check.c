@@ -104,20 +104,14 @@ static bool check_redis(struct checking *it, GError **error)
     return true;
 }
 
-static bool check_workers(struct checking *it, GError **error)
+static bool check_health(struct checking *it, GError **error G_GNUC_UNUSED)
 {
-    const Overview *overview = overview_read(it->caller, "", error);
+    const Overview *overview = overview_read(it->caller, it->request->site, NULL);
     if (!overview)
-        return false;
-    /* Before the first start nothing is wrong yet. */
-    for (size_t i = 0; i < overview->n_problems; i++)
-        find(it, overview->heartbeat ? SEVERITY_PROBLEM : SEVERITY_WARNING,
-             "start `rondo run`, or read its log", "%s", overview->problems[i]);
-    if (overview->healthy && !overview->n_workers)
-        find(it, SEVERITY_WARNING, "start `rondo run` with the worker role",
-             "no worker is running, though one was a while ago");
-    else if (overview->healthy)
-        find(it, SEVERITY_OK, "", "the heartbeat is fresh");
+        return true; /* the check of Redis or of the sites says why */
+    find(it, overview->severity, "", "%s", health_word(overview->severity));
+    for (size_t i = 0; i < overview->n_findings; i++)
+        it->request->found(overview->findings[i], it->request->context);
     return true;
 }
 
@@ -358,10 +352,10 @@ static const struct {
     const char *mend; /* if it cannot finish */
     bool is_vital;    /* if it cannot finish, the later checks are left out */
 } checks[] = {
+    {"health", check_health, ""},
     {"settings", check_settings, "correct the setting"},
     {"kafka", check_kafka, "start Kafka, or correct the kafka setting and its -X properties"},
     {"redis", check_redis, "start or configure Redis, or correct the redis setting", true},
-    {"workers", check_workers, "", true},
     {"events", check_events, ""},
     {"sites", check_sites, "", true},
     {"feeds", check_feeds, "", true},

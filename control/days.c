@@ -104,6 +104,16 @@ static bool say_runs(const struct story *story, int64_t day, Day *out)
                 step->day == day ? "" : " on ", step->day == day ? "" : day_words(story, step->day),
                 step->words->text);
     }
+    /* An unsent run may be older than the history that is kept. */
+    const Failures *failures = story->series->failures;
+    for (size_t i = 0; !count && i < failures->n_occurrences; i++) {
+        const FailedOccurrence *run = failures->occurrences[i];
+        if (day_of(story, run->target) != day)
+            continue;
+        out->mark = DAY_MARK_FAILED;
+        SAY(story, out, "Due at %s. Failed: %s.", time_of(run->target_local), run->text);
+        count++;
+    }
     const Preview *next = story->series->next;
     for (size_t i = 0; next && i < next->n_targets; i++) {
         const PreviewTarget *target = next->targets[i];

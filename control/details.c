@@ -8,7 +8,6 @@
 
 struct situation {
     Arena *arena;
-    const struct settings *settings;
     const Series *series;
     const Site *site;
     struct shard shard;
@@ -83,7 +82,7 @@ static Waiting *waiting_for_service(const struct situation *it)
                        local(it, shard->outbox_since_ms));
     if (!shard->heartbeat_ms)
         return waiting(it, WAIT_NO_WORKER, 0, "no worker has run yet");
-    if (it->now_ms - shard->heartbeat_ms > 2 * it->settings->worker_interval_ms)
+    if (it->now_ms - shard->heartbeat_ms > WORKER_SILENCE_MS)
         return waiting(it, WAIT_NO_WORKER, 0, "no worker has run since %s",
                        local(it, shard->heartbeat_ms));
     return NULL;
@@ -229,9 +228,12 @@ SeriesView *details_read(const struct caller *caller, const char *series, unsign
     if (!view_is_whole(record))
         return view;
 
-    struct situation situation = {
-        arena,         caller_settings(caller), record,         site ? site : &(Site)SITE__INIT,
-        shards[shard], txn_lease_ms(txn, row),  txn_now_ms(txn)};
+    struct situation situation = {arena,
+                                  record,
+                                  site ? site : &(Site)SITE__INIT,
+                                  shards[shard],
+                                  txn_lease_ms(txn, row),
+                                  txn_now_ms(txn)};
     const Parent *parent = txn_take(txn, entry, arena);
     view->waiting = waiting_of(&situation);
     view->next = targets_of(&situation, &name, targets);

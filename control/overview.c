@@ -8,37 +8,6 @@
 
 enum { LOAD_DAYS = 14, HELD_SHOWN = 100, REJECTIONS_SHOWN = 50, DATE_LENGTH = 10 };
 
-static bool is_stale(const struct caller *caller, const Overview *overview, int64_t pass_ms)
-{
-    return overview->time - pass_ms > 2 * caller_settings(caller)->worker_interval_ms;
-}
-
-static void add_problems(const struct caller *caller, Overview *overview)
-{
-    Arena *arena = caller->arena;
-    if (overview->shards_rebuilding)
-        ARENA_APPEND(arena, overview, problems,
-                     arena_printf(arena, "%u of %d shards wait to be checked against Kafka",
-                                  overview->shards_rebuilding, SHARD_COUNT));
-    /* Workers that wait for events finish no pass either. */
-    if (overview->events_wait_ms)
-        ARENA_APPEND(arena, overview, problems,
-                     arena_printf(arena,
-                                  "runs have waited %" G_GINT64_FORMAT
-                                  " s for events to be applied: are Kafka and a consumer running?",
-                                  overview->events_wait_ms / 1000));
-    else if (!overview->heartbeat)
-        ARENA_APPEND(arena, overview, problems, "no worker has run yet");
-    else if (is_stale(caller, overview, overview->heartbeat))
-        ARENA_APPEND(arena, overview, problems,
-                     arena_printf(arena, "no worker has finished a pass since %s",
-                                  view_time(arena, "", overview->heartbeat)));
-    if (overview->outbox_age_ms > OUTBOX_STALL_MS)
-        ARENA_APPEND(arena, overview, problems,
-                     "records are not reaching Kafka, so nothing new is claimed");
-    overview->healthy = overview->n_problems == 0;
-}
-
 static bool add_shards(const struct caller *caller, const char *scope, Overview *overview,
                        GError **error)
 {
@@ -58,7 +27,6 @@ static bool add_shards(const struct caller *caller, const char *scope, Overview 
             overview->outbox_age_ms =
                 MAX(overview->outbox_age_ms, overview->time - shards[i].outbox_since_ms);
     }
-    add_problems(caller, overview);
     return true;
 }
 
@@ -68,12 +36,8 @@ static bool add_deployment(const struct caller *caller, Overview *overview, GErr
     int64_t today = overview->time / 1000 / DAY_S;
     uint32_t load[LOAD_DAYS] = {0};
     overview->counts = ARENA_NEW(arena, Counts, COUNTS__INIT);
-    if (!survey_totals(caller_store(caller), overview->counts, today, load, LOAD_DAYS, error) ||
-        !survey_workers(caller_store(caller), arena, overview, error))
+    if (!survey_totals(caller_store(caller), overview->counts, today, load, LOAD_DAYS, error))
         return false;
-    for (size_t i = 0; i < overview->n_workers; i++)
-        overview->workers[i]->healthy =
-            !is_stale(caller, overview, overview->workers[i]->last_pass);
     for (int i = 0; i < LOAD_DAYS; i++) {
         DayLoad *day = ARENA_NEW(arena, DayLoad, DAY_LOAD__INIT);
         day->date = view_time(arena, "", (today + i) * DAY_S * 1000);
@@ -134,10 +98,13 @@ Overview *overview_read(const struct caller *caller, const char *site, GError **
         return NULL;
     g_autoptr(GArray) sites = caller_site_records(caller, scope, error);
     if (!sites || !add_sites(caller, sites, overview, error) ||
-        !survey_rejections(store, arena, scope, REJECTIONS_SHOWN, overview, error))
+        !survey_rejections(store, arena, scope, REJECTIONS_SHOWN, overview, error) ||
+        !survey_workers(store, arena, overview, error) ||
+        !health_assess(caller, scope, overview, error))
         return NULL;
     if (!*scope)
         return add_deployment(caller, overview, error) ? overview : NULL;
+    overview->n_workers = 0;
     overview->counts = survey_counts(store, arena, (struct names){&scope, 1}, error);
     return overview->counts ? overview : NULL;
 }

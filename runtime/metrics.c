@@ -93,6 +93,11 @@ void metrics_expect(enum role role)
     pulses[role].expected = true;
 }
 
+bool metrics_expects(enum role role)
+{
+    return pulses[role].expected;
+}
+
 void metrics_beat(enum role role)
 {
     pulses[role].beat_us = g_get_monotonic_time();

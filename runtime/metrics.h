@@ -49,6 +49,7 @@ void metrics_read_buckets(enum histogram histogram, uint64_t counts[static BUCKE
 
 /* From now on the process is ready only while `role` beats. */
 void metrics_expect(enum role role);
+bool metrics_expects(enum role role);
 
 /* `role` finished a pass without trouble. */
 void metrics_beat(enum role role);

@@ -16,7 +16,7 @@ static const char *age(const struct call *call, const Overview *overview, int64_
 
 static void add_health(const struct call *call, Table *table, const Overview *overview)
 {
-    table_add(table, "Health", overview->healthy ? "healthy" : "unhealthy", NULL);
+    table_add(table, "Health", health_word(overview->severity), NULL);
     for (size_t i = 0; i < overview->n_problems; i++)
         table_add(table, "", overview->problems[i], NULL);
     if (!overview->n_workers && !site)
@@ -46,6 +46,9 @@ static void add_work(const struct call *call, Table *table, const Overview *over
         table_add(table, "Events to apply",
                   *lag->problem ? arena_printf(call->arena, "unknown: %s", lag->problem)
                                 : operator_number(call, lag->events),
+                  NULL);
+    if (overview->events_wait_ms)
+        table_add(table, "Wait for events", duration_format(call->arena, overview->events_wait_ms),
                   NULL);
     if (overview->outbox_age_ms)
         table_add(table, "Outbox age", duration_format(call->arena, overview->outbox_age_ms), NULL);

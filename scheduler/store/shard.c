@@ -2,10 +2,12 @@
 
 #include "proto/codec.h"
 #include "runtime/log.h"
+#include "runtime/metrics.h"
+#include "runtime/stop.h"
 
 #include <string.h>
 
-enum { ENTRIES_PER_READ = 16 };
+enum { ENTRIES_PER_READ = 16, PRESENCE_EVERY_MS = 1000 };
 
 struct outbox_id outbox_id_parse(const char *text)
 {
@@ -206,10 +208,50 @@ bool workers_forget(Store *store, int64_t before_ms, GError **error)
     return reply && redis_run(store->redis, error);
 }
 
+/* Unlike a host's name and a process id, this is not used again after a restart. */
+static const char *process_token(void)
+{
+    static char *token;
+    if (g_once_init_enter(&token))
+        g_once_init_leave(&token, g_uuid_string_random());
+    return token;
+}
+
 bool worker_report(Store *store, const char *worker, bool running, GError **error)
 {
-    g_autofree char *now = g_strdup_printf("%" G_GINT64_FORMAT, store_now_ms(store, 0));
-    return set_field(store, 0, "workers", worker, running ? now : NULL, error);
+    g_autofree char *value =
+        g_strdup_printf("%" G_GINT64_FORMAT " %s", store_now_ms(store, 0), process_token());
+    return set_field(store, 0, "workers", worker, running ? value : NULL, error);
+}
+
+static void queue_presence(Store *store, const char *name, const char *of, int64_t lifetime_ms)
+{
+    store_command(store, 0, "PSETEX", name, of);
+    redis_number(store->redis, lifetime_ms);
+    redis_text(store->redis, "");
+}
+
+bool presence_run(const struct settings *settings, GError **error)
+{
+    g_autoptr(Store) store = store_new(settings, error);
+    if (!store)
+        return false;
+    do {
+        /* A killed process must be gone from here before its workers count as silent. */
+        queue_presence(store, "process", process_token(), WORKER_SILENCE_MS / 2);
+        if (metrics_expects(ROLE_CONSUMER))
+            queue_presence(store, "consumer", NULL, WORKER_SILENCE_MS);
+        redis_run(store->redis, NULL); /* the other roles log trouble with Redis */
+    } while (stop_sleep(PRESENCE_EVERY_MS));
+    return true;
+}
+
+bool consumer_find(Store *store, bool *runs, GError **error)
+{
+    const redisReply *reply =
+        store_call(store, store_command(store, 0, "EXISTS", "consumer", NULL), error);
+    *runs = reply && reply_number(reply);
+    return reply != NULL;
 }
 
 bool outboxes_find(Store *store, unsigned *shards, GError **error)

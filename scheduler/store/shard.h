@@ -72,6 +72,16 @@ bool workers_forget(Store *store, int64_t before_ms, GError **error);
 /* Each worker's last pass. A worker that stops cleanly takes itself off the list. */
 bool worker_report(Store *store, const char *worker, bool running, GError **error);
 
+/* A running worker passes every shard many times a second, and reports every two. */
+enum { WORKER_SILENCE_MS = 8000 };
+
+/* Says every second that this process runs, which tells a stuck worker from a killed one. It has a
+ * thread of its own, since every other one may wait on Kafka or be the one that is stuck. */
+bool presence_run(const struct settings *settings, GError **error);
+
+/* Whether a process with the consumer role has lately said so. */
+bool consumer_find(Store *store, bool *runs, GError **error);
+
 /* A bit for each shard whose outbox holds something. False if any could not be asked. */
 bool outboxes_find(Store *store, unsigned *shards, GError **error);
 

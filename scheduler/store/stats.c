@@ -26,10 +26,10 @@ struct figures {
     uint64_t counts[FIGURE_COUNT]; /* the outcomes, then the buckets */
 };
 
-/* The last bucket has no bound, and reads as the one before it. */
+/* The last bucket has no bound. It reads as a millisecond more than the one before it. */
 static int64_t bound_ms(size_t bucket)
 {
-    return bucket_bounds_ms[MIN(bucket, BUCKET_COUNT - 2)];
+    return bucket_bounds_ms[MIN(bucket, BUCKET_COUNT - 2)] + (bucket == BUCKET_COUNT - 1);
 }
 
 static size_t queue_command(Store *store, const char *verb, const struct scale *scale,

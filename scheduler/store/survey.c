@@ -3,6 +3,7 @@
 #include "proto/codec.h"
 #include "runtime/text.h"
 #include "scheduler/store/pool.h"
+#include "scheduler/store/shard.h"
 
 #include <stdlib.h>
 
@@ -217,8 +218,16 @@ bool survey_workers(Store *store, Arena *arena, Overview *overview, GError **err
         WorkerView *worker = ARENA_NEW(arena, WorkerView, WORKER_VIEW__INIT);
         worker->worker = text_of(arena, reply->element[i]);
         worker->last_pass = reply_number(reply->element[i + 1]);
+        worker->healthy = overview->time - worker->last_pass <= WORKER_SILENCE_MS;
         overview->workers[overview->n_workers++] = worker;
+        const char *process = strchr(reply->element[i + 1]->str, ' ');
+        store_command(store, 0, "EXISTS", "process", process ? process + 1 : "");
     }
+    if (!redis_run(store->redis, error))
+        return false;
+    for (size_t i = 0; i < overview->n_workers; i++)
+        overview->workers[i]->stuck =
+            !overview->workers[i]->healthy && reply_number(reply_at(store, i));
     qsort(overview->workers, overview->n_workers, sizeof *overview->workers, compare_workers);
     return true;
 }

@@ -43,7 +43,7 @@ Counts *survey_counts(Store *store, Arena *arena, struct names sites, GError **e
 bool survey_totals(Store *store, Counts *counts, int64_t first_day, uint32_t *load, size_t days,
                    GError **error);
 
-/* Fills in the overview's workers, by name, but not whether they are healthy. */
+/* Fills in the overview's workers, by name, as of its time. */
 bool survey_workers(Store *store, Arena *arena, Overview *overview, GError **error);
 
 /* Fills in its latest rejections: one site's, or with "" anyone's. */

@@ -16,14 +16,17 @@ def test_before_the_first_start_there_are_only_warnings(stack):
 
 def test_it_names_the_role_that_no_process_has(stack):
     worker = stack.run(roles="worker")
-    wait_for(lambda: "workers: the heartbeat is fresh" in findings(stack, severity="ok"))
+    wait_for(lambda: "no consumer is running" in str(findings(stack)))
+    assert "no worker" not in str(findings(stack, status=1))
     stack.send(events.feed_saved())
     assert "events: 1 yet to be applied" in findings(stack, severity="warning")
 
     worker.stop()
     stack.run(roles="consumer")
     wait_for(lambda: "events: none waits to be applied" in findings(stack, severity="ok"))
-    wait_for(lambda: "no worker is running" in str(findings(stack, severity="warning")))
+    wait_for(lambda: "no worker is running" in str(findings(stack)))
+    stack.run(roles="worker")
+    wait_for(lambda: "health: healthy" in findings(stack, severity="ok"))
 
 
 def test_a_redis_that_is_away_is_a_problem(stack, tmp_path):
