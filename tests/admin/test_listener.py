@@ -48,7 +48,7 @@ def test_bodies_have_limits(operator):
 
 
 def test_what_is_not_http_within_the_limits_is_a_problem(operator):
-    for request in b"hello\r\n\r\n", b"GET / HTTP/1.1\r\nX: " + b"x" * 20_000 + b"\r\n\r\n":
+    for request in b"hello\r\n\r\n", b"GET / HTTP/1.1\r\nHost: " + b"x" * 20_000 + b"\r\n\r\n":
         with operator.connect() as connection:
             connection.sendall(request)
             assert "16 KiB of headers" in Reply.receive(connection).problem(400)
@@ -59,6 +59,7 @@ def test_one_connection_serves_many_calls_and_waits_to_be_told_to_continue(opera
         for _ in range(3):
             connection.sendall(
                 f"POST /v1/verdicts HTTP/1.1\r\nauthorization: bearer {operator.token}\r\n"
+                "Host: rondo\r\n"
                 "Content-Length: 2\r\nExpect: 100-continue\r\n\r\n".encode()
             )
             assert connection.recv(100).startswith(b"HTTP/1.1 100")
