@@ -33,6 +33,11 @@ void *handle_action(const struct call *call, GError **error);
 void *handle_bulk_action(const struct call *call, GError **error);
 void *handle_verdicts(const struct call *call, GError **error);
 
+/* In tokens.c. */
+void *handle_tokens(const struct call *call, GError **error);
+void *handle_token_create(const struct call *call, GError **error);
+void *handle_token_revoke(const struct call *call, GError **error);
+
 /* In events.c. */
 void *handle_events(const struct call *call, GError **error);
 void *handle_gravity_forms(const struct call *call, GError **error);

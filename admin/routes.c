@@ -33,6 +33,14 @@ const struct route routes[] = {
     {"GET", "/v1/lag", "show_lag", "The events that consumers have yet to apply", NULL,
      &lag__descriptor, handle_lag, ACCESS_OPERATOR, LANE_TOPICS},
 
+    {"GET", "/v1/tokens", "list_tokens", "The tokens that are valid, without their secrets", NULL,
+     &token_list__descriptor, handle_tokens, ACCESS_OPERATOR},
+    {"POST", "/v1/tokens", "create_token", "Make a token, and show it this once",
+     &token_request__descriptor, &token_view__descriptor, handle_token_create,
+     ACCESS_WRITE | ACCESS_OPERATOR},
+    {"POST", "/v1/tokens/revoke", "revoke_token", "Make a token useless", &token_name__descriptor,
+     &nothing__descriptor, handle_token_revoke, ACCESS_WRITE | ACCESS_OPERATOR},
+
     {"GET", "/v1/sites", "list_sites", "Sites, by name", &site_query__descriptor,
      &site_page__descriptor, handle_sites},
     {"GET", SITE, "show_site", "A site", NULL, &site_view__descriptor, handle_site},

@@ -10,7 +10,7 @@
 #define TOKEN_START "rondo_"
 #define HEX_DIGITS "0123456789abcdef"
 
-enum { TOKEN_SHARD = 0, ID_DIGITS = 12, SECRET_DIGITS = 64 };
+enum { TOKEN_SHARD = 0, ID_DIGITS = 12, SECRET_DIGITS = 64, TOKENS_TIDIED = 50 };
 
 static char *random_hex(Arena *arena, size_t digits, GError **error)
 {
@@ -39,13 +39,34 @@ static TokenView *view_token(Arena *arena, const char *id, const Token *token)
     view->site = arena_strdup(arena, token->site);
     view->read_only = token->read_only;
     view->created = token->created_ms;
+    view->expires = token->expires_ms;
     return view;
 }
 
 struct creation {
     const char *id;
+    int64_t lifetime_ms, latest_ms;
     Token token;
 };
+
+static bool has_expired(Txn *txn, const Token *token)
+{
+    return token->expires_ms && token->expires_ms <= txn_now_ms(txn);
+}
+
+/* Each new token clears away some expired ones, so that short-lived tokens do not pile up. */
+static void delete_some_expired(Txn *txn)
+{
+    struct page ids = txn_scan(txn, kind_word(KIND_TOKEN), g_random_int(), TOKENS_TIDIED);
+    for (size_t i = 0; i < ids.count; i++)
+        txn_row(txn, KIND_TOKEN, ids.fields[i]);
+    for (size_t i = 0; i < ids.count; i++) {
+        struct row *row = txn_row(txn, KIND_TOKEN, ids.fields[i]);
+        const Token *token = txn_get(txn, row);
+        if (token && has_expired(txn, token))
+            txn_delete(txn, row);
+    }
+}
 
 static bool put_token(Txn *txn, void *context, GError **error)
 {
@@ -53,24 +74,31 @@ static bool put_token(Txn *txn, void *context, GError **error)
     struct row *row = txn_row(txn, KIND_TOKEN, creation->id);
     if (txn_get(txn, row))
         return fail(error, ERROR_FAILED, "the random id is taken; ask again");
+    delete_some_expired(txn);
     creation->token.created_ms = txn_now_ms(txn);
+    creation->token.expires_ms = creation->latest_ms;
+    if (creation->lifetime_ms)
+        creation->token.expires_ms =
+            MIN(txn_now_ms(txn) + creation->lifetime_ms, creation->latest_ms ?: INT64_MAX);
     txn_put(txn, row, &creation->token);
     return true;
 }
 
-TokenView *tokens_create(const struct caller *caller, const char *site, bool read_only,
-                         GError **error)
+TokenView *tokens_create(const struct caller *caller, const TokenRequest *request,
+                         int64_t latest_ms, GError **error)
 {
+    char *site = request->site;
     if (!caller_is_operator(caller, "create tokens", error) ||
         (*site && !validate_id("site", site, error)))
         return NULL;
     const char *digits = random_hex(caller->arena, ID_DIGITS + SECRET_DIGITS, error);
     if (!digits)
         return NULL;
-    struct creation creation = {arena_strndup(caller->arena, digits, ID_DIGITS), TOKEN__INIT};
+    struct creation creation = {arena_strndup(caller->arena, digits, ID_DIGITS),
+                                request->expires_in * INT64_C(1000), latest_ms, TOKEN__INIT};
     creation.token.hash = hash_of(caller->arena, digits + ID_DIGITS);
-    creation.token.site = (char *)site;
-    creation.token.read_only = read_only;
+    creation.token.site = site;
+    creation.token.read_only = request->read_only;
     if (!caller_write(caller, TOKEN_SHARD, put_token, &creation, error))
         return NULL;
     TokenView *view = view_token(caller->arena, creation.id, &creation.token);
@@ -91,7 +119,7 @@ TokenList *tokens_list(const struct caller *caller, GError **error)
     list->tokens = ARENA_ARRAY(caller->arena, TokenView *, ids.count);
     for (size_t i = 0; i < ids.count; i++) {
         const Token *token = txn_get(txn, txn_row(txn, KIND_TOKEN, ids.fields[i]));
-        if (token)
+        if (token && !has_expired(txn, token))
             list->tokens[list->n_tokens++] = view_token(caller->arena, ids.fields[i], token);
     }
     return txn_fetch(txn, error) ? list : NULL;
@@ -146,7 +174,7 @@ TokenView *tokens_look_up(Control *control, Arena *arena, const char *token, GEr
         if (!txn_fetch(txn, error))
             return NULL;
         ProtobufCBinaryData hash = hash_of(arena, strrchr(token, '_') + 1);
-        if (stored && stored->hash.len == hash.len &&
+        if (stored && !has_expired(txn, stored) && stored->hash.len == hash.len &&
             CRYPTO_memcmp(stored->hash.data, hash.data, hash.len) == 0)
             return view_token(arena, id, stored);
     }

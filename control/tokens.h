@@ -3,9 +3,9 @@
 
 #include "control/control.h"
 
-/* These three are the operator's. `site` is "" for a token that sees every site. */
-TokenView *tokens_create(const struct caller *caller, const char *site, bool read_only,
-                         GError **error);
+/* These three are the operator's. A new token expires by `latest_ms`, unless that is 0. */
+TokenView *tokens_create(const struct caller *caller, const TokenRequest *request,
+                         int64_t latest_ms, GError **error);
 TokenList *tokens_list(const struct caller *caller, GError **error);
 bool tokens_revoke(const struct caller *caller, const char *id, GError **error);
 

@@ -99,8 +99,9 @@ static char *make_link(const struct settings *settings, GError **error)
             return NULL;
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(Control) control = control_new(settings, error);
-    const TokenView *made =
-        control ? tokens_create(&(struct caller){control, arena}, "", false, error) : NULL;
+    const TokenView *made = control ? tokens_create(&(struct caller){control, arena},
+                                                    &(TokenRequest)TOKEN_REQUEST__INIT, 0, error)
+                                    : NULL;
     if (!made && stop_requested())
         g_clear_error(error);
     return made ? g_strdup_printf("%s#token=%s", admin_url(), made->token) : NULL;

@@ -1,9 +1,12 @@
+#include "cli/duration.h"
 #include "cli/operator.h"
 #include "cli/output.h"
 #include "control/tokens.h"
 #include "runtime/text.h"
 
-static char *site;
+enum { MOST_DAYS = 36500 };
+
+static char *site, *expires;
 static gboolean read_only;
 
 static bool create(const struct call *call, const struct caller *caller, GError **error)
@@ -11,7 +14,16 @@ static bool create(const struct call *call, const struct caller *caller, GError 
     /* An unset shell variable must not make an operator's token. */
     if (site && !*site)
         return fail(error, ERROR_USAGE, "--site is empty");
-    const TokenView *view = tokens_create(caller, or_empty(site), read_only, error);
+    int64_t lifetime_ms = 0;
+    if (expires && !duration_parse(expires, &lifetime_ms, error))
+        return false;
+    if (expires && (lifetime_ms < 1000 || lifetime_ms > MOST_DAYS * (G_TIME_SPAN_DAY / 1000)))
+        return fail(error, ERROR_USAGE, "--expires must be from 1s to %dd", MOST_DAYS);
+    TokenRequest request = TOKEN_REQUEST__INIT;
+    request.site = or_empty(site);
+    request.read_only = read_only;
+    request.expires_in = (uint32_t)(lifetime_ms / 1000);
+    const TokenView *view = tokens_create(caller, &request, 0, error);
     if (!view)
         return false;
     operator_relay(call);
@@ -27,7 +39,7 @@ static bool list(const struct call *call, const struct caller *caller, GError **
     const TokenList *tokens = tokens_list(caller, error);
     if (!tokens)
         return false;
-    g_autoptr(Table) table = table_new("ID", "SITE", "MAY", "CREATED", NULL);
+    g_autoptr(Table) table = table_new("ID", "SITE", "MAY", "CREATED", "EXPIRES", NULL);
     for (size_t i = 0; i < tokens->n_tokens; i++) {
         const TokenView *view = tokens->tokens[i];
         if (call->json)
@@ -35,7 +47,8 @@ static bool list(const struct call *call, const struct caller *caller, GError **
         else
             table_add(table, view->id, *view->site ? view->site : "(all)",
                       view->read_only ? "read" : "read, write",
-                      operator_time(call, "", view->created), NULL);
+                      operator_time(call, "", view->created),
+                      view->expires ? operator_time(call, "", view->expires) : "never", NULL);
     }
     if (!call->json)
         table_print(table);
@@ -54,6 +67,7 @@ static bool revoke_token(const struct call *call, const struct caller *caller, G
 static const GOptionEntry create_options[] = {
     OPTION_TEXT("site", &site, "NAME", "It sees and changes only this site"),
     OPTION_FLAG("read-only", &read_only, "It changes nothing"),
+    OPTION_TEXT("expires", &expires, "DURATION", "It stops working after this long, as in 90d"),
     {0},
 };
 
