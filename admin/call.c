@@ -106,6 +106,26 @@ static bool read_request(struct call *call, GError **error)
     return call->request;
 }
 
+/* The whole request counts, so a key that is used again for something else hides nothing. */
+static bool read_idempotency_key(struct call *call, GError **error)
+{
+    enum { KEY_MAX_BYTES = 255, ID_DIGITS = 32 };
+    const struct exchange *exchange = call->exchange;
+    const char *key = exchange->idempotency_key;
+    if (!key)
+        return true;
+    if (!*key || strlen(key) > KEY_MAX_BYTES)
+        return fail(error, ERROR_INVALID, "Idempotency-Key must have 1 to %d bytes", KEY_MAX_BYTES);
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    const char *texts[] = {key, call->route->method, exchange->path};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_checksum_update(sum, (const guchar *)texts[i], (gssize)strlen(texts[i]) + 1);
+    g_checksum_update(sum, (const guchar *)exchange->body, (gssize)exchange->body_size);
+    call->caller.request_id =
+        arena_strndup(call->caller.arena, g_checksum_get_string(sum), ID_DIGITS);
+    return true;
+}
+
 static int status_of_result(const ProtobufCMessage *result)
 {
     if (result->descriptor == &problem__descriptor)
@@ -200,7 +220,7 @@ static void call_answer(Control *control, const struct route *route, struct exch
     };
     const ProtobufCMessage *result = NULL;
     if (call.token && check_access(&call, &error) && read_ids(&call, &error) &&
-        read_request(&call, &error))
+        read_request(&call, &error) && read_idempotency_key(&call, &error))
         result = handle(&call, allowance, &error);
     const Download *file = (const Download *)result;
     if (result && result->descriptor == &download__descriptor)

@@ -88,6 +88,8 @@ static void read_batch(struct batch *batch, Intake *intake)
         result = intake_next(intake, scratch, &event, &error);
         if (result == INTAKE_END)
             return;
+        if (result == INTAKE_EVENT)
+            caller_name_event(batch->caller, scratch, event, batch->accepted->accepted);
         if (result == INTAKE_EVENT && admit(batch->caller, scratch, event, &error) &&
             intake_prepare(scratch, event, &bytes, &error))
             keep(batch, event, bytes);

@@ -181,6 +181,7 @@ static void hand_to_handler(struct connection *connection, const char *method)
         .path = connection->target,
         .query = or_empty(query),
         .authorization = header(connection, "Authorization"),
+        .idempotency_key = header(connection, "Idempotency-Key"),
         .body = connection->body->str,
         .body_size = connection->body->len,
         .answer = g_string_new(NULL),

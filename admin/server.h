@@ -8,10 +8,11 @@ enum { CONNECTIONS_MAX = 512 };
 
 /* One request and its answer, as plain data that any one thread may work on. */
 struct exchange {
-    const char *method;        /* HEAD reads as GET */
-    const char *path;          /* still percent-encoded */
-    const char *query;         /* likewise; empty if there is none */
-    const char *authorization; /* NULL if there is none */
+    const char *method;          /* HEAD reads as GET */
+    const char *path;            /* still percent-encoded */
+    const char *query;           /* likewise; empty if there is none */
+    const char *authorization;   /* NULL if there is none */
+    const char *idempotency_key; /* likewise */
     const char *body;
     size_t body_size;
 

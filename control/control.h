@@ -30,7 +30,14 @@ struct caller {
     int64_t patience_ms, stay_ms;
     /* May be NULL. Called while it waits for work that has begun. */
     void (*progress)(const Report *so_far);
+
+    /* May be NULL. The same for each repeat of one request, whose events then get the same ids. */
+    const char *request_id;
 };
+
+/* Gives the request's `number`th event for its site an id, if the caller's repeats must be known.
+ */
+void caller_name_event(const struct caller *caller, Arena *arena, Event *event, size_t number);
 
 /* Whether it is a valid site id that the caller may see. */
 bool caller_may_see(const struct caller *caller, const char *site, GError **error);

@@ -2,6 +2,7 @@
 #include "control/view.h"
 #include "proto/validate.h"
 #include "runtime/stop.h"
+#include "scheduler/apply/events.h"
 
 enum {
     FIRST_POLL_MS = 2,
@@ -151,12 +152,21 @@ static bool ensure_topics(const struct caller *caller, GError **error)
            kafka_ensure_topics(caller_settings(caller), error);
 }
 
+void caller_name_event(const struct caller *caller, Arena *arena, Event *event, size_t number)
+{
+    if (caller->request_id && !*event->id)
+        event->id = arena_printf(arena, EVENT_ONCE_PREFIX "%s-%zu", caller->request_id, number);
+}
+
 Report *report_submit(const struct caller *caller, Event **events, size_t count, GError **error)
 {
     Arena *arena = caller->arena;
     ProtobufCBinaryData *bytes = ARENA_ARRAY(arena, ProtobufCBinaryData, count);
     Receipt **receipts = ARENA_ARRAY(arena, Receipt *, count);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0, number = 0; i < count; i++) {
+        /* Counted within the site, since a repeat of a filter may find other sites. */
+        number = i && strcmp(events[i - 1]->site, events[i]->site) == 0 ? number + 1 : 0;
+        caller_name_event(caller, arena, events[i], number);
         if (!caller_may_see(caller, events[i]->site, error) ||
             !intake_prepare(arena, events[i], &bytes[i], error))
             return NULL;

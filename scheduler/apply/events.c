@@ -444,6 +444,8 @@ static void begin_purge(Txn *txn, const struct arrival *arrival, Site *site)
  * ids are not compared, and a platform that reuses one loses nothing. */
 static bool is_repeat(Txn *txn, const Event *event)
 {
+    if (!event_entry(event) && g_str_has_prefix(event->id, EVENT_ONCE_PREFIX))
+        return txn_get(txn, verdict_row(txn, event));
     if (event->body_case != EVENT__BODY_ACTION && event->body_case != EVENT__BODY_PURGE)
         return false;
     const Verdict *verdict = txn_get(txn, verdict_row(txn, event));

@@ -14,6 +14,10 @@ struct arrival {
     bool is_stored; /* it comes from a job or an entry that kept it, without key and payload */
 };
 
+/* An event whose id starts so is applied once, whatever its body, if it is of a kind with a
+ * verdict. */
+#define EVENT_ONCE_PREFIX "once-"
+
 /* How long an event waits for the feed or entry that it needs, once all before it is applied. */
 enum { EARLY_WAIT_MS = 3000 };
 

@@ -45,11 +45,14 @@ class Reply:
 class Client:
     address: str
     token: str = ""
+    idempotency_key: str | None = None
 
     def call(self, method: str, path: str, body: object = None) -> Reply:
         """A body of bytes goes as it is, and any other as JSON."""
         data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+        if self.idempotency_key is not None:
+            headers["Idempotency-Key"] = self.idempotency_key
         with contextlib.closing(HTTPConnection(self.address, timeout=PATIENCE_S)) as connection:
             connection.request(method, path, data, headers)
             return Reply.read(connection.getresponse())

@@ -1,6 +1,7 @@
 """What the routes do, with the operator's token."""
 
 import json
+from dataclasses import replace
 from urllib.parse import quote, urlencode
 
 import pytest
@@ -34,6 +35,28 @@ def test_a_failed_invoice_is_explained_and_mended(shared, operator, site):
         entries = operator.get(f"/v1/series/{broken['series']}/{path}")["entries"]
         outcomes = [entry["attempt"]["outcome"] for entry in entries if "attempt" in entry]
         assert outcomes == ["failure", "success"]
+
+
+def test_a_call_that_is_repeated_under_its_idempotency_key_is_done_once(operator, site):
+    path = start(operator, site)
+    feed = f"/v1/feeds/{site}/7/3"
+    keyed = replace(operator, idempotency_key="first")
+    skip = {"site": site, "form": "7", "action": {"kind": "skip", "feed": "3", "entries": ["0"]}}
+
+    def call_each():
+        keyed.send(skip)
+        return keyed.change("POST", f"{path}/skip"), keyed.change("POST", f"{feed}/off")
+
+    answers = call_each()
+    operator.change("POST", f"{feed}/on")
+    operator.series(f"{site}/7/3/0", status="active")
+
+    assert call_each() == answers
+    replace(operator, idempotency_key="second").change("POST", f"{path}/skip")
+    assert operator.get(feed)["active"]
+    assert sum("attempt" in entry for entry in operator.get(f"{path}/history")["entries"]) == 3
+    too_long = replace(operator, idempotency_key="k" * 256)
+    assert "Idempotency-Key" in too_long.call("POST", f"{path}/skip").problem(422)
 
 
 def test_each_action_has_a_path_and_history_names_the_token(operator, site):
