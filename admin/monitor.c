@@ -63,6 +63,8 @@ static void put_work(GString *out, const Overview *overview, const struct settin
     put(out, "rondo_worker_interval_seconds", (double)settings->worker_interval_ms / 1000,
         "Workers must pass every shard at least this often.");
     put(out, "rondo_jobs", overview->jobs, "Bulk actions and other paged jobs under way.");
+    put(out, "rondo_events_wait_seconds", (double)overview->events_wait_ms / 1000,
+        "How long runs have waited for events to be applied.");
     put(out, "rondo_shards_rebuilding", overview->shards_rebuilding,
         "Shards that are being checked against Kafka.");
 }

@@ -171,6 +171,12 @@ static json_t *describe_parameters(struct schemas *schemas, const struct route *
                                         "description", comment_on(schemas, route->request, field),
                                         "schema", schema));
     }
+    if (route->access & ACCESS_WRITE &&
+        (route->result == &report__descriptor || route->form == FORM_EVENTS))
+        json_array_append_new(
+            parameters, json_pack("{ss ss ss s{ss}}", "name", "Idempotency-Key", "in", "header",
+                                  "description", "The same request with the same key is done once.",
+                                  "schema", "type", "string"));
     return parameters;
 }
 
