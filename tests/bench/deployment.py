@@ -92,7 +92,7 @@ class Deployment(Rig):
         return self._sum("HGET", "counts", status)
 
     def claimed(self, load: Load) -> int:
-        return sum(self._sum("ZCARD", f"claimed/{site}") for site in load.site_names())
+        return sum(map(self.redis.zcard, self.redis.keys(f"*:claimed/{load.name}*")))
 
     def wait_for_outbox(self) -> None:
         self.wait("an empty outbox", lambda: -self._sum("XLEN", "outbox"), 0)

@@ -145,7 +145,7 @@ static void a_site_that_has_just_answered_passes_a_long_line_of_others(void **st
 {
     struct fixture *f = *state;
     f->settings.concurrency = 1;
-    add_due(f, "zeta", 2);
+    add_due(f, "zeta", 1);
     struct lease *first = claim_up_to(f, 1).leases;
     for (int i = 0; i < 100; i++)
         add_due(f, arena_printf(f->arena, "site%d", i), 1);
@@ -153,7 +153,7 @@ static void a_site_that_has_just_answered_passes_a_long_line_of_others(void **st
 
     claim_up_to(f, 16);
 
-    assert_string_equal(members(f, "claimed/zeta"), "7/3/2");
+    assert_string_equal(members(f, "claimed/zeta"), "7/3/1");
 }
 
 static void large_entries_wait_for_room_while_small_ones_of_their_shard_go(void **state)
