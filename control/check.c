@@ -70,9 +70,32 @@ static bool check_kafka(struct checking *it, GError **error)
                  cause->message);
     }
     /* No topic is missing, so this creates none and only checks their configuration. */
-    if (!it->findings && !kafka_ensure_topics(settings, error))
-        return false;
+    if (!it->findings) {
+        if (!kafka_ensure_topics(settings, error) || !kafka_check_rights(settings, error))
+            return false;
+        g_autofree char *warning = kafka_replication_warning(client, settings);
+        if (warning)
+            find(it, SEVERITY_WARNING, "", "%s", warning);
+    }
     find(it, SEVERITY_OK, "", "%d broker%s", brokers, brokers == 1 ? " answers" : "s answer");
+    return true;
+}
+
+static bool check_server(struct checking *it, unsigned shard, const char *name, GError **error)
+{
+    Store *store = caller_store(it->caller);
+    Arena *arena = it->caller->arena;
+    const char *appends = survey_server(store, arena, shard, "aof_enabled", error);
+    const char *policy =
+        appends ? survey_server(store, arena, shard, "maxmemory_policy", error) : NULL;
+    if (!policy)
+        return false;
+    if (strcmp(appends, "1") != 0)
+        find(it, SEVERITY_WARNING, "set `appendonly yes` in redis.conf",
+             "%s has no append-only file, so a restart means a rebuild from Kafka", name);
+    if (!*policy)
+        find(it, SEVERITY_WARNING, "see in the host's settings that it is not an allkeys policy",
+             "%s does not show its eviction policy", name);
     return true;
 }
 
@@ -85,22 +108,13 @@ static bool check_redis(struct checking *it, GError **error)
         return false;
     g_autoptr(GHashTable) servers = g_hash_table_new(NULL, NULL);
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
-        const char *id = redis_replication_id(store->redis, shard, error);
-        if (id && !g_hash_table_add(servers, (char *)id))
-            continue;
-        const char *appends =
-            id ? survey_server(store, it->caller->arena, shard, "aof_enabled", error) : NULL;
-        if (!appends)
+        const char *name = redis_server_name(store->redis, shard, error);
+        if (!name ||
+            (g_hash_table_add(servers, (char *)name) && !check_server(it, shard, name, error)))
             return false;
-        if (strcmp(appends, "1") != 0)
-            find(it, SEVERITY_WARNING, "set `appendonly yes` in redis.conf",
-                 "the server of shard %u has no append-only file, so a restart means a rebuild "
-                 "from Kafka",
-                 shard);
     }
     unsigned count = g_hash_table_size(servers);
-    find(it, SEVERITY_OK, "", "%u server%s, and no key can be evicted", count,
-         count == 1 ? " answers" : "s answer");
+    find(it, SEVERITY_OK, "", "%u server%s", count, count == 1 ? " answers" : "s answer");
     return true;
 }
 
