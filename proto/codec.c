@@ -179,6 +179,16 @@ ProtobufCBinaryData codec_encode(Arena *arena, const void *message)
     return (ProtobufCBinaryData){.len = protobuf_c_message_pack(message, bytes), .data = bytes};
 }
 
+ProtobufCBinaryData codec_find_field(ProtobufCBinaryData message, unsigned number)
+{
+    struct wire wire = {message.data, message.len}, content;
+    unsigned found = 0;
+    for (struct wire start = wire; wire_field(&wire, &found, &content); start = wire)
+        if (found == number)
+            return (ProtobufCBinaryData){start.left - wire.left, (uint8_t *)start.at};
+    return (ProtobufCBinaryData){0};
+}
+
 void *codec_copy(Arena *arena, const void *message)
 {
     ProtobufCBinaryData bytes = codec_encode(arena, message);

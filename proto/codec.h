@@ -22,6 +22,9 @@ void *codec_decode_stored(Arena *arena, const ProtobufCMessageDescriptor *type, 
 
 ProtobufCBinaryData codec_encode(Arena *arena, const void *message);
 
+/* The first field with this number in an encoded message, from its tag on; or no bytes. */
+ProtobufCBinaryData codec_find_field(ProtobufCBinaryData message, unsigned number);
+
 /* A deep copy. */
 void *codec_copy(Arena *arena, const void *message);
 
