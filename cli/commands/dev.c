@@ -182,6 +182,7 @@ static bool dev(const struct call *call, GError **error)
     struct settings settings = *call->settings;
     settings.kafka = dev_broker_address(broker);
     settings.kafka_properties = broker_properties;
+    settings.kafka_token_file = settings.kafka_token_command = NULL;
     settings.redis = dev_redis_address(redis);
     settings.redis_ca_file = NULL;
     /* A trial must write neither to the real ledger nor to the real chat. */
