@@ -8,6 +8,7 @@
 #include "scheduler/calendar/days.h"
 
 static char *every, *rrule, *cron, *zone, *first, *starts_after, *spread, *roll, *until, *missed;
+static char *remind;
 static char **at, **on, **weekdays, **except;
 static int max_successes = -1;
 
@@ -21,6 +22,7 @@ const GOptionEntry schedule_options[] = {
     OPTION_TEXT("first", &first, "interval|next", "Wait one interval, or take the next match"),
     OPTION_TEXT("starts-after", &starts_after, "\"N UNIT\"",
                 "From the submission to the first run"),
+    OPTION_TEXT("remind", &remind, "\"N UNIT\"", "A notice goes out this long before each run"),
     OPTION_TEXT("spread", &spread, "DURATION", "Each series runs at its own offset within this"),
     OPTION_TEXTS("weekdays", &weekdays, "DAYS", "The open weekdays: mon,thu or mon-fri"),
     OPTION_TEXTS("except", &except, "DATES", "Closed: 12-25,2027-12-27..2027-12-31 or @FILE"),
@@ -46,6 +48,7 @@ static uint32_t parts_given(void)
         {"timezone", zone},
         {"first", first},
         {"spread", spread},
+        {"remind", remind},
         {"starts_after", starts_after},
         {"weekdays", weekdays},
         {"except", except},
@@ -119,6 +122,7 @@ bool schedule_options_read(Arena *arena, Schedule *change, uint32_t *parts, GErr
     change->timezone = or_empty(zone);
     change->starts_after = or_empty(starts_after);
     change->spread = or_empty(spread);
+    change->remind = or_empty(remind);
     change->end_date = or_empty(until);
     change->max_successes = MAX(max_successes, 0);
     *parts = parts_given();

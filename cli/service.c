@@ -10,6 +10,7 @@
 #include "runtime/stop.h"
 #include "runtime/text.h"
 #include "scheduler/jobs/keeper.h"
+#include "scheduler/jobs/notifier.h"
 #include "scheduler/recovery/relay.h"
 #include "scheduler/recovery/watermark.h"
 #include "scheduler/store/shard.h"
@@ -47,6 +48,7 @@ static const struct role_row roles[] = {
     {"relay", relay_run, ROLE_RELAY},
     {"keeper", keeper_run, ROLE_KEEPER},
     {"patrol", patrol_run, ROLE_COUNT, .needs_workers = true},
+    {"notifier", notifier_run, ROLE_COUNT, .needs_workers = true},
     {"watermark", watermark_run, ROLE_COUNT},
     {"presence", presence_run, ROLE_COUNT},
 };

@@ -198,6 +198,11 @@ static bool check_feeds(Txn *txn, const char *name, const Site *before, const Si
     return forms != NULL;
 }
 
+static bool changes_notify(const SiteChange *change)
+{
+    return change->new_notify_case || *change->notify_secret;
+}
+
 static bool apply_change(Txn *txn, const char *name, Site *site, const SiteChange *change,
                          GError **error)
 {
@@ -215,6 +220,11 @@ static bool apply_change(Txn *txn, const char *name, Site *site, const SiteChang
         site->date_order = change->date_order;
     if (change->new_decimal_case)
         site->decimal = change->decimal;
+    if (changes_notify(change) &&
+        !destination_set_notify(txn_arena(txn), txn_store(txn)->settings, name, site,
+                                change->new_notify_case ? change->notify : NULL,
+                                *change->notify_secret ? change->notify_secret : NULL, error))
+        return false;
     bool moves_dates = change->new_timezone_case || change->n_closed_lists;
     return (!change->new_timezone_case || set_timezone(site, change->timezone, error)) &&
            set_limits(site, change, error) &&
@@ -249,15 +259,15 @@ static bool set_site(Txn *txn, void *context, GError **error)
 SiteView *sites_set(const struct caller *caller, const char *site, const SiteChange *change,
                     GError **error)
 {
-    bool is_operators = change->destination || changes_limits(change);
+    bool is_operators = change->destination || changes_notify(change) || changes_limits(change);
     SiteChange checked = *change;
-    bool done =
-        caller_may_see(caller, site, error) &&
-        (!is_operators || caller_is_operator(caller, "set a destination or a limit", error)) &&
-        (!change->new_pool_case || !*change->pool ||
-         (checked.pool = pools_require(caller, change->pool, error))) &&
-        caller_write(caller, shard_of(site), set_site, &(struct edit){caller, site, &checked},
-                     error);
+    bool done = caller_may_see(caller, site, error) &&
+                (!is_operators ||
+                 caller_is_operator(caller, "set a destination, a URL or a limit", error)) &&
+                (!change->new_pool_case || !*change->pool ||
+                 (checked.pool = pools_require(caller, change->pool, error))) &&
+                caller_write(caller, shard_of(site), set_site,
+                             &(struct edit){caller, site, &checked}, error);
     return done ? sites_show(caller, site, error) : NULL;
 }
 
@@ -294,10 +304,25 @@ struct resealing {
     Resealed before, after;
 };
 
+/* Returns whether its secret has changed. */
+static bool reseal(Txn *txn, struct resealing *it, const char *site, Destination *destination)
+{
+    Arena *arena = it->caller->arena;
+    g_autoptr(GError) cause = NULL;
+    bool changed = false;
+    if (!destination || !destination->secret.len)
+        return false;
+    if (!seal_renew(txn_arena(txn), caller_settings(it->caller)->secret_key, site,
+                    &destination->secret, &changed, &cause))
+        ARENA_APPEND(arena, &it->after, refusals, view_refusal(arena, site, cause->message));
+    it->after.sites++;
+    it->after.changed += changed;
+    return changed;
+}
+
 static bool reseal_page(Txn *txn, void *context, GError **error)
 {
     struct resealing *it = context;
-    Arena *arena = it->caller->arena;
     struct page page = txn_scan(txn, kind_word(KIND_SITE), it->cursor, RESEAL_PAGE);
     it->next_cursor = page.cursor;
     it->after = it->before;
@@ -306,18 +331,11 @@ static bool reseal_page(Txn *txn, void *context, GError **error)
     for (size_t i = 0; i < page.count; i++) {
         struct row *row = txn_row(txn, KIND_SITE, page.fields[i]);
         Site *site = txn_get(txn, row);
-        if (!site || !site->destination || !site->destination->secret.len)
+        if (!site)
             continue;
-        g_autoptr(GError) cause = NULL;
-        bool changed = false;
-        it->after.sites++;
-        if (!seal_renew(txn_arena(txn), caller_settings(it->caller)->secret_key, page.fields[i],
-                        &site->destination->secret, &changed, &cause))
-            ARENA_APPEND(arena, &it->after, refusals,
-                         view_refusal(arena, page.fields[i], cause->message));
-        if (changed)
+        bool changed = reseal(txn, it, page.fields[i], site->destination);
+        if (reseal(txn, it, page.fields[i], site->notify) || changed)
             txn_put(txn, row, site);
-        it->after.changed += changed;
     }
     return txn_fetch(txn, error);
 }

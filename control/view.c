@@ -111,6 +111,7 @@ SiteView *view_site(const struct caller *caller, const char *name, const Site *s
         caller->site && view->kind == DESTINATION_KIND_DEFAULT
             ? "the default"
             : destination_describe(caller->arena, caller_settings(caller), destination);
+    view->notify = destination_describe_notify(caller->arena, site);
     view->has_secret = destination && destination->secret.len > 0;
     view->concurrency = site->concurrency;
     view->rate = site->rate;

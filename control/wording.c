@@ -46,6 +46,7 @@ static const char *const causes[] = {
     [CAUSE_PAUSE_ENDED] = "its pause ended",
     [CAUSE_CALENDAR_CHANGED] = "the time zone's rules or a list of closed dates changed",
     [CAUSE_ANSWERS_EDITED] = "the answers that give its schedule were edited",
+    [CAUSE_REMINDER] = "its next run is coming",
     [CAUSE_PURGED] = "its site was purged",
     [CAUSE_LIMIT_IN_DOUBT] = "runs whose children may exist take up the rest of its limit",
     [CAUSE_DOUBT_SETTLED] = "a run in doubt no longer takes a place in its limit",
@@ -98,6 +99,8 @@ static char *change_title(Arena *arena, const Change *change)
         what = "Started";
     else if (change->cause == CAUSE_CALENDAR_CHANGED && change->status == STATUS_ACTIVE)
         what = "Target corrected";
+    else if (change->cause == CAUSE_REMINDER)
+        what = "Reminded";
     else if (change->cause == CAUSE_ANSWERS_EDITED)
         what = "Rescheduled";
     return arena_join(arena, what, ", as ", wording_cause(change->cause));

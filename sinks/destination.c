@@ -90,6 +90,33 @@ Destination *destination_build(Arena *arena, const struct settings *settings, co
     return built ? destination : NULL;
 }
 
+bool destination_set_notify(Arena *arena, const struct settings *settings, const char *name,
+                            Site *site, const char *url, const char *secret, GError **error)
+{
+    if (url ? !*url : !site->notify) {
+        site->notify = NULL;
+        return !secret || fail(error, ERROR_USAGE, "a secret for notifications needs their URL");
+    }
+    if (!site->notify)
+        site->notify = ARENA_NEW(arena, Destination, DESTINATION__INIT);
+    site->notify->kind = DESTINATION_KIND_WEBHOOK;
+    if ((url && !set_url(arena, site->notify, url, error)) ||
+        (secret && !set_secret(arena, settings, name, site->notify, secret, error)))
+        return false;
+    g_autoptr(Endpoint) endpoint = endpoint_open_notify(settings, name, site, error);
+    return endpoint != NULL;
+}
+
+char *destination_describe_notify(Arena *arena, const Site *site)
+{
+    g_autoptr(CURLU) url = site->notify ? url_parse(site->notify->url, NULL) : NULL;
+    if (!url)
+        return "";
+    g_autofree char *scheme = url_part(url, CURLUPART_SCHEME);
+    g_autofree char *host = url_part(url, CURLUPART_HOST);
+    return arena_join(arena, scheme, "://", host, "/...");
+}
+
 bool destination_check(const struct settings *settings, const char *site,
                        const Destination *destination, GError **error)
 {

@@ -21,6 +21,13 @@ Destination *destination_build(Arena *arena, const struct settings *settings, co
                                const Destination *old, const struct destination_change *change,
                                GError **error);
 
+/* Changes where a site's notifications go. A NULL text was not given; an empty URL removes it. */
+bool destination_set_notify(Arena *arena, const struct settings *settings, const char *name,
+                            Site *site, const char *url, const char *secret, GError **error);
+
+/* "https://chat.example.com/...", as a chat's URL has its secret in the path; "" for none. */
+char *destination_describe_notify(Arena *arena, const Site *site);
+
 /* Whether this process could send to it: the secret opens, and all parts are in order. It makes no
  * request. NULL is the default destination. */
 bool destination_check(const struct settings *settings, const char *site,

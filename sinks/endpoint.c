@@ -1,5 +1,6 @@
 #include "sinks/endpoint.h"
 
+#include "runtime/text.h"
 #include "sinks/seal.h"
 
 static bool prepare_webhook(Endpoint *endpoint, const char *secret, GError **error)
@@ -81,6 +82,27 @@ Endpoint *endpoint_open(const struct settings *settings, const char *site,
             return NULL;
     }
     return endpoint_new(destination->kind, destination->url, secret, destination->ca, error);
+}
+
+Endpoint *endpoint_open_notify(const struct settings *settings, const char *name, const Site *site,
+                               GError **error)
+{
+    const Destination *signing = site ? site->notify : NULL;
+    if (signing && !signing->secret.len)
+        signing = site->destination;
+    bool is_sealed = signing && signing->kind == DESTINATION_KIND_WEBHOOK && signing->secret.len;
+    g_autofree char *secret = is_sealed
+                                  ? seal_open(settings->secret_key, name, signing->secret, error)
+                                  : g_strdup(settings->webhook_secret);
+    if (is_sealed && !secret)
+        return NULL;
+    Endpoint *endpoint = endpoint_new(DESTINATION_KIND_WEBHOOK,
+                                      site ? site->notify->url : or_empty(settings->notify),
+                                      secret && *secret ? secret : NULL, "", error);
+    if (!endpoint)
+        g_prefix_error(error, site ? "the URL for notifications, and their secret: "
+                                   : "RONDO_NOTIFY and RONDO_WEBHOOK_SECRET: ");
+    return endpoint;
 }
 
 Endpoint *endpoint_ref(Endpoint *endpoint)

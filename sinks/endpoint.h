@@ -23,6 +23,12 @@ Endpoint *endpoint_open_default(const struct settings *settings, GError **error)
 Endpoint *endpoint_open(const struct settings *settings, const char *site,
                         const Destination *destination, GError **error);
 
+/* Where a site's notifications go or, with a NULL `site`, those of sites without their own URL.
+ * They are signed with the first there is of their own secret, the site's webhook's and the
+ * default's. */
+Endpoint *endpoint_open_notify(const struct settings *settings, const char *name, const Site *site,
+                               GError **error);
+
 Endpoint *endpoint_ref(Endpoint *endpoint);
 void endpoint_unref(Endpoint *endpoint);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Endpoint, endpoint_unref)

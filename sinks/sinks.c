@@ -81,7 +81,10 @@ bool sinks_check_settings(const struct settings *settings, GError **error)
     if (!http_init(error) || !seal_check_keys(settings->secret_key, error))
         return false;
     g_autoptr(Endpoint) endpoint = endpoint_open_default(settings, error);
-    return endpoint != NULL;
+    if (!endpoint || !settings->notify)
+        return endpoint != NULL;
+    g_autoptr(Endpoint) notify = endpoint_open_notify(settings, "", NULL, error);
+    return notify != NULL;
 }
 
 Sinks *sinks_new(const struct settings *settings, GError **error)

@@ -19,8 +19,9 @@ static void on_response(void *owner, const struct http_response *response)
 }
 
 /* The timestamp is the target's, so that every try sends the same body. */
-static void write_body(GString *out, const Submission *submission)
+static void write_submission(GString *out, const void *content)
 {
+    const Submission *submission = content;
     char target[INSTANT_TEXT_SIZE];
     g_string_append(out, "{\"type\":\"submission.due\",\"timestamp\":\"");
     g_string_append(out, instant_format(submission->target, target));
@@ -37,18 +38,17 @@ static size_t write_header(GString *out, const char *name, const char *value)
     return start;
 }
 
-void webhook_send(Http *http, GString *scratch, struct delivery *delivery)
+struct http_request webhook_request(Arena *arena, GString *scratch, const Endpoint *endpoint,
+                                    const struct webhook_message *message)
 {
-    const struct sink_request *request = delivery->request;
-    const Endpoint *endpoint = delivery->endpoint;
-    const char *id = request->submission->occurrence;
+    const char *id = message->id;
     char timestamp[24];
-    g_snprintf(timestamp, sizeof timestamp, "%" G_GINT64_FORMAT, request->now_ms / 1000);
+    g_snprintf(timestamp, sizeof timestamp, "%" G_GINT64_FORMAT, message->now_ms / 1000);
 
     /* One buffer holds what is signed, which ends in the body, and then the header lines. */
     g_string_append_c(g_string_assign(scratch, id), '.');
     size_t body = g_string_append_c(g_string_append(scratch, timestamp), '.')->len;
-    write_body(scratch, request->submission);
+    message->write_body(scratch, message->content);
     size_t signed_size = scratch->len;
     size_t lines[3];
     size_t line_count = 0;
@@ -59,17 +59,26 @@ void webhook_send(Http *http, GString *scratch, struct delivery *delivery)
         signer_sign(endpoint->signer, scratch, signed_size);
     }
 
-    const char *text = arena_memdup(request->arena, scratch->str, scratch->len + 1);
-    struct curl_slist *headers =
-        http_header(request->arena, "Content-Type: application/json", NULL);
+    const char *text = arena_memdup(arena, scratch->str, scratch->len + 1);
+    struct curl_slist *headers = http_header(arena, "Content-Type: application/json", NULL);
     for (size_t i = 0; i < line_count; i++)
-        headers = http_header(request->arena, text + lines[i], headers);
-    http_start(http, &(struct http_request){.url = endpoint->url,
-                                            .server = &endpoint->server,
-                                            .headers = headers,
-                                            .body = text + body,
-                                            .size = signed_size - body,
-                                            .needs_new_connection = request->needs_new_connection,
-                                            .done = on_response,
-                                            .owner = delivery});
+        headers = http_header(arena, text + lines[i], headers);
+    return (struct http_request){.url = endpoint->url,
+                                 .server = &endpoint->server,
+                                 .headers = headers,
+                                 .body = text + body,
+                                 .size = signed_size - body};
+}
+
+void webhook_send(Http *http, GString *scratch, struct delivery *delivery)
+{
+    const struct sink_request *request = delivery->request;
+    struct webhook_message message = {request->submission->occurrence, request->now_ms,
+                                      write_submission, request->submission};
+    struct http_request post =
+        webhook_request(request->arena, scratch, delivery->endpoint, &message);
+    post.needs_new_connection = request->needs_new_connection;
+    post.done = on_response;
+    post.owner = delivery;
+    http_start(http, &post);
 }

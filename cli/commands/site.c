@@ -6,7 +6,7 @@
 enum { SITES_AT_ONCE = 1000 };
 
 static char *zone, *webhook, *gravity_forms, *secret_file, *ca_file, *pool;
-static char *date_order, *decimal;
+static char *date_order, *decimal, *notify, *notify_secret_file;
 static char **closed;
 static int concurrency = -1, rate = -1;
 static gboolean to_topic, to_default, keep_secret, only_held;
@@ -41,6 +41,14 @@ static bool read_destination(Arena *arena, SiteChange *site, GError **error)
             return false;
     }
     return !secret_file || (change->secret = operator_read(arena, secret_file, error));
+}
+
+static bool read_notify(Arena *arena, SiteChange *change, GError **error)
+{
+    change->new_notify_case = notify ? SITE_CHANGE__NEW_NOTIFY_NOTIFY : 0;
+    change->notify = notify;
+    return !notify_secret_file ||
+           (change->notify_secret = operator_read(arena, notify_secret_file, error));
 }
 
 static bool read_closed_lists(Arena *arena, SiteChange *change, GError **error)
@@ -107,6 +115,8 @@ static bool print_site(const struct call *call, const SiteView *view)
               arena_printf(call->arena, "%s%s", view->destination,
                            view->has_secret ? ", with a sealed secret" : ""),
               NULL);
+    if (*view->notify)
+        table_add(table, "Notifications", view->notify, NULL);
     table_add(table, "Concurrency",
               view->concurrency ? operator_number(call, view->concurrency) : "the default", NULL);
     table_add(table, "Rate",
@@ -147,6 +157,7 @@ static bool set(const struct call *call, const struct caller *caller, GError **e
     change.pool = pool;
     return read_destination(call->arena, &change, error) && read_spelling(&change, error) &&
            read_closed_lists(call->arena, &change, error) &&
+           read_notify(call->arena, &change, error) &&
            print_written(call, sites_set(caller, call->arguments[0], &change, error));
 }
 
@@ -217,6 +228,9 @@ static const GOptionEntry set_options[] = {
     OPTION_TEXT("ca-file", &ca_file, "FILE", "The certificates to trust; \"\" for the system's"),
     OPTION_NUMBER("concurrency", &concurrency, "Requests at once; 0 for the default"),
     OPTION_NUMBER("rate", &rate, "Requests a second; 0 for no limit"),
+    OPTION_TEXT("notify", &notify, "URL", "Send its notifications here; \"\" for the default"),
+    OPTION_TEXT("notify-secret-file", &notify_secret_file, "FILE",
+                "A whsec_ secret that signs them"),
     OPTION_TEXT("pool", &pool, "NAME", "The pool whose limits it shares; \"\" for its server's"),
     OPTION_TEXTS("closed", &closed, "NAME=DATES", "Closed dates, or @FILE; NAME= empties the list"),
     OPTION_TEXT("date-order", &date_order, "dmy|mdy", "How its forms write 03/04/2027"),

@@ -192,3 +192,17 @@ void time_append(GString *out, int64_t clock_s)
     if (time_s % 60 != 0)
         g_string_append_printf(out, ":%02d", time_s % 60);
 }
+
+bool lead_time_parse(const char *text, int64_t *lead_ms, GError **error)
+{
+    static const int unit_s[] = {
+        [UNIT_MINUTE] = 60, [UNIT_HOUR] = 3600, [UNIT_DAY] = DAY_S, [UNIT_WEEK] = 7 * DAY_S};
+    struct interval lead;
+    if (!interval_parse(text, &lead, error))
+        return false;
+    int64_t lead_s = lead.unit < G_N_ELEMENTS(unit_s) ? (int64_t)lead.every * unit_s[lead.unit] : 0;
+    *lead_ms = lead_s * 1000;
+    return (lead_s > 0 && lead_s <= INT64_C(366) * DAY_S) ||
+           fail(error, ERROR_INVALID,
+                "give minutes, hours, days or weeks, up to 366 days, such as \"3 days\"");
+}

@@ -66,6 +66,9 @@ struct interval {
 };
 bool interval_parse(const char *text, struct interval *interval, GError **error);
 
+/* Reads how long before a run its reminder comes. A day is 24 hours. */
+bool lead_time_parse(const char *text, int64_t *lead_ms, GError **error);
+
 /* A reading of the local clock that much later, or earlier. The 31st becomes a shorter month's
  * last. */
 int64_t interval_add(int64_t clock_s, struct interval interval);

@@ -1,6 +1,7 @@
 /* Turns a transaction into one call of commit.lua. */
 #include "proto/codec.h"
 #include "runtime/metrics.h"
+#include "scheduler/store/notices.h"
 #include "scheduler/store/row.h"
 
 #include <string.h>
@@ -71,6 +72,7 @@ void txn_tell(Txn *txn, const struct series_context *context, HistoryEntry *entr
         txn->told, outgoing_new(txn->arena, is_attempt ? CHANNEL_ATTEMPTS : CHANNEL_SERIES,
                                 text_bytes(context->name.text), codec_encode(txn->arena, message)));
     g_ptr_array_add(txn->entries, entry);
+    notices_of_entry(txn, context->site, entry);
     /* A series' start can be shown from its record, which saves a new series its list. */
     bool is_start = !is_attempt && entry->change->cause == CAUSE_SUBMITTED;
     if (!is_start && txn->store->settings->history)
@@ -102,12 +104,35 @@ void txn_reject(Txn *txn, ProtobufCBinaryData key, const Rejection *rejection)
     key.data = arena_memdup(txn->arena, key.data, key.len);
     g_ptr_array_add(txn->told, outgoing_new(txn->arena, CHANNEL_REJECTED, key,
                                             codec_encode(txn->arena, rejection)));
+    notices_of_rejection(txn, rejection);
     Rejection brief = *rejection;
     brief.payload = (ProtobufCBinaryData){0};
     if (keep_for_site(txn, &brief))
         return;
     push(txn, "LPUSH", "rejected", &brief);
     trim(txn, "rejected", 0, REJECTIONS_KEPT - 1);
+}
+
+void txn_drop_reminder(Txn *txn, const char *series)
+{
+    bulk_add_text(&txn->lists, bulks_find(&txn->lists, "ZREM", REMINDERS_DUE), series);
+}
+
+/* Publishes what follows from a change of a site's record. The end of a purge names no series, so
+ * that readers also forget those that had ended before. */
+static void tell_of_site(Txn *txn, const struct row *row)
+{
+    const Site *site = row->message;
+    notices_of_health(txn, row->field, site, row->was_down);
+    if (!row->was_purging || site->purging)
+        return;
+    Change change = CHANGE__INIT;
+    change.site = (char *)row->field;
+    change.time = txn_now_ms(txn);
+    change.cause = CAUSE_PURGED;
+    const char *key = arena_join(txn->arena, row->field, "/");
+    g_ptr_array_add(txn->told, outgoing_new(txn->arena, CHANNEL_SERIES, text_bytes(key),
+                                            codec_encode(txn->arena, &change)));
 }
 
 struct commit {
@@ -252,8 +277,12 @@ static void count_entry(const HistoryEntry *entry)
 bool txn_commit(Txn *txn, GError **error)
 {
     g_auto(Commit) commit = {txn, {txn->arena}, {txn->arena}, {txn->arena}, txn->told};
-    for (unsigned i = 0; i < txn->rows->len; i++)
-        check_row(&commit.checks, txn->rows->pdata[i]);
+    for (unsigned i = 0; i < txn->rows->len; i++) {
+        struct row *row = txn->rows->pdata[i];
+        if (row->kind == KIND_SITE && row->put && row->message && !row->restored)
+            tell_of_site(txn, row);
+        check_row(&commit.checks, row);
+    }
     write_rows(&commit);
     members_derive(txn, &commit.additions, &commit.removals);
     write_outbox(&commit);

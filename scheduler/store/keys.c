@@ -1,5 +1,6 @@
 #include "scheduler/store/keys.h"
 
+#include "proto/notice.pb-c.h"
 #include "runtime/hash.h"
 
 static const struct {
@@ -9,6 +10,7 @@ static const struct {
     [KIND_SITE] = {"site", &site__descriptor},
     [KIND_TOKEN] = {"token", &token__descriptor},
     [KIND_POOL] = {"pool", &pool__descriptor},
+    [KIND_NOTICES] = {"notices", &notices__descriptor},
     [KIND_FORM] = {"form", &form__descriptor},
     [KIND_PARENT] = {"parent", &parent__descriptor},
     [KIND_SNAPSHOT] = {"snapshot", &parent__descriptor},

@@ -17,16 +17,19 @@
  *   site_jobs               zset    a member for each job of a site (see job_queue.c)
  *   early                   zset    SITE/FORM/ENTRY -> until when its early events wait
  *   verdicts                zset    SITE/EVENT -> the time of a verdict of an unknown site
+ *   notify                  zset    RECIPIENT/ID -> when its notices are next looked at
+ *   remind                  zset    SERIES -> when its reminder is due
  *   outbox                  stream  OutboxEntry
  *   history/SERIES          list    HistoryEntry, oldest first: without the series' name, and
  *                                   without an attempt's id if that is the occurrence's
  *   rejected                list    the latest Rejection that is of no known site, newest first
- *   rejecting               zset    a site that has a record of rejections -> the time of its
- * latest paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE, unsent/SITE set
- * FORM/FEED/ENTRY counts, counts/SITE     hash    a status, "issue" or "unsent" -> series; in
- * `counts` also "day/N" -> targets on the Nth UTC day since 1970 workers                 hash    in
- * shard 0: a worker -> its last pass stats/SECONDS/N         hash    in shard 0: the attempts of
- * one period (see stats.c)
+ *   rejecting               zset    a site that has rejections -> the time of its latest
+ *   paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE, unsent/SITE
+ *                           set     FORM/FEED/ENTRY
+ *   counts, counts/SITE     hash    a status, "issue" or "unsent" -> series; in `counts` also
+ *                                   "day/N" -> targets on the Nth UTC day since 1970
+ *   workers                 hash    in shard 0: a worker -> its last pass
+ *   stats/SECONDS/N         hash    in shard 0: the attempts of one period (see stats.c)
  *
  * A record has a path, such as series/SITE/FORM/FEED/ENTRY. Its last part is a field of the hash
  * ("table") that the rest names, and SHARD:PATH is its key on the state topic. */
@@ -41,6 +44,7 @@ enum kind {
     KIND_SITE,       /* site/SITE */
     KIND_TOKEN,      /* token/ID, in shard 0 */
     KIND_POOL,       /* pool/NAME, in shard 0 */
+    KIND_NOTICES,    /* notices/RECIPIENT/ID (see notices.h) */
     KIND_FORM,       /* form/SITE/FORM */
     KIND_PARENT,     /* parent/SITE/FORM/ENTRY */
     KIND_SNAPSHOT,   /* snapshot/SITE/FORM/FEED/ENTRY */

@@ -5,6 +5,7 @@
 #include "proto/codec.h"
 #include "proto/instant.h"
 #include "scheduler/series/health.h"
+#include "scheduler/store/notices.h"
 #include "scheduler/store/pool.h"
 
 struct derivation {
@@ -76,12 +77,25 @@ static void count_day(const struct derivation *d, int64_t target_ms, int change)
     g_hash_table_insert(d->days, day, GINT_TO_POINTER(sum));
 }
 
+/* Puts a member into a sorted set, or takes it out. */
+static void set_member(const struct derivation *d, const char *key, const char *member,
+                       bool belongs, int64_t score)
+{
+    struct bulks *bulks = belongs ? d->additions : d->removals;
+    struct bulk *bulk = bulks_find(bulks, belongs ? "ZADD" : "ZREM", key);
+    if (belongs)
+        bulk_add_number(bulks, bulk, score);
+    bulk_add_text(bulks, bulk, member);
+}
+
 static void derive_series(const struct derivation *d, const struct row *row)
 {
     struct indexing after = series_indexing(row->message);
     if (row->damaged && !row->put && !row->defer_ms)
         return;
     place_member(d, row, row->defer_ms ? row->defer_ms : after.due_ms);
+    if (after.remind_ms || row->before.remind_ms)
+        set_member(d, REMINDERS_DUE, strchr(row->path, '/') + 1, after.remind_ms, after.remind_ms);
     if (row->erred)
         add_member(d->additions, "SADD", arena_join(d->txn->arena, "erred/", row->site->name), row);
     if (!row->put)
@@ -124,17 +138,6 @@ static void derive_site(const struct derivation *d, const struct row *row)
     const char *pool = pool_of_site(d->txn->arena, site);
     bulk_add_text(d->additions, bulk, "pool");
     bulk_add_text(d->additions, bulk, pool ? pool : "/");
-}
-
-/* Puts a member into a sorted set, or takes it out. */
-static void set_member(const struct derivation *d, const char *key, const char *member,
-                       bool belongs, int64_t score)
-{
-    struct bulks *bulks = belongs ? d->additions : d->removals;
-    struct bulk *bulk = bulks_find(bulks, belongs ? "ZADD" : "ZREM", key);
-    if (belongs)
-        bulk_add_number(bulks, bulk, score);
-    bulk_add_text(bulks, bulk, member);
 }
 
 static void derive_job(const struct derivation *d, const struct row *row)
@@ -246,6 +249,12 @@ static void derive_rejections(const struct derivation *d, const struct row *row)
     set_member(d, "rejecting", row->field, has_any, has_any ? kept->rejections[0]->time : 0);
 }
 
+static void derive_notices(const struct derivation *d, const struct row *row)
+{
+    const Notices *notices = row->message;
+    set_member(d, NOTICES_DUE, strchr(row->path, '/') + 1, notices, notices ? notices->due_ms : 0);
+}
+
 void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
 {
     g_autoptr(GHashTable) days = g_hash_table_new(NULL, NULL);
@@ -266,6 +275,8 @@ void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
             derive_verdict(&derivation, row);
         else if (row->kind == KIND_REJECTIONS && row->place)
             derive_rejections(&derivation, row);
+        else if (row->kind == KIND_NOTICES && row->place)
+            derive_notices(&derivation, row);
     }
     derive_site_changes(&derivation);
     g_hash_table_foreach(days, derive_day, &derivation);

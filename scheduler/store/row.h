@@ -57,6 +57,7 @@ struct indexing {
     unsigned groups; /* a bit for each */
     int64_t due_ms;
     int64_t target_ms;
+    int64_t remind_ms;
 };
 
 /* What a transaction keeps for each site whose records it touches. */
@@ -90,6 +91,9 @@ struct row {
     bool assumed;
     struct usage usage; /* of `message` */
     size_t written;     /* its bytes, once the commit has encoded it */
+
+    /* Of a site, as it was read. */
+    bool was_down, was_purging;
 
     /* Of a series. */
     const char *member;

@@ -3,6 +3,8 @@
 #include "proto/codec.h"
 #include "runtime/log.h"
 #include "runtime/text.h"
+#include "scheduler/series/health.h"
+#include "scheduler/series/remind.h"
 
 #include <string.h>
 
@@ -230,6 +232,7 @@ struct indexing series_indexing(const Series *series)
                   (unsigned)(series->unsent > 0) << GROUP_UNSENT,
         .due_ms = series_due_ms(series),
         .target_ms = series_target_ms(series),
+        .remind_ms = series_remind_ms(series),
     };
 }
 
@@ -278,6 +281,10 @@ static void hold_message(struct row *row, void *message)
     row->usage = row_usage(row);
     if (row->kind == KIND_SERIES)
         row->before = series_indexing(message);
+    if (row->kind == KIND_SITE && message) {
+        row->was_down = site_is_down(message);
+        row->was_purging = ((const Site *)message)->purging;
+    }
 }
 
 void *txn_get(Txn *txn, struct row *row)

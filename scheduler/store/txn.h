@@ -140,6 +140,9 @@ void txn_note_error(struct row *series);
 /* Publishes an attempt or a change, and adds it to the series' history. */
 void txn_tell(Txn *txn, const struct series_context *context, HistoryEntry *entry);
 
+/* Takes a series that cannot be reminded of off the set of reminders. */
+void txn_drop_reminder(Txn *txn, const char *series);
+
 void txn_reject(Txn *txn, ProtobufCBinaryData key, const Rejection *rejection);
 
 /* Publishes the record, or its absence, to the state topic again. */

@@ -77,6 +77,8 @@ class Receiver:
             self._server.close()
         self._server = None
 
+    close = stop
+
     def wait(self, count: int = 1, timeout_s: float = PATIENCE_S) -> list[Request]:
         """Returns all requests so far, once there are at least `count`."""
         __tracebackhide__ = True
