@@ -46,6 +46,7 @@ struct consumer {
     /* From the last rebalance, until the loop has taken it up. */
     bool reassigned;
     KafkaPartitions *assignment;
+    bool is_fetching; /* librdkafka has been given this assignment */
     GPtrArray *partitions;
 
     /* A shard that fails is left out, so that the others go on. Once it is back, the partitions are
@@ -73,6 +74,7 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code,
     rd_kafka_topic_partition_list_destroy(consumer->assignment);
     consumer->assignment = rd_kafka_topic_partition_list_copy(assigned ? partitions : none);
     consumer->reassigned = true;
+    consumer->is_fetching = false;
     consumer->denial = assigned ? RD_KAFKA_RESP_ERR_NO_ERROR : consumer->denial;
 }
 
@@ -166,10 +168,16 @@ static bool take_up_assignment(struct consumer *consumer, GError **error)
             consumer->usable_shards = 0; /* the next probe finds out which one failed */
             return false;
         }
+        if (consumer->is_fetching)
+            continue;
         assignment->elems[i].offset = partition->seek_to;
         partition->seek_to = RD_KAFKA_OFFSET_INVALID;
     }
-    rd_kafka_resp_err_t code = assignment->cnt ? rd_kafka_assign(consumer->client, assignment) : 0;
+    /* librdkafka aborts if it is assigned partitions twice in quick succession. So that is done
+     * once for each rebalance, and from then on the consumer seeks. */
+    bool assigns = assignment->cnt && !consumer->is_fetching;
+    rd_kafka_resp_err_t code = assigns ? rd_kafka_assign(consumer->client, assignment) : 0;
+    consumer->is_fetching = !code;
     consumer->reassigned = code != 0;
     return !code || kafka_fail(error, code, consumer->topic);
 }
