@@ -7,18 +7,22 @@ from datetime import datetime
 from random import Random
 from typing import NamedTuple
 
+from faults.judge import owed
 from faults.receiver import Manner
-from faults.records import Harm
+from faults.records import Harm, now_ms
 from faults.redis_servers import Cluster, Replicated, Server, eventually
 from faults.world import LEASE_S, World
 from harness.process import frozen
 from harness.stack import SHARD_COUNT
 
+# It returns when a downtime of all of Rondo ended, if it caused one.
+Inject = Callable[[World, Random], int | None]
+
 
 class Kind(NamedTuple):
     name: str
     harm: Harm
-    inject: Callable[[World, Random], None]
+    inject: Inject
 
 
 class Group(NamedTuple):
@@ -27,7 +31,7 @@ class Group(NamedTuple):
     pause: float  # between two faults, as a multiple of the trial's pause
 
 
-def kind(harm: Harm) -> Callable[[Callable[[World, Random], None]], Kind]:
+def kind(harm: Harm) -> Callable[[Inject], Kind]:
     return lambda inject: Kind(inject.__name__, harm, inject)
 
 
@@ -53,6 +57,32 @@ def worker_killed(world: World, random: Random) -> None:
 @kind(Harm.NONE)
 def consumer_killed(world: World, random: Random) -> None:
     world.fleet.replace(random.choice(world.fleet.places("consumer"))).kill()
+
+
+@kind(Harm.NONE)
+def consumers_stopped(world: World, random: Random) -> None:
+    places = world.fleet.places("consumer")
+    for place in places:
+        world.fleet.end(place).stop()
+    time.sleep(random.uniform(3, 5))
+    for place in places:
+        world.fleet.replace(place)
+
+
+@kind(Harm.REPEATS)
+def everything_killed(world: World, random: Random) -> int:
+    """The workers come back first, and meet targets that passed while cancels waited in Kafka."""
+    fleet = world.fleet
+    for place in range(len(fleet.members)):
+        fleet.end(place).kill()
+    time.sleep(random.uniform(4, 6))
+    down_until_ms = now_ms()
+    for role in ("worker", "consumer"):
+        for place in fleet.places(role):
+            fleet.replace(place)
+        time.sleep(1)
+    await_requests(world)
+    return down_until_ms
 
 
 @kind(Harm.REWINDS)
@@ -186,12 +216,14 @@ def events_topic_recreated(world: World, _: Random) -> None:
         workload.flush()
         world.wait_for(
             lambda: all(
-                series.started and (series.canceled_ms or not series.cancel_sent)
-                for series in reversed(workload.series.values())
+                not owed(series, horizon_ms=0) for series in reversed(workload.series.values())
             ),
             "the events to be applied",
         )
+        # No topic tells of an edit, so that is seen only as the absence of lag.
+        world.wait_for(world.is_caught_up, "the consumers to catch up")
         time.sleep(2)
+        world.wait_for(world.is_caught_up, "the relay to catch up")
         world.recreate_topic(workload.topic)
         workload.connect()
 
@@ -224,6 +256,8 @@ def groups(world: World) -> list[Group]:
     processes = [
         worker_killed,
         consumer_killed,
+        consumers_stopped,
+        everything_killed,
         worker_frozen_past_its_lease,
         worker_clocks_5_minutes_off,
     ]
@@ -231,5 +265,5 @@ def groups(world: World) -> list[Group]:
         Group("processes", processes, 1.5),
         Group("redis", redis, 2),
         Group("kafka", [kafka_restarted, consumers_rebalanced, events_topic_recreated], 6),
-        Group("receiver", [spoiling(manner) for manner in Manner if manner], 1),
+        Group("receiver", [spoiling(manner) for manner in Manner if manner], 2),
     ]

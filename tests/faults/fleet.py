@@ -19,6 +19,7 @@ class Fleet:
         self._folder = folder
         self._numbers = count(1)
         self._all: list[Process] = []
+        self._ended: set[Process] = set()
         self.members = [self.spawn(role) for role in ROLES]
 
     def places(self, role: str) -> list[int]:
@@ -46,8 +47,7 @@ class Fleet:
 
     def check(self) -> None:
         for member in self.members:
-            # It may have been replaced since the loop came to it.
-            assert member.running or member not in self.members, (
+            assert member.running or member in self._ended, (
                 f"status {member.wait()}; see {member.log_path}"
             )
 
@@ -55,8 +55,14 @@ class Fleet:
         """Starts the successor, and returns the old process for the caller to end."""
         self.check()
         old = self.members[place]
+        self._ended.add(old)
         self.members[place] = self.spawn(ROLES[place], variables)
         return old
+
+    def end(self, place: int) -> Process:
+        """Returns the process for the caller to end. Its place stays empty until `replace`."""
+        self._ended.add(self.members[place])
+        return self.members[place]
 
     def stop(self) -> None:
         """Fails if one ended by itself, cannot stop cleanly, or ever upset a sanitizer."""

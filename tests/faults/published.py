@@ -5,7 +5,8 @@ from typing import Any
 
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 
-from faults.records import Attempt, Series, now_ms
+from faults.records import Attempt, now_ms
+from faults.workload import Workload
 from harness import schema, topics
 
 OUTCOMES = ["unspecified", "success", "failure", "skipped", "skipped", "skipped"]
@@ -13,7 +14,7 @@ STATUSES = ["unspecified", "active", "paused", "stopped", "completed", "canceled
 
 
 def follow(
-    kafka: str, prefix: str, partitions: int, series: dict[str, Series], stop: threading.Event
+    kafka: str, prefix: str, partitions: int, workload: Workload, stop: threading.Event
 ) -> None:
     """Returns once `stop` is set and nothing more arrives."""
     consumer = topics.consumer(kafka, f"{prefix}.judge")
@@ -26,12 +27,12 @@ def follow(
             seen_ms = now_ms()
             for record in batch:
                 if not record.error():
-                    filers[str(record.topic())](series, record.value(), seen_ms)
+                    filers[str(record.topic())](workload, record.value(), seen_ms)
     finally:
         consumer.close()
 
 
-def file_attempt(series: dict[str, Series], value: Any, seen_ms: int) -> None:
+def file_attempt(workload: Workload, value: Any, seen_ms: int) -> None:
     message = schema.Attempt.FromString(value)
     attempt = Attempt(
         id=message.id,
@@ -44,13 +45,19 @@ def file_attempt(series: dict[str, Series], value: Any, seen_ms: int) -> None:
         successes=message.successes,
         next_target_ms=message.next_target_ms,
         scheduled=message.trigger == schema.TRIGGER_SCHEDULE,
+        passed_slots=message.passed_slots,
     )
-    series[message.series].attempts.append(attempt)
+    workload.series[message.series].attempts.append(attempt)
+    if message.reason == "http_422":
+        workload.retry(message.series)
 
 
-def file_change(series: dict[str, Series], value: Any, seen_ms: int) -> None:
+def file_change(workload: Workload, value: Any, seen_ms: int) -> None:
     change = schema.Change.FromString(value)
-    changed = series[change.series]
+    changed = workload.series[change.series]
     changed.started |= change.cause == schema.CAUSE_SUBMITTED
-    if change.status == schema.STATUS_CANCELED and not changed.canceled_ms:
-        changed.canceled_ms = seen_ms
+    changed.stopped |= change.cause == schema.CAUSE_LIMIT_IN_DOUBT
+    wish = changed.wish
+    is_wish = change.cause in (schema.CAUSE_ACTION, schema.CAUSE_ENTRY_DELETED)
+    if wish and is_wish and change.action != schema.ACTION_KIND_RETRY and not wish.applied_ms:
+        wish.applied_ms = seen_ms

@@ -20,7 +20,14 @@ LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)", re.IGNORECASE)
 ID = re.compile(rb"\r\nwebhook-id: *(\S+)", re.IGNORECASE)
 SERIES = re.compile(rb'"series": *"([^"]+)"')
 TARGET = re.compile(rb'"target": *"([^"]+)"')
+NUMBER = re.compile(rb'"number": *"(\d+)"')
+TEXT = re.compile(rb'"1": *"(\w+)"')
 HUGE_BYTES = 8 << 20
+
+# What a parent's one value may be, besides any other word.
+REFUSED = "Refused"  # each of its children is refused once
+DOUBTED = "Doubted"  # its children are saved, and always answered with a 500
+EDITED = "Edited"
 
 
 class Manner(IntEnum):
@@ -33,9 +40,14 @@ class Manner(IntEnum):
     TRICKLE = 6
     HUGE_BODY = 7
     SAVE_AND_DROP = 8
+    SAVE_AND_HANG = 9
+    SAVE_AND_500 = 10
+    SAVE_AND_504 = 11
+    ANSWER_404 = 12
+    ANSWER_422 = 13
 
 
-SAVING = {Manner.ACCEPT, Manner.TRICKLE, Manner.HUGE_BODY, Manner.SAVE_AND_DROP}
+SAVING = {Manner.ACCEPT, Manner.TRICKLE, Manner.HUGE_BODY} | {m for m in Manner if "SAVE" in m.name}
 
 
 @dataclass
@@ -58,8 +70,9 @@ def found(pattern: re.Pattern[bytes], text: bytes, otherwise: bytes) -> bytes:
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, controls: Controls, log: BinaryIO) -> None:
+    def __init__(self, controls: Controls, log: BinaryIO, refused: set[bytes]) -> None:
         self._controls = controls
+        self._refused = refused
         self._log = log
         self._unread = b""
 
@@ -76,10 +89,17 @@ class Connection(asyncio.Protocol):
         spoils = controls.spoiled.value < controls.spoil_until.value
         manner = Manner(controls.manner.value) if spoils else Manner.ACCEPT
         occurrence = found(ID, headers, b"?")
+        text = found(TEXT, body, b"?")
+        if not spoils and text == DOUBTED.encode():
+            manner = Manner.SAVE_AND_500
+        elif not spoils and text == REFUSED.encode() and occurrence not in self._refused:
+            self._refused.add(occurrence)
+            manner = Manner.ANSWER_422
         series, target = found(SERIES, body, b"?"), found(TARGET, body, b"1970-01-01T00:00Z")
-        self._log.write(b"%b %b %b %d %d\n" % (series, occurrence, target, now_ms(), manner))
-        if spoils:
-            controls.spoiled.value += 1
+        facts = series, occurrence, target, now_ms(), found(NUMBER, body, b"0"), text, manner
+        self._log.write(b"%b %b %b %d %b %b %d\n" % facts)
+        controls.spoiled.value += spoils
+        if manner:
             self._misbehave(manner)
         else:
             controls.accepted.value += 1
@@ -96,8 +116,14 @@ class Connection(asyncio.Protocol):
                 self._transport.write(head(302, 0, b"Location: /elsewhere\r\n"))
             case Manner.ANSWER_429:
                 self._transport.write(head(429, 0, b"Retry-After: 1\r\n"))
-            case Manner.ANSWER_500:
-                self._transport.write(head(500, 0))
+            case (
+                Manner.ANSWER_404
+                | Manner.ANSWER_422
+                | Manner.ANSWER_500
+                | Manner.SAVE_AND_500
+                | Manner.SAVE_AND_504
+            ):
+                self._transport.write(head(int(manner.name[-3:]), 0))
             case Manner.TRICKLE:
                 self._transport.write(head(200, HUGE_BYTES))
                 self._trickle()
@@ -114,8 +140,11 @@ class Connection(asyncio.Protocol):
 
 def serve(listener: socket.socket, controls: Controls, log_path: Path) -> None:
     loop = asyncio.new_event_loop()
+    refused: set[bytes] = set()
     with log_path.open("wb", buffering=0) as log:
-        server = loop.create_server(lambda: Connection(controls, log), sock=listener, backlog=4096)
+        server = loop.create_server(
+            lambda: Connection(controls, log, refused), sock=listener, backlog=4096
+        )
         loop.run_until_complete(server)
         loop.run_forever()
 
@@ -152,10 +181,10 @@ class Receiver:
         """The log, with each request's series."""
         with self._log_path.open() as log:
             for line in log:
-                series, occurrence, target, arrived_ms, number = line.split()
-                manner = int(number)
-                facts = manner in SAVING, manner != Manner.ACCEPT
-                yield series, Request(occurrence, instant_ms(target), int(arrived_ms), *facts)
+                series, occurrence, target, arrived_ms, number, text, code = line.split()
+                times, manner = (instant_ms(target), int(arrived_ms)), int(code)
+                facts = int(number), text == EDITED, manner in SAVING, manner != Manner.ACCEPT
+                yield series, Request(occurrence, *times, *facts)
 
     def close(self) -> None:
         self._process.kill()

@@ -6,6 +6,8 @@ from enum import Enum
 from typing import NamedTuple
 
 PERIOD_MS = 60_000
+SITES = [f"site{number}" for number in range(32)]
+CONCURRENCY = 8  # of each site
 
 
 def now_ms() -> int:
@@ -18,6 +20,8 @@ class Request(NamedTuple):
     id: str
     target_ms: int
     arrived_ms: int
+    number: int = 0  # its {number}
+    edited: bool = False  # it has the values of an edit
     saved: bool = True  # the receiver made the child
     spoiled: bool = False  # it did not answer with a plain success
 
@@ -34,7 +38,8 @@ class Attempt(NamedTuple):
     status: str
     successes: int
     next_target_ms: int
-    scheduled: bool = True  # not a sweep's
+    scheduled: bool = True  # not a retry
+    passed_slots: int = 0
 
 
 class Stored(NamedTuple):
@@ -42,6 +47,22 @@ class Stored(NamedTuple):
 
     status: str
     successes: int
+    unsent: int = 0
+
+
+@dataclass(slots=True)
+class Wish:
+    """What the workload asked of a series after its start."""
+
+    kind: str  # cancel, delete, pause, move or edit
+    moved_to_ms: int = 0
+    acknowledged_ms: int = 0  # Kafka had the event by then
+    applied_ms: int = 0  # when the suite read of it on the series topic, which tells of no edit
+
+    @property
+    def status(self) -> str:
+        """The status that it must leave the series in, if it ends the runs."""
+        return {"cancel": "canceled", "delete": "canceled", "pause": "paused"}.get(self.kind, "")
 
 
 @dataclass(slots=True)
@@ -50,10 +71,10 @@ class Series:
 
     first_target_ms: int
     limit: int = 0
-    cancel_sent: bool = False
+    wish: Wish | None = None
 
     started: bool = False
-    canceled_ms: int = 0  # when the suite read of it on the series topic
+    stopped: bool = False  # because runs in doubt took up its limit
     attempts: list[Attempt] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
     stored: Stored | None = None
@@ -63,8 +84,8 @@ class Harm(Enum):
     """What a fault may rightly lead to."""
 
     NONE = "no repeat"
-    REPEATS = "a repeat of what was not yet recorded"
-    REWINDS = "a repeat even of what was just being published"
+    REPEATS = "a repeat of what was in flight"
+    REWINDS = "a repeat even of what was not yet in Kafka"
 
 
 class Fault(NamedTuple):
@@ -72,3 +93,4 @@ class Fault(NamedTuple):
     harm: Harm
     started_ms: int
     ended_ms: int
+    down_until_ms: int = 0  # if it stopped all of Rondo: when the first process was started again

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
+from typing import Any
 
 from faults import catalogue, published
 from faults.judge import Judgement, judge, owed
@@ -52,7 +53,7 @@ class Trial:
 
     def _run(self) -> Judgement:
         world, series = self._world, self._world.workload.series
-        arguments = world.kafka, PREFIX, PARTITIONS, series, self._done
+        arguments = world.kafka, PREFIX, PARTITIONS, world.workload, self._done
         following = self._threads.submit(published.follow, *arguments)
         world.workload.save_feeds()
         load_over = threading.Event()
@@ -66,6 +67,8 @@ class Trial:
         horizon_ms = now_ms()
         self._say(f"{horizon_ms} no more faults; waiting for what is due")
         self._await_owed(horizon_ms, lambda: not following.done())
+        world.wait_for(world.is_caught_up, "the last events")
+        world.wait_for(self._has_recorded_doubts, "the runs that an action overtook")
         world.fleet.stop()
         self._read_store()
         self._done.set()
@@ -115,8 +118,8 @@ class Trial:
 
     def _inject(self, kind: catalogue.Kind, random: Random) -> None:
         started_ms = now_ms()
-        kind.inject(self._world, random)
-        self.faults.append(Fault(kind.name, kind.harm, started_ms, now_ms()))
+        down_until_ms = kind.inject(self._world, random) or 0
+        self.faults.append(Fault(kind.name, kind.harm, started_ms, now_ms(), down_until_ms))
         took_s, accepted = (now_ms() - started_ms) / 1000, self._world.receiver.accepted
         self._say(f"{started_ms} {kind.name} for {took_s:.1f} s; {accepted:,} accepted so far")
 
@@ -130,10 +133,19 @@ class Trial:
             if len(owing) < before:
                 deadline = time.monotonic() + IDLE_PATIENCE_S
 
+    def _list(self, *options: str) -> list[Any]:
+        return rondo("series", "list", "--json", *options, **self._world.fleet.settings).json()
+
+    def _has_recorded_doubts(self) -> bool:
+        idle = self._list("--status", "canceled") + self._list("--status", "paused")
+        return not any(line.get("due") for line in idle)
+
     def _read_store(self) -> None:
         series = self._world.workload.series
-        for line in rondo("series", "list", "--json", **self._world.fleet.settings).json():
-            series[line["series"]].stored = Stored(line["status"], line["successes"])
+        for line in self._list():
+            series[line["series"]].stored = Stored(
+                line["status"], line["successes"], line["unsent"]
+            )
 
     def _seed(self, purpose: str) -> str:
         return f"{self.plan.seed}/{self.plan.topology}/{purpose}"

@@ -9,9 +9,10 @@ from confluent_kafka.cimpl import NewTopic
 
 from faults.fleet import Fleet
 from faults.receiver import Receiver
+from faults.records import CONCURRENCY
 from faults.redis_servers import TOPOLOGIES
 from faults.workload import Workload
-from harness import Services, keys, wait_for
+from harness import Services, keys, rondo, wait_for
 from harness.topics import admin_client
 from harness.wait import PATIENCE_S
 
@@ -45,6 +46,8 @@ class World:
             "lease": f"{LEASE_S}s",
             "request_timeout": "4s",
             "backoff": "200ms",
+            "retry_schedule": "1s,3s",
+            "concurrency": CONCURRENCY,
             "x_session_timeout_ms": 6000,
             "x_heartbeat_interval_ms": 500,
         }
@@ -62,6 +65,16 @@ class World:
             return probe()
 
         wait_for(checked, what, RECOVERY_S)
+
+    def is_caught_up(self) -> bool:
+        """Whether every event is applied, and all but the last second's records are in Kafka."""
+        answer = rondo("status", "--json", status=None, **self.fleet.settings)
+        return any(
+            (status["lag"]["events"], status["lag"]["problem"]) == (0, "")
+            and not status["shards_rebuilding"]
+            and status["outbox_age_ms"] < 1000
+            for status in answer.json()
+        )
 
     def recreate_topic(self, topic: str) -> None:
         admin = admin_client(self.kafka)
