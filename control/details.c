@@ -4,6 +4,7 @@
 #include "scheduler/calendar/preview.h"
 #include "scheduler/series/health.h"
 #include "scheduler/series/unsent.h"
+#include "scheduler/series/values.h"
 #include "scheduler/store/context.h"
 
 struct situation {
@@ -182,10 +183,8 @@ static ParentView *parent_of(Arena *arena, const struct name *name, const Series
     result->feed_label = view->label;
     result->submitted = parent ? parent->submitted_ms : 0;
     result->deleted = !parent || parent->deleted_ms;
-    if (source && !result->deleted) {
-        result->values = source->values;
-        result->n_values = source->n_values;
-    }
+    if (source && !result->deleted)
+        VALUES_PUT(result, VALUES_OF(source));
     return result;
 }
 
@@ -239,7 +238,7 @@ SeriesView *details_read(const struct caller *caller, const char *series, unsign
     view->next = targets_of(&situation, &name, targets);
     view->failures = failures_of(arena, record);
     view->parent = parent_of(arena, &name, view, parent,
-                             record->feed->snapshot ? txn_take(txn, snapshot, arena) : parent);
+                             record->has_snapshot ? txn_take(txn, snapshot, arena) : parent);
     view->feed = record->feed;
     view->feed->feed = name.feed; /* the record leaves out what its key says */
     return view;

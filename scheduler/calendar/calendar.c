@@ -324,7 +324,7 @@ static bool slot_on_day(const struct search *search, int64_t nominal_day, int64_
             slot_set(calendar, day * DAY_S + time_s, day - nominal_day, slot);
         }
         /* Without BYSETPOS every day has the same times, so no later day can add an earlier one. */
-        if (earliest_s <= from_s && !search->pattern->positions.count)
+        if (earliest_s <= from_s && !search->pattern->positions->count)
             break;
     }
     return best_s != NO_TIME;
@@ -369,11 +369,18 @@ int64_t calendar_nominal_s(const struct calendar *calendar, struct anchor anchor
     return has_own ? slot->clock_s : nominal_s(slot);
 }
 
+/* With one slot a day only the date counts, so that a change of time brings no skipped run back. */
 static bool is_skipped(const struct calendar *calendar, struct anchor anchor, const Slot *slot)
 {
-    int64_t slot_s = anchor.n_skipped ? calendar_nominal_s(calendar, anchor, slot) : 0;
+    if (!anchor.n_skipped)
+        return false;
+    bool by_date =
+        !unit_is_short(calendar->pattern.unit) && pattern_of(calendar, anchor)->times.count == 1;
+    int64_t unit_s = by_date ? DAY_S : 1;
+    int64_t nominal = calendar_nominal_s(calendar, anchor, slot) / unit_s;
     for (size_t i = 0; i < anchor.n_skipped; i++)
-        if (anchor.skipped_s[i] == slot_s)
+        if (anchor.skipped_s[i] / unit_s == nominal ||
+            anchor.skipped_s[i] / unit_s == slot->clock_s / unit_s)
             return true;
     return false;
 }
@@ -446,7 +453,7 @@ bool calendar_revise(const struct calendar *calendar, struct anchor anchor, int6
         int64_t first_day = first_day_ahead(calendar, time_s, later_ms(now_ms, used), used);
         int64_t day = revised_day(calendar, anchor, first_day, target, has_next ? &next : NULL);
         slot_set(calendar, day * DAY_S + time_s, day - day_of(nominal_s(target)), &own);
-        has_own = day <= calendar->end_day;
+        has_own = day <= calendar->end_day && !is_skipped(calendar, anchor, &own);
     }
     if (has_own && (!has_next || own.clock_s < next.clock_s ||
                     (own.clock_s == next.clock_s && own.moved_days > next.moved_days))) {
@@ -509,9 +516,13 @@ Slot calendar_carry_used(struct timing old, const Slot *used, struct timing new)
 {
     Slot slot = SLOT__INIT;
     slot.target_ms = used->target_ms;
+    slot.moved_once = used->moved_once;
     int64_t local_s = calendar_to_local_s(old.calendar, bounded_s(used->clock_s));
     if (unit_is_short(new.calendar->pattern.unit)) {
-        slot.clock_s = calendar_clock_s(new.calendar, bounded_ms(used->target_ms));
+        /* A run that was brought forward still stands for its own slot. */
+        if (used->moved_once)
+            slot.target_ms = MAX(used->target_ms, calendar_instant_ms(old.calendar, used->clock_s));
+        slot.clock_s = calendar_clock_s(new.calendar, bounded_ms(slot.target_ms));
     } else if (unit_is_short(old.calendar->pattern.unit)) {
         slot.clock_s = (day_of(local_s) + 1) * DAY_S - 1;
     } else {

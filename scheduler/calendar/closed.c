@@ -1,13 +1,13 @@
 #include "scheduler/calendar/closed.h"
 
 #include "runtime/text.h"
-#include "scheduler/calendar/days.h"
+#include "scheduler/calendar/pattern.h"
 #include "scheduler/calendar/scan.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { ENTRY_MAX_BYTES = 64, LEAP_YEAR = 2000 };
+enum { ENTRY_MAX_BYTES = 64, LEAP_YEAR = 2000, LEAP_YEAR_DAYS = 366 };
 
 /* Dates that recur are kept as those of a leap year. Such a range may wrap round the new year. */
 struct entry {
@@ -105,7 +105,8 @@ static const ClosedList *list_find(const Site *site, const char *name, GError **
     return NULL;
 }
 
-static bool add_list(const ClosedList *list, GArray *ranges, struct closed *closed, GError **error)
+static bool add_list(Arena *arena, const ClosedList *list, GArray *ranges, struct closed *closed,
+                     GError **error)
 {
     for (size_t i = 0; i < list->n_dates; i++) {
         struct entry entry;
@@ -116,13 +117,11 @@ static bool add_list(const ClosedList *list, GArray *ranges, struct closed *clos
             continue;
         }
         int64_t length = floor_modulo(entry.range.last - entry.range.first, LEAP_YEAR_DAYS) + 1;
-        for (int64_t day = entry.range.first; length-- > 0; day++) {
-            bool *is_closed = &closed->yearly[day % LEAP_YEAR_DAYS];
-            closed->yearly_count += !*is_closed;
-            *is_closed = true;
-        }
+        closed->yearly = closed->yearly ?: ARENA_NEW(arena, struct set, {0});
+        for (int64_t day = entry.range.first; length-- > 0; day++)
+            set_add(closed->yearly, (int)(day % LEAP_YEAR_DAYS));
     }
-    return closed->yearly_count < LEAP_YEAR_DAYS ||
+    return !closed->yearly || closed->yearly->count < LEAP_YEAR_DAYS ||
            fail(error, ERROR_INVALID, "the closed dates leave no day of the year open");
 }
 
@@ -162,7 +161,7 @@ static bool read_dates(Arena *arena, const Schedule *schedule, const Site *site,
             return fail(error, ERROR_TOO_LARGE,
                         "a schedule has at most %d closed dates and ranges, with its lists",
                         CLOSED_TOTAL_MAX);
-        if (!list || !add_list(list, ranges, closed, error))
+        if (!list || !add_list(arena, list, ranges, closed, error))
             return false;
     }
     ranges_merge(arena, ranges, closed);
@@ -194,7 +193,7 @@ static int64_t nearest_open(const struct closed *closed, int64_t day, int step)
 {
     for (;;) {
         while (!(closed->open_weekdays >> weekday_of(day) & 1U) ||
-               (closed->yearly_count && closed->yearly[day_in_leap_year(date_from_days(day))]))
+               (closed->yearly && set_has(closed->yearly, day_in_leap_year(date_from_days(day)))))
             day += step;
         if (closed->range_count == 0)
             return day;

@@ -9,15 +9,13 @@ enum {
     CLOSED_LIST_MAX = 1000,  /* entries in a schedule's `except`, or in a named list */
     CLOSED_TOTAL_MAX = 5000, /* with the named lists written out */
     EVERY_WEEKDAY = 0x7f,
-    LEAP_YEAR_DAYS = 366,
 };
 
 struct closed {
     unsigned open_weekdays;   /* bit 0 is Monday; never 0 */
     struct day_range *ranges; /* in order, and apart */
     size_t range_count;
-    bool yearly[LEAP_YEAR_DAYS]; /* closed in every year */
-    int yearly_count;
+    struct set *yearly; /* closed in every year, as days of a leap year; or NULL */
 };
 
 /* `site` may be NULL. */

@@ -104,7 +104,8 @@ static bool add_repeats(struct reader *reader, const struct event *event, GError
     Schedule schedule = SCHEDULE__INIT;
     schedule.rrule = (char *)event->rule;
     struct pattern pattern;
-    if (!pattern_read(&schedule, zone_find("+00:00", NULL), &pattern, &(int){0}, error))
+    if (!pattern_read(reader->arena, &schedule, zone_find("+00:00", NULL), &pattern, &(int){0},
+                      error))
         return false;
     pattern_anchor(&pattern, event->first * DAY_S);
     int64_t last_day = MIN(reader->today + INT64_C(366) * YEARS_WRITTEN_OUT, LAST_DAY - length);

@@ -158,6 +158,14 @@ static bool read_numbers(char *text, int low, int high, struct set *set, GError 
     return true;
 }
 
+static bool read_places(Arena *arena, char *text, int high, const struct set **places,
+                        GError **error)
+{
+    struct set *set = ARENA_NEW(arena, struct set, {0});
+    *places = set;
+    return read_numbers(text, -high, high, set, error);
+}
+
 static bool read_number(const char *text, int low, int high, int *number, GError **error)
 {
     return (scan_number(&text, high, number) && !*text && *number >= low) ||
@@ -218,8 +226,8 @@ static bool read_rule_weekdays(char *text, struct pattern *pattern, GError **err
     return true;
 }
 
-static bool read_part(enum part part, char *text, const struct zone *zone, struct pattern *pattern,
-                      GError **error)
+static bool read_part(Arena *arena, enum part part, char *text, const struct zone *zone,
+                      struct pattern *pattern, GError **error)
 {
     switch (part) {
     case FREQ:
@@ -245,12 +253,12 @@ static bool read_part(enum part part, char *text, const struct zone *zone, struc
     case BYMONTHDAY:
         return read_numbers(text, -31, 31, &pattern->month_days, error);
     case BYYEARDAY:
-        return read_numbers(text, -366, 366, &pattern->year_days, error);
+        return read_places(arena, text, 366, &pattern->year_days, error);
     case BYWEEKNO:
         return (pattern->unit == UNIT_YEAR || fail(error, ERROR_INVALID, "it needs FREQ=YEARLY")) &&
-               read_numbers(text, -53, 53, &pattern->weeks, error);
+               read_places(arena, text, 53, &pattern->weeks, error);
     default:
-        return read_numbers(text, -366, 366, &pattern->positions, error);
+        return read_places(arena, text, 366, &pattern->positions, error);
     }
 }
 
@@ -277,8 +285,8 @@ static bool split_rule(char *text, char *values[static PART_COUNT], GError **err
     return true;
 }
 
-static bool read_rrule(const char *rule, const struct zone *zone, struct pattern *pattern,
-                       GError **error)
+static bool read_rrule(Arena *arena, const char *rule, const struct zone *zone,
+                       struct pattern *pattern, GError **error)
 {
     scan_word(&rule, "RRULE:");
     g_autofree char *text = g_ascii_strup(rule, -1);
@@ -293,7 +301,7 @@ static bool read_rrule(const char *rule, const struct zone *zone, struct pattern
     if (values[COUNT] && values[UNTIL])
         return fail(error, ERROR_INVALID, "give COUNT or UNTIL, not both");
     for (enum part part = FREQ; part < PART_COUNT; part++)
-        if (values[part] && !read_part(part, values[part], zone, pattern, error))
+        if (values[part] && !read_part(arena, part, values[part], zone, pattern, error))
             return blame(part_names[part], error);
     return true;
 }
@@ -411,10 +419,16 @@ static bool read_cron(const char *line, struct pattern *pattern, GError **error)
     return true;
 }
 
-bool pattern_read(const Schedule *schedule, const struct zone *zone, struct pattern *pattern,
-                  int *at_s, GError **error)
+bool pattern_read(Arena *arena, const Schedule *schedule, const struct zone *zone,
+                  struct pattern *pattern, int *at_s, GError **error)
 {
-    *pattern = (struct pattern){.every = 1, .second = -1, .last_s = INT64_MAX};
+    static const struct set none;
+    *pattern = (struct pattern){.every = 1,
+                                .year_days = &none,
+                                .weeks = &none,
+                                .positions = &none,
+                                .second = -1,
+                                .last_s = INT64_MAX};
     *at_s = NO_TIME;
     const char *rrule = schedule->rrule, *cron = schedule->cron;
     if (strlen(rrule) + strlen(cron) + strlen(schedule->on) + strlen(schedule->at) >
@@ -428,7 +442,7 @@ bool pattern_read(const Schedule *schedule, const struct zone *zone, struct patt
         return fail(error, ERROR_INVALID, "cron has its own times, so it takes no at");
     if (*cron)
         return read_cron(cron, pattern, error) || blame("cron", error);
-    bool valid = *rrule ? read_rrule(rrule, zone, pattern, error) || blame("rrule", error)
+    bool valid = *rrule ? read_rrule(arena, rrule, zone, pattern, error) || blame("rrule", error)
                         : read_own_fields(schedule, pattern, error);
     return valid && (*schedule->at == '\0' || read_at(schedule->at, pattern, at_s, error));
 }

@@ -72,7 +72,7 @@ static bool fits_weeks(const struct pattern *pattern, int64_t day)
     int64_t fourth = period_around(UNIT_WEEK, pattern->week_start, day, 0).first + 3;
     struct day_range year = period_around(UNIT_YEAR, 0, fourth, 0);
     int64_t before = (fourth - year.first) / 7;
-    return has_place(&pattern->weeks, before, before + 1 + (year.last - fourth) / 7);
+    return has_place(pattern->weeks, before, before + 1 + (year.last - fourth) / 7);
 }
 
 static bool fits_month_days(const struct pattern *pattern, int64_t day, struct day_range month)
@@ -102,9 +102,9 @@ static bool day_fits(const struct pattern *pattern, int64_t day, struct day_rang
         (pattern->month_days.count && fits_month_days(pattern, day, month)) +
         (pattern->weekdays.count && fits_weekdays(pattern, day, places_in_year ? year : month));
     return fitting >= (pattern->either_day ? MIN(given, 1) : given) &&
-           (!pattern->year_days.count ||
-            has_place(&pattern->year_days, day - year.first, year.last - year.first + 1)) &&
-           (!pattern->weeks.count || fits_weeks(pattern, day));
+           (!pattern->year_days->count ||
+            has_place(pattern->year_days, day - year.first, year.last - year.first + 1)) &&
+           (!pattern->weeks->count || fits_weeks(pattern, day));
 }
 
 /* The first day from `day` to `last_day` that is in the sets, or a day after `last_day`. */
@@ -142,7 +142,7 @@ static int picked_minute(const struct pattern *pattern, int index, int days, int
     if (place > -SET_LOW && total - place - pattern->times.count > -SET_LOW)
         return SET_END;
     FOR_EACH_MEMBER (minute, &pattern->times)
-        if (has_place(&pattern->positions, place++, total) && minute >= from)
+        if (has_place(pattern->positions, place++, total) && minute >= from)
             return minute;
     return SET_END;
 }
@@ -208,7 +208,7 @@ int64_t pattern_next_day(const struct pattern *pattern, int64_t from_day, int64_
             day = next_day_with_times(pattern, day, end_day);
         } else {
             period = next_period(pattern, day);
-            day = pattern->positions.count
+            day = pattern->positions->count
                       ? next_picked_day(pattern, period, day)
                       : next_fitting_day(pattern, MAX(day, period.first), period.last);
         }
@@ -224,7 +224,7 @@ int pattern_next_time(const struct pattern *pattern, int64_t day, int from_s)
     int minute = (from_s - pattern->second + 59) / 60;
     if (unit_is_short(pattern->unit)) {
         minute = next_counting_minute(pattern, day, minute);
-    } else if (pattern->positions.count) {
+    } else if (pattern->positions->count) {
         struct day_range period = next_period(pattern, day);
         minute = picked_minute(pattern, count_fitting_days(pattern, period.first, day - 1),
                                count_fitting_days(pattern, period.first, period.last), minute);
@@ -237,8 +237,8 @@ int pattern_next_time(const struct pattern *pattern, int64_t day, int from_s)
 
 bool pattern_names_days(const struct pattern *pattern)
 {
-    return pattern->month_days.count || pattern->weekdays.count || pattern->year_days.count ||
-           pattern->weeks.count;
+    return pattern->month_days.count || pattern->weekdays.count || pattern->year_days->count ||
+           pattern->weeks->count;
 }
 
 Unit pattern_cycle(const struct pattern *pattern)
@@ -272,7 +272,7 @@ static uint64_t picked_minutes(const struct pattern *pattern, uint64_t minutes)
     int total = hourly ? __builtin_popcountll(minutes) : 1;
     uint64_t picked = 0;
     for (int index = 0; minutes; minutes &= minutes - 1, index += hourly)
-        if (has_place(&pattern->positions, index, total))
+        if (has_place(pattern->positions, index, total))
             picked |= minutes & -minutes;
     return picked;
 }
@@ -285,7 +285,7 @@ static void anchor_times(struct pattern *pattern, int time_s)
     uint64_t minutes = pattern->minutes
                            ?: pattern->unit == UNIT_MINUTE ? (one << 60) - 1
                                                            : one << time_s / 60 % 60;
-    if (is_short && pattern->positions.count)
+    if (is_short && pattern->positions->count)
         minutes = picked_minutes(pattern, minutes);
     for (; hours; hours &= hours - 1)
         for (uint64_t rest = minutes; rest; rest &= rest - 1)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "proto/feed.pb-c.h"
+#include "runtime/arena.h"
 #include "scheduler/calendar/days.h"
 #include "scheduler/calendar/zone.h"
 
@@ -44,7 +45,8 @@ struct pattern {
     int every;
     int week_start; /* a weekday */
 
-    struct set months, month_days, year_days, weeks, weekdays;
+    struct set months, month_days, weekdays;
+    const struct set *year_days, *weeks; /* few rules have these, so they take no room here */
     bool either_day; /* a day needs to be in only one of month_days and weekdays */
     bool clamps;     /* a day that a month lacks becomes the nearest that it has */
 
@@ -52,17 +54,17 @@ struct pattern {
     uint64_t hours, minutes;
     int second; /* or -1 for the anchor's */
 
-    struct set positions; /* which of each period's slots count */
-    int count;            /* of slots from the anchor on, or 0 */
-    int64_t last_s;       /* no slot is later */
+    const struct set *positions; /* which of each period's slots count */
+    int count;                   /* of slots from the anchor on, or 0 */
+    int64_t last_s;              /* no slot is later */
 
     int64_t anchor_s;
 };
 
 /* Reads `every`, `unit`, `on`, `at`, `rrule` and `cron`. `*at_s` becomes the first time in `at`,
  * or NO_TIME. */
-bool pattern_read(const Schedule *schedule, const struct zone *zone, struct pattern *pattern,
-                  int *at_s, GError **error);
+bool pattern_read(Arena *arena, const Schedule *schedule, const struct zone *zone,
+                  struct pattern *pattern, int *at_s, GError **error);
 
 /* Fills in what the pattern leaves to its anchor. The functions after this one need that done. */
 void pattern_anchor(struct pattern *pattern, int64_t anchor_s);

@@ -4,6 +4,12 @@
 #include "proto/walk.h"
 #include "runtime/text.h"
 
+/* It is filled at its first use, so that a run takes less memory while its request is out. */
+struct anchored {
+    Arena *arena;
+    struct pattern *pattern;
+};
+
 static bool read_spread(const char *text, int *spread_s, GError **error)
 {
     struct interval window;
@@ -70,12 +76,11 @@ const struct calendar *calendar_new(Arena *arena, const Schedule *schedule, cons
     }
     struct calendar *calendar = ARENA_ARRAY(arena, struct calendar, 1);
     *calendar = (struct calendar){.date_order = site ? site->date_order : DATE_ORDER_UNSPECIFIED,
-                                  .anchored = ARENA_ARRAY(arena, struct pattern, 1),
+                                  .anchored = ARENA_NEW(arena, struct anchored, {arena}),
                                   .end_day = LAST_DAY};
-    calendar->anchored->anchor_s = INT64_MIN;
     bool valid =
         read_zone(schedule, site, calendar, error) &&
-        pattern_read(schedule, calendar->zone, &calendar->pattern, &calendar->at_s, error) &&
+        pattern_read(arena, schedule, calendar->zone, &calendar->pattern, &calendar->at_s, error) &&
         read_times(schedule, calendar, error) && read_options(schedule, calendar, error) &&
         closed_read(arena, schedule, site, &calendar->closed, error);
     return valid ? calendar : NULL;
@@ -122,11 +127,13 @@ bool calendar_can_run_after(const struct calendar *calendar, int64_t now_ms, GEr
 
 const struct pattern *calendar_pattern(const struct calendar *calendar, int64_t anchor_s)
 {
-    if (calendar->anchored->anchor_s != anchor_s) {
-        *calendar->anchored = calendar->pattern;
-        pattern_anchor(calendar->anchored, anchor_s);
+    struct anchored *cache = calendar->anchored;
+    if (!cache->pattern || cache->pattern->anchor_s != anchor_s) {
+        cache->pattern = cache->pattern ?: ARENA_ARRAY(cache->arena, struct pattern, 1);
+        *cache->pattern = calendar->pattern;
+        pattern_anchor(cache->pattern, anchor_s);
     }
-    return calendar->anchored;
+    return cache->pattern;
 }
 
 uint32_t schedule_part(const char *name)

@@ -9,10 +9,10 @@ struct calendar {
     const struct zone *zone;
     DateOrder date_order;
     struct pattern pattern;
-    struct pattern *anchored; /* a cache for calendar_pattern */
-    int64_t step_s;           /* of elapsed hours or minutes, which need no pattern; or 0 */
-    bool is_rule;             /* an RRULE or a cron line */
-    bool takes_next;          /* the first slot may lie in the anchor's own period */
+    struct anchored *anchored; /* a cache for calendar_pattern */
+    int64_t step_s;            /* of elapsed hours or minutes, which need no pattern; or 0 */
+    bool is_rule;              /* an RRULE or a cron line */
+    bool takes_next;           /* the first slot may lie in the anchor's own period */
     struct interval starts_after;
     struct closed closed;
     Roll roll;

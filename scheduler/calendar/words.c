@@ -63,8 +63,8 @@ static void append_days(GString *out, const struct pattern *pattern)
             append_place(out, place);
         g_string_append_printf(out, "%s%s", place ? " " : "", weekday_names[member - place * 7]);
     }
-    append_places(out, " on ", &pattern->year_days, " day of the year");
-    append_places(out, " in ", &pattern->weeks, " week");
+    append_places(out, " on ", pattern->year_days, " day of the year");
+    append_places(out, " in ", pattern->weeks, " week");
     if (pattern->months.count)
         g_string_append(out, days->count || weekdays->count ? " of " : " in ");
     int index = 0;
@@ -239,7 +239,7 @@ char *words_schedule(Arena *arena, const Schedule *schedule, const struct calend
         append_anchored(out, calendar, anchor->clock_s);
     else
         append_unanchored(out, schedule, calendar);
-    append_places(out, "; takes ", &calendar->pattern.positions, " of each period's matches");
+    append_places(out, "; takes ", calendar->pattern.positions, " of each period's matches");
     append_from_fields(out, anchor ? NULL : schedule->from_fields);
     if (calendar->spread_s)
         g_string_append_printf(out, "; spread over %d minutes", calendar->spread_s / 60);

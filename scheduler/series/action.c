@@ -90,6 +90,13 @@ static bool require_no_count(const struct series_context *context, GError **erro
                 "a new anchor would start its rule's COUNT again; move the run with --once");
 }
 
+/* The target, or a later slot that was skipped during its attempt. */
+static const Slot *last_slot_taken(const Series *series)
+{
+    return series->used && series->used->clock_s > series->target->clock_s ? series->used
+                                                                           : series->target;
+}
+
 /* Where slots do not follow the anchor, the target's own must not come back beside the new run. */
 static void reanchor(struct series_context *context, const Event *event, int64_t anchor_s,
                      bool is_slot)
@@ -99,7 +106,7 @@ static void reanchor(struct series_context *context, const Event *event, int64_t
     if (!calendar_keeps_slots(old.calendar))
         series->from_s = 0;
     else if (!series->moved || !series->anchor_is_slot)
-        series->from_s = calendar_nominal_s(old.calendar, old.anchor, series->target) + 1;
+        series->from_s = calendar_nominal_s(old.calendar, old.anchor, last_slot_taken(series)) + 1;
     series->origin = hash_text(event->id);
     series->anchor_s = anchor_s;
     series->anchor_is_slot = is_slot;
@@ -410,7 +417,7 @@ static bool find_run(const struct series_context *context, const char *when, Slo
     *slot = *series->target;
     bool found = (slot->target_ms >= from_ms && !target_is_under_way(context)) ||
                  calendar_next(calendar, series_anchor(series), MAX(from_ms - 1, context->now_ms),
-                               series->target, slot);
+                               last_slot_taken(series), slot);
     if (found && slot->target_ms < end_ms)
         return true;
     g_autofree char *local = found ? zone_format(zone, slot->target_ms) : NULL;
@@ -419,7 +426,8 @@ static bool find_run(const struct series_context *context, const char *when, Slo
 }
 
 /* The skip is on record from now, and the calendar passes over the slot when it gets there. */
-static bool skip_later_slot(struct series_context *context, const Slot *slot, GError **error)
+static bool skip_later_slot(struct series_context *context, const Event *event, const Slot *slot,
+                            GError **error)
 {
     Series *series = context->series;
     struct anchor anchor = series_anchor(series);
@@ -435,8 +443,12 @@ static bool skip_later_slot(struct series_context *context, const Slot *slot, GE
     skipped_s[count++] = calendar_nominal_s(context->calendar, anchor, slot);
     series->skipped_s = skipped_s;
     series->n_skipped_s = count;
-    Attempt *attempt = series_open_attempt(context, occurrence_new(context, slot, TRIGGER_SKIP),
-                                           OUTCOME_SKIPPED_ACTION);
+    /* A change of schedule may yet give that time to another slot, so the id is not made from it.
+     */
+    Slot recorded = *slot;
+    recorded.clock_s = (int64_t)(hash_text(event->id) | UINT64_C(1) << 63);
+    Attempt *attempt = series_open_attempt(
+        context, occurrence_new(context, &recorded, TRIGGER_SKIP), OUTCOME_SKIPPED_ACTION);
     attempt->reason = reason_code(REASON_SKIP);
     series_close_attempt(context, attempt);
     return true;
@@ -448,7 +460,7 @@ static bool skip(struct series_context *context, const Event *event, GError **er
     if (*event->action->when && !find_run(context, event->action->when, &slot, error))
         return false;
     if (slot.target_ms != context->series->target->target_ms)
-        return skip_later_slot(context, &slot, error);
+        return skip_later_slot(context, event, &slot, error);
     if (target_is_under_way(context))
         return event->action->expected_target
                    ? fail(error, ERROR_REFUSED,

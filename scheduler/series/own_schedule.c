@@ -260,16 +260,27 @@ static void pin_overdue_target(struct series_context *context, const struct cale
         series->target->clock_s = calendar_clock_s(new, series->target->target_ms);
 }
 
+static bool messages_equal(const void *first, const void *second)
+{
+    g_autoptr(Arena) arena = arena_new();
+    ProtobufCBinaryData a = codec_encode(arena, first), b = codec_encode(arena, second);
+    return a.len == b.len && memcmp(a.data, b.data, a.len) == 0;
+}
+
 static void change_schedule(struct series_context *context, Schedule *schedule,
                             const struct calendar *calendar, bool retimed)
 {
     Series *series = context->series;
     struct timing old = {context->calendar, series_anchor(series)};
+    int64_t anchor_s = carried_anchor_s(context, old.calendar, calendar, retimed);
+    context->changed = true;
+    if (anchor_s == series->anchor_s && messages_equal(schedule, series->feed->schedule))
+        return;
     Slot *target = series->target;
     bool overdue = target && target->target_ms <= context->now_ms;
     if (overdue)
         pin_overdue_target(context, calendar);
-    series->anchor_s = carried_anchor_s(context, old.calendar, calendar, retimed);
+    series->anchor_s = anchor_s;
     set_schedule(context, schedule, calendar);
 
     struct timing new = {calendar, series_anchor(series)};
@@ -281,7 +292,6 @@ static void change_schedule(struct series_context *context, Schedule *schedule,
         series->used = ARENA_COPY(context->arena, &used);
     }
     series_carry_skips(context, old);
-    context->changed = true;
 
     bool may_stay =
         target && !series_is_at_limit(series) && !calendar_ended(calendar, target->target_ms);
@@ -350,15 +360,13 @@ static const ProtobufCFieldDescriptor *setting_field(size_t index)
 
 size_t series_settings_left(Arena *arena, const Series *series, const Feed *feed, char ***names)
 {
-    g_autoptr(Arena) scratch = arena_new();
     *names = ARENA_ARRAY(arena, char *, G_N_ELEMENTS(settings));
     size_t count = 0;
     for (size_t i = 0; i < G_N_ELEMENTS(settings); i++) {
         Feed ours = FEED__INIT, theirs = FEED__INIT;
         field_copy(&ours, series->feed, setting_field(i));
         field_copy(&theirs, feed, setting_field(i));
-        ProtobufCBinaryData a = codec_encode(scratch, &ours), b = codec_encode(scratch, &theirs);
-        if (a.len != b.len || memcmp(a.data, b.data, a.len) != 0)
+        if (!messages_equal(&ours, &theirs))
             (*names)[count++] = (char *)settings[i];
     }
     return count;

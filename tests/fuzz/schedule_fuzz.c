@@ -1,11 +1,28 @@
-/* Times and schedules, as "submitted|anchor field|zone|at|on|end date|closed dates|numbers". An
- * instant survives formatting, and a schedule's targets only ever rise. */
+/* Times and schedules, as "submitted|anchor field|zone|at|on|end date|closed
+ * dates|numbers|rrule|cron| spread|starts after|list file". An instant survives formatting, and a
+ * schedule's targets only ever rise. */
 #include "tests/fuzz/fuzz.h"
 
 #include "proto/instant.h"
+#include "scheduler/calendar/closed.h"
 #include "scheduler/calendar/words.h"
 
-enum { SUBMITTED, ANCHOR, ZONE, AT, ON, END_DATE, EXCEPT, NUMBERS, TEXT_COUNT };
+enum {
+    SUBMITTED,
+    ANCHOR,
+    ZONE,
+    AT,
+    ON,
+    END_DATE,
+    EXCEPT,
+    NUMBERS,
+    RRULE,
+    CRON,
+    SPREAD,
+    STARTS_AFTER,
+    LIST_FILE,
+    TEXT_COUNT
+};
 enum { SLOTS_TO_WALK = 5 };
 
 /* `numbers` is the unit, the roll and the interval, then the weekdays: "3 0 1 135". */
@@ -15,13 +32,18 @@ static Schedule *schedule_of(Arena *arena, char *const *texts)
     schedule->timezone = texts[ZONE];
     schedule->at = texts[AT];
     schedule->on = texts[ON];
+    schedule->rrule = texts[RRULE];
+    schedule->cron = texts[CRON];
+    schedule->spread = texts[SPREAD];
+    schedule->starts_after = texts[STARTS_AFTER];
+    schedule->first = strlen(texts[NUMBERS]) % 2;
     schedule->end_date = texts[END_DATE];
     for (char *rest = texts[EXCEPT]; rest && *rest && schedule->n_except < 20;)
         ARENA_APPEND(arena, schedule, except, strsep(&rest, ";"));
 
     char *numbers = texts[NUMBERS];
     schedule->unit = g_ascii_strtoull(numbers, &numbers, 10) % (UNIT_MINUTE + 1);
-    schedule->roll = g_ascii_strtoull(numbers, &numbers, 10) % (ROLL_BACK + 1);
+    schedule->roll = g_ascii_strtoull(numbers, &numbers, 10) % (ROLL_MODIFIED + 1);
     schedule->every = (uint32_t)g_ascii_strtoull(numbers, &numbers, 10);
     schedule->weekdays = ARENA_ARRAY(arena, Weekday, strlen(numbers));
     for (; *numbers; numbers++)
@@ -59,15 +81,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     instant_parse(instant_format(submitted_ms, text), &again_ms, NULL);
     g_assert_cmpint(again_ms, ==, submitted_ms);
 
+    /* A seed is one line, so ~ stands for the file's line breaks. */
+    ClosedList list = CLOSED_LIST__INIT;
+    const char *file = g_strdelimit(texts[LIST_FILE], "~", '\n');
+    explained(closed_list_read(arena, file, submitted_ms / 1000 / DAY_S, &list, &error), &error);
+    for (size_t i = 0; i < list.n_dates; i++)
+        g_assert_true(closed_date_validate(list.dates[i], NULL));
+
     Schedule *schedule = schedule_of(arena, texts);
     const struct calendar *calendar = calendar_new(arena, schedule, NULL, &error);
     if (!explained(calendar, &error) || !explained(calendar_can_run(calendar, &error), &error))
         return 0;
-    struct anchor anchor = {calendar_anchor_s(calendar, submitted_ms)};
-    if (*texts[ANCHOR] &&
-        !explained(calendar_anchor_parse(calendar, texts[ANCHOR], submitted_ms, &anchor, &error),
+    struct anchor anchor;
+    if (!explained(calendar_anchor_parse(calendar, texts[ANCHOR], submitted_ms, &anchor, &error),
                    &error))
         return 0;
+    anchor.spread_seed = (uint32_t)submitted_ms;
+    g_assert_nonnull(words_schedule(arena, schedule, calendar, NULL));
     g_assert_nonnull(words_schedule(arena, schedule, calendar, &anchor));
     walk_slots(arena, calendar, anchor, submitted_ms);
     return 0;

@@ -85,8 +85,10 @@ def test_a_document_reaches_the_child_as_it_was_sent(site):
     assert request.data["meta"]["feed_label"] == "12345678901234567890123"
 
     name = f"{site.name}/7/3/101"
+    assert document in site.stack.cli("series", "show", name, "--values").stdout
     assert "19.90" not in site.stack.cli("series", "show", name, "--json").stdout
     site.send(events.event(entry_updated={"entry": "101", "document": {"id": 2}}))
+    assert document in site.stack.cli("series", "show", name, "--values").stdout
 
 
 def test_a_comparison_that_cannot_be_made_is_reported_until_the_site_says_how(site):

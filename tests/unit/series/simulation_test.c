@@ -72,19 +72,31 @@ static void save_random_feed(struct simulation *s)
     bool has_months = strcmp(unit, "month") == 0 || strcmp(unit, "year") == 0;
     int every = (1 + below(s, 3)) * (strcmp(unit, "minute") == 0 ? 30 : 1);
     g_autoptr(GString) schedule = g_string_new(NULL);
-    g_string_printf(schedule, "'every':%d,'unit':'%s','timezone':'%s'", every, unit, s->zone);
-    add(schedule, PICK(s, "", "", "'at':'00:00'", "'at':'02:30'", "'at':'11:00'", "'at':'23:30'"));
+    const char *rule = PICK(s, "'cron':'30 2 * * mon,thu'", "'cron':'0 11 1,L * *'",
+                            "'rrule':'FREQ=DAILY;INTERVAL=2'",
+                            "'rrule':'FREQ=MONTHLY;BYDAY=MO,TU,WE,TH,FR;BYSETPOS=1,-1'",
+                            "'rrule':'FREQ=WEEKLY;BYDAY=SA;COUNT=9'");
+    bool is_rule = !below(s, 4);
+    g_string_printf(schedule, "'timezone':'%s'", s->zone);
+    add(schedule, is_rule ? rule : arena_printf(w->arena, "'every':%d,'unit':'%s'", every, unit));
+    if (!is_rule || !strstr(rule, "cron"))
+        add(schedule,
+            PICK(s, "", "", "'at':'00:00'", "'at':'02:30'", "'at':'11:00'", "'at':'23:30'"));
+    add(schedule, PICK(s, "", "", "", "'first':'next'", "'starts_after':'3 days'", "'spread':'2h'",
+                       "'from_fields':{'end_date':'7'}"));
     add(schedule,
         PICK(s, "", "", "'weekdays':['mon','tue','wed','thu','fri']", "'weekdays':['sun']"));
     add(schedule,
         PICK(s, "", "'except':['holidays']", "'except':['holidays','2027-12-24..2028-01-02']"));
-    add(schedule, PICK(s, "", "'roll':'back'"));
+    add(schedule, PICK(s, "", "'roll':'back'", "'roll':'modified'"));
     add(schedule, PICK(s, "", "'missed':'skip'"));
     add(schedule, PICK(s, "", "", "", "'anchor_field':'5'"));
     add(schedule, PICK(s, "", "", "", "'max_successes':3", "'max_successes_field':'9'"));
-    if (has_months)
-        add(schedule,
-            PICK(s, "", "'on':'31'", "'on':'last day'", "'on':'1st fri'", "'on':'last sun'"));
+    if (!is_rule && strcmp(unit, "week") == 0)
+        add(schedule, PICK(s, "", "'on':'wed'", "'on':'mon,thu'"));
+    if (!is_rule && has_months)
+        add(schedule, PICK(s, "", "'on':'31'", "'on':'last day'", "'on':'1st fri'",
+                           "'on':'last sun'", "'on':'1,15'", "'on':'-3'"));
     if (!below(s, 5))
         g_string_append_printf(schedule, ",'end_date':'%s'",
                                date_of(s, w->now_ms + (int64_t)below(s, 900) * DAY_MS));
@@ -97,7 +109,9 @@ static void save_random_feed(struct simulation *s)
 static const char *random_values(struct simulation *s, const char *name)
 {
     const char *date = date_of(s, s->w->now_ms + (int64_t)(below(s, 90) - 60) * DAY_MS);
-    return arena_printf(s->w->arena, "'1':'%s','5':'%s','9':%d", name, date, 1 + below(s, 12));
+    return arena_printf(s->w->arena, "'1':'%s','5':'%s','7':'%s','9':%d", name, date,
+                        date_of(s, s->w->now_ms + (int64_t)below(s, 900) * DAY_MS),
+                        1 + below(s, 12));
 }
 
 static void close_random_dates(struct simulation *s)
@@ -167,11 +181,16 @@ static void take_slot(struct simulation *s, const Occurrence *occurrence)
     const Slot *slot = occurrence->slot;
     const char *anchor = arena_printf(arena, "%" G_GUINT64_FORMAT, occurrence->origin);
     const char *instant = time_text(s->w, slot->target_ms);
-    int day = (int)local_day(s, slot->target_ms);
+    /* A run that was moved once still stands for its slot's date. */
+    int day = (int)(slot->moved_once ? slot->clock_s / DAY_S : local_day(s, slot->target_ms));
     if (occurrence->attempts)
         return;
     take(s, occurrence->id, arena_join(arena, anchor, " at ", instant));
     if (!counts_days(s->w->series) || g_hash_table_contains(s->elapsed, instant))
+        return;
+    /* Under a rule, `move` may put a run on a date that has a slot of its own. */
+    if (slot->moved_once &&
+        zone_clock_s(zone_find(s->zone, NULL), slot->target_ms) == slot->clock_s)
         return;
     take(s, occurrence->id, arena_printf(arena, "%s on %d", anchor, day));
     take(s, occurrence->id,
@@ -307,11 +326,19 @@ static void lose_worker(struct simulation *s, int64_t down_ms)
 static bool ask_at_random(struct simulation *s)
 {
     World *w = s->w;
-    const char *kind = PICK(s, "run", "run", "retry", "retry", "move", "pause", "resume", "resume",
-                            "apply", "apply", "skip", "start", "start", "cancel", "dismiss");
+    const char *kind =
+        PICK(s, "run", "run", "retry", "retry", "move", "pause", "resume", "resume", "apply",
+             "apply", "skip", "start", "start", "cancel", "dismiss", "reschedule", "move", "skip");
     const char *action = "";
     if (strcmp(kind, "move") == 0 || (strcmp(kind, "pause") == 0 && below(s, 2)))
-        action = arena_printf(w->arena, "'when':'%s'", time_text(w, w->now_ms + some_while_ms(s)));
+        action = arena_printf(w->arena, "'when':'%s'%s", time_text(w, w->now_ms + some_while_ms(s)),
+                              PICK(s, "", ",'once':true"));
+    else if (strcmp(kind, "skip") == 0 && w->series->target && below(s, 2))
+        action = arena_printf(w->arena, "'when':'%s'",
+                              date_of(s, target_ms(w->series) + (int64_t)below(s, 8) * DAY_MS));
+    else if (strcmp(kind, "reschedule") == 0)
+        action = PICK(s, "'schedule':{'at':'07:00'}", "'schedule':{'on':'20'}",
+                      "'schedule':{'every':1,'unit':'week'}");
     else if (strcmp(kind, "retry") == 0)
         action = PICK(s, "", "'unsent':true");
     else if (strcmp(kind, "dismiss") == 0)
@@ -325,7 +352,7 @@ static bool ask_at_random(struct simulation *s)
     say(s, kind, action);
     if (ask(w, kind, action)[0])
         return false;
-    s->applies += strcmp(kind, "apply") == 0;
+    s->applies += strcmp(kind, "apply") == 0 || strcmp(kind, "reschedule") == 0;
     if (strstr(action, "reanchor") && w->series->target && counts_days(w->series))
         assert_true(local_day(s, target_ms(w->series)) > local_day(s, w->now_ms));
     return strcmp(kind, "start") == 0;
