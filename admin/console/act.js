@@ -6,12 +6,17 @@ import { ACTIONS } from "./actions.js";
 import { call, settle } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { h, latest, repaint } from "./dom.js";
-import { EFFECTS_SHOWN, announce, forecast, progress, refusals } from "./reports.js";
+import { EFFECTS_SHOWN, announce, awaited, forecast, progress, result } from "./reports.js";
 import { busy, button, errorNotice, pair } from "./widgets.js";
+
+/** An attempt has resolved by then, unless its site is down or many others are ahead of it. */
+const RESULTS_PATIENCE_MS = 120_000;
 
 /**
  * @typedef {object} Subject
- * @property {{series?: string[], filter?: object, occurrence?: string}} request names the series
+ * @property {{series?: string[], filter?: object, occurrence?: string, unsent?: boolean}} request
+ *   names the series, and for retry and dismiss the runs
+ * @property {(signal: AbortSignal) => Promise<string[]>} [findNames] for a request that lacks them
  * @property {string} words for the dialog
  * @property {string} [zone] of a single series
  * @property {Map<string, string>} [labels] by series name
@@ -22,7 +27,7 @@ import { busy, button, errorNotice, pair } from "./widgets.js";
  * @param {object} request
  * @param {AbortSignal} signal
  */
-async function* dryRun(request, signal) {
+export async function* dryRun(request, signal) {
   const sum = { done: 0, refused: 0, effects: [], cursor: "", feeds_as_of: undefined };
   do {
     /** @type {Report} */
@@ -52,23 +57,26 @@ const inDoubt = (error) =>
 /**
  * @param {string} kind a key of ACTIONS
  * @param {Subject} subject
- * @param {() => void} onChange called on closing, if anything was sent
+ * @param {() => void} onChange called once something was sent, and the dialog is closed
  */
 export function act(kind, subject, onChange) {
   const action = ACTIONS[kind];
   const request = { kind, ...subject.request };
+  if (!action.ofUnsent) delete request.unsent;
   const zoneHint = subject.zone ? `In ${subject.zone}.` : "In each series' own time zone.";
   const options = h("div.stack", action.options?.(request, zoneHint));
-  const outlook = h("div.stack", { "aria-live": "polite" });
   const dialog = openDialog({
     title: action.name,
     verb: action.verb,
     danger: action.danger,
-    content: [pair(h("b", subject.words), action.text), options, outlook],
+    subject: subject.words,
+    content: [pair(h("b", subject.words), action.text), options],
     submit,
   });
+  const outlook = dialog.status;
   let expected = 0;
-  let feedsAsOf;
+  /** What the dry run showed. The API refuses the action if that has changed since. */
+  const shown = {};
   const deciding = new AbortController();
 
   const lookAhead = latest(
@@ -76,10 +84,13 @@ export function act(kind, subject, onChange) {
       if (options.querySelector(":invalid")) return repaint(outlook);
       if (!outlook.hasChildNodes()) repaint(outlook, busy("Working out what would happen…"));
       try {
+        if (subject.findNames) request.series ??= await subject.findNames(signal);
         for await (const sum of dryRun(request, signal)) {
           repaint(outlook, forecast(sum, subject, kind));
           expected = sum.cursor ? 0 : sum.done + sum.refused;
-          feedsAsOf = sum.feeds_as_of;
+          shown.feeds_as_of = sum.feeds_as_of;
+          if (action.ofTarget && request.series?.length === 1)
+            shown.expected_target = sum.effects[0]?.old_target ?? undefined;
           // Only a whole preview tells which saves of the feeds `apply` may copy.
           dialog.confirm.disabled = sum.done === 0 || (kind === "apply" && !!sum.cursor);
         }
@@ -95,6 +106,14 @@ export function act(kind, subject, onChange) {
     lookAhead(delayMs);
   }
 
+  /** @param {Report} accepted */
+  async function follow(accepted) {
+    const show = (/** @type {Report} */ report) => repaint(outlook, progress(report, expected));
+    const report = await settle(accepted, show);
+    const untilMs = Date.now() + RESULTS_PATIENCE_MS;
+    return settle(report, show, (it) => it.attempts.length >= awaited(it) || Date.now() > untilMs);
+  }
+
   // The button is not enabled again, since after a lost answer a second click could bill twice.
   async function submit() {
     deciding.abort();
@@ -102,14 +121,16 @@ export function act(kind, subject, onChange) {
     repaint(outlook, busy(action.submits ? "Submitting…" : "Sending…"));
     let accepted;
     try {
-      accepted = await call("POST", "actions", { ...request, feeds_as_of: feedsAsOf });
-      const report = await settle(accepted, dialog.signal, (it) =>
-        repaint(outlook, progress(it, expected)),
-      );
-      if (report.refused === 0 && report.refusals.length === 0) {
+      // A browser or a proxy may send a request again by itself. The key makes that harmless.
+      const headers = { "Idempotency-Key": crypto.getRandomValues(new Uint32Array(4)).join("-") };
+      accepted = await call("POST", "actions", { ...request, ...shown }, undefined, { headers });
+      const report = await follow(accepted);
+      const trouble = result(report, action, subject);
+      if (trouble) repaint(outlook, trouble);
+      else {
         dialog.close();
         announce(report, action.done);
-      } else repaint(outlook, refusals(report, action.done, subject));
+      }
     } catch (error) {
       repaint(outlook, error.isRefusal && !accepted ? errorNotice(error) : inDoubt(error));
     }

@@ -12,6 +12,8 @@ import { checkbox, field, input } from "./fields.js";
  * @property {string} done as in "3 series paused"
  * @property {boolean} [danger]
  * @property {boolean} [submits] it makes a child
+ * @property {boolean} [ofTarget] it acts on the next target, which must still be the one shown
+ * @property {boolean} [ofUnsent] it acts on unsent runs
  * @property {(request: Record<string, any>, zoneHint: string) => Child} [options]
  */
 
@@ -32,6 +34,7 @@ export const ACTIONS = {
     text: "Submits the next slot now, whatever the run condition says, and uses that slot up.",
     done: "asked to run",
     submits: true,
+    ofTarget: true,
     options: (request) =>
       checkbox("Restart the rhythm from now", false, (checked) => (request.reanchor = checked)),
   },
@@ -39,9 +42,26 @@ export const ACTIONS = {
     name: "Retry",
     verb: "Submit again",
     symbol: "retry",
-    text: "Submits a failed occurrence again, under the same id. The schedule stays as it is.",
+    text: "Submits an unsent run again, under the same id. The schedule stays as it is.",
     done: "asked to retry",
     submits: true,
+    ofUnsent: true,
+  },
+  dismiss: {
+    name: "Dismiss",
+    verb: "Dismiss",
+    symbol: "cancel",
+    text: "Settles an unsent run without submitting it. It cannot be retried afterwards.",
+    done: "had unsent runs dismissed",
+    danger: true,
+    ofUnsent: true,
+    options: (request) =>
+      request.occurrence &&
+      field(
+        "It was made after all, as entry",
+        input(request, "child"),
+        "Empty gives the run up. With an entry's id it counts as a success.",
+      ),
   },
   resume: {
     name: "Resume",
@@ -56,6 +76,7 @@ export const ACTIONS = {
     symbol: "skip",
     text: "Uses up the next slot without submitting anything.",
     done: "skipped a slot",
+    ofTarget: true,
   },
   move: {
     name: "Move",
@@ -63,6 +84,7 @@ export const ACTIONS = {
     symbol: "move",
     text: "Sets the next target. Later slots are counted from it.",
     done: "moved",
+    ofTarget: true,
     options: (request, zoneHint) => when("New target", request, zoneHint, true),
   },
   pause: {
@@ -79,6 +101,12 @@ export const ACTIONS = {
     symbol: "apply",
     text: "Takes the feed's schedule, end and missed-run policy. Anchor date and counts stay.",
     done: "updated from the feed",
+    options: (request) =>
+      checkbox(
+        "Also its conditions, overrides and other settings",
+        false,
+        (checked) => (request.settings = checked),
+      ),
   },
   start: {
     name: "Start again",

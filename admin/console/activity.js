@@ -5,7 +5,7 @@ import { get } from "./api.js";
 import { barChart } from "./charts.js";
 import { h } from "./dom.js";
 import { segments } from "./fields.js";
-import { links, queryString } from "./links.js";
+import { amendAddress, links, queryString } from "./links.js";
 import { live } from "./loading.js";
 import { addDays, browserZone, formatDate, formatDay, formatSpan, reading } from "./time.js";
 import { card } from "./widgets.js";
@@ -48,6 +48,15 @@ const attemptsChart = (activity) =>
     ]),
   });
 
+/** The histogram's last bound. The API gives a greater value for anything later. */
+const LATENESS_LIMIT_MS = 86_400_000;
+
+/** @param {number} spanMs */
+function latenessWords(spanMs) {
+  if (spanMs > LATENESS_LIMIT_MS) return `over ${formatSpan(LATENESS_LIMIT_MS)}`;
+  return spanMs ? formatSpan(spanMs) : "–";
+}
+
 /** @param {Activity} activity */
 const latenessChart = (activity) =>
   barChart({
@@ -57,8 +66,8 @@ const latenessChart = (activity) =>
       ["99th percentile", "faint"],
     ],
     overlaid: true,
-    ladder: [0, 10, 1000, 60_000, 3_600_000, 86_400_000],
-    format: (spanMs) => (spanMs ? formatSpan(spanMs) : "–"),
+    ladder: [0, 10, 1000, 60_000, 3_600_000, LATENESS_LIMIT_MS],
+    format: latenessWords,
     ...overTime(activity, (it) => [it.lateness_p50_ms, it.lateness_p99_ms]),
   });
 
@@ -77,11 +86,11 @@ export function activityCharts({ query, signal }, everyMs) {
         card("Attempts", attemptsChart(activity)),
         card("Lateness", latenessChart(activity), h("small", "Upper bounds")),
       ),
-    everyMs,
+    { everyMs, quiet: true },
   );
   const picker = segments("Period of the charts", range, "hours", RANGES);
   picker.addEventListener("input", () => {
-    history.replaceState(null, "", `#/${queryString(range)}`);
+    amendAddress(`#/${queryString(range)}`);
     refresh();
   });
   return { element, picker };

@@ -6,6 +6,7 @@ import { encodeIds, queryString } from "./links.js";
 import { session } from "./session.js";
 
 const VERDICT_POLL_MS = 400;
+const TIMEOUT_MS = 20_000;
 
 export class ApiError extends Error {
   /**
@@ -28,33 +29,72 @@ export class ApiError extends Error {
  * @param {string} path below /v1/
  * @param {object} [body]
  * @param {AbortSignal} [signal]
+ * @param {{timeoutMs?: number, headers?: Record<string, string>}} options
  */
-export async function call(method, path, body, signal) {
-  const headers = { Authorization: `Bearer ${session.token}`, "Content-Type": "application/json" };
+export async function call(method, path, body, signal, { timeoutMs = TIMEOUT_MS, headers } = {}) {
+  const { token } = session;
   let response, text;
   try {
-    response = await fetch(`v1/${path}`, { method, headers, signal, body: body && encode(body) });
+    response = await fetch(`v1/${path}`, {
+      method,
+      headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json", ...headers },
+      body: body && encode(body),
+      signal: AbortSignal.any([AbortSignal.timeout(timeoutMs), signal].filter(Boolean)),
+    });
     text = await response.text();
   } catch {
     signal?.throwIfAborted();
-    throw new ApiError("Rondo does not answer", 0);
+    throw noAnswer();
   }
   signal?.throwIfAborted();
   if (response.ok) return decode(text);
 
   const isProblem = response.headers.get("Content-Type")?.includes("problem+json");
   const detail = isProblem ? JSON.parse(text).detail : `the answer was HTTP ${response.status}`;
-  if (response.status === 401) session.end(detail);
+  if (response.status === 401) session.end(detail, token);
   throw new ApiError(detail, response.status);
 }
+
+export const noAnswer = () => new ApiError(`Rondo does not answer at ${location.host}`, 0);
+
+/**
+ * Whether the same call may work a little later.
+ * @param {Error} error
+ */
+export const isPassing = (error) =>
+  error instanceof ApiError && (!error.isRefusal || error.status === 429);
 
 /**
  * @param {string} path
  * @param {object} query
  * @param {AbortSignal} [signal]
+ * @param {number} [timeoutMs]
  */
-export const get = (path, query = {}, signal) =>
-  call("GET", path + queryString(query), undefined, signal);
+export const get = (path, query = {}, signal, timeoutMs) =>
+  call("GET", path + queryString(query), undefined, signal, { timeoutMs });
+
+/**
+ * Null for what does not exist.
+ * @param {string} path
+ * @param {AbortSignal} [signal]
+ */
+export const getIfThere = (path, signal) =>
+  get(path, {}, signal).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
+/**
+ * Yields the series that match, a page at a time.
+ * @param {object} filters
+ * @param {AbortSignal} signal
+ * @returns {AsyncGenerator<import("./types.js").Series[]>}
+ */
+export async function* allSeries(filters, signal) {
+  let cursor = "";
+  do {
+    const page = await get("series", { ...filters, cursor, limit: 1000 }, signal);
+    cursor = page.cursor;
+    yield page.series;
+  } while (cursor);
+}
 
 /**
  * The path of one site, feed or series.
@@ -69,17 +109,23 @@ export function pathOf(collection, ids) {
 }
 
 /**
- * Follows a report until the consumers have finished with its events.
+ * Follows a report until the consumers have finished with its events, and `isWhole` holds. Kafka
+ * has the events, so trouble in asking about them is no failure, and it asks again.
  * @param {Report} report
- * @param {AbortSignal} signal
- * @param {(report: Report) => void} [onProgress]
+ * @param {(report: Report) => void} onProgress
+ * @param {(report: Report) => boolean} isWhole
  */
-export async function settle(report, signal, onProgress) {
+export async function settle(report, onProgress, isWhole = () => true) {
   const { receipts } = report;
-  while (report.stage !== "finished" && receipts.length > 0) {
-    onProgress?.(report);
+  while (receipts.length > 0 && !(report.stage === "finished" && isWhole(report))) {
+    onProgress(report);
     await new Promise((resolve) => setTimeout(resolve, VERDICT_POLL_MS));
-    report = await call("POST", "verdicts", { receipts }, signal);
+    if (!session.token) throw new ApiError("you have signed out", 401);
+    try {
+      report = await call("POST", "verdicts", { receipts });
+    } catch (error) {
+      if (!isPassing(error)) throw error;
+    }
   }
   return report;
 }
@@ -89,9 +135,9 @@ export async function settle(report, signal, onProgress) {
  * @param {string} method
  * @param {string} path
  * @param {object | undefined} body
- * @param {AbortSignal} signal
+ * @param {() => void} onQueued called while no consumer has applied it
  */
-export async function change(method, path, body, signal) {
-  const report = await settle(await call(method, path, body), signal);
+export async function change(method, path, body, onQueued) {
+  const report = await settle(await call(method, path, body), onQueued);
   if (report.refusals.length > 0) throw new ApiError(report.refusals[0].cause, 409);
 }

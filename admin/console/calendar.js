@@ -2,7 +2,7 @@
 
 /** @import {Day} from "./types.js" */
 import { h, repaint } from "./dom.js";
-import { WEEKDAYS, addDays, formatDate, monthName, weekdayOf } from "./time.js";
+import { WEEKDAYS, addDays, formatDate, monthName, readable, weekdayOf } from "./time.js";
 import { button } from "./widgets.js";
 import { capital } from "./words.js";
 
@@ -23,7 +23,7 @@ export function calendar(days, view, reload) {
     repaint(
       explanation,
       chosen
-        ? [h("b", formatDate(chosen.date)), chosen.lines.map((line) => h("p", line))]
+        ? [h("b", formatDate(chosen.date)), chosen.lines.map((line) => h("p", readable(line)))]
         : h("small", "Choose a day to see what happened, or what will."),
     );
   }

@@ -5,7 +5,7 @@
 import { h } from "./dom.js";
 import { links } from "./links.js";
 import { holdButton } from "./sites.js";
-import { formatLocal, formatLocalDate, fromNow } from "./time.js";
+import { formatLocal, formatLocalDate, fromNow, readable } from "./time.js";
 import { notice } from "./widgets.js";
 import { capital, sentence } from "./words.js";
 
@@ -14,6 +14,8 @@ const WAIT_TONES = {
   site_down: "bad",
   no_worker: "bad",
   outbox: "bad",
+  events: "bad",
+  retry: "info",
   in_flight: "info",
   in_line: "info",
 };
@@ -26,12 +28,10 @@ function issueNotice({ issue, issue_text, failures }, offer) {
   const failed = failures.occurrences.find(({ occurrence }) => occurrence === issue.occurrence);
   const run = failed ? `The run of ${formatLocalDate(failed.target_local)}` : "A run";
   const retry = failed && offer("retry", { kind: "primary", text: "Retry this run" }, failed);
-  const others = failures.occurrences.length - (failed ? 1 : 0);
   return notice(
     "bad",
     `${run} failed: ${issue_text}`,
     issue.detail && h("blockquote", issue.detail),
-    others > 0 && h("p", `${others} more failed, and can be retried from the history.`),
     retry && h("div.row", retry, h("small", "Mend the cause first, on the entry or on the site.")),
   );
 }
@@ -43,12 +43,17 @@ function issueNotice({ issue, issue_text, failures }, offer) {
  */
 function skipNotice({ target_local }, { entries }) {
   const last = entries.findLast(({ attempt }) => attempt);
-  if (!last?.attempt.outcome.startsWith("skipped")) return null;
+  if (!last?.attempt.outcome.startsWith("skipped") || last.attempt.trigger === "dismiss")
+    return null;
   const { title, text, due } = last.words;
   // With another run to come on the same day, the date alone would seem to mean that one.
   const date = formatLocalDate(due);
   const run = target_local && formatLocalDate(target_local) === date ? formatLocal(due) : date;
-  return notice("warn", `The run of ${run} was ${title.toLowerCase()}`, h("p", sentence(text)));
+  return notice(
+    "warn",
+    `The run of ${run} was ${title.toLowerCase()}`,
+    h("p", sentence(readable(text))),
+  );
 }
 
 /**
@@ -74,19 +79,25 @@ function remedy({ series, waiting }, offer, onChange) {
  * @param {() => void} onChange
  */
 function waitingNotice(series, offer, onChange) {
-  const { waiting, target, target_local, status, cause_text } = series;
-  if (waiting.reason === "none")
-    return notice("info", `${capital(status)}, as ${cause_text}`);
+  const { waiting, target, target_local, status, cause_text, resume, next } = series;
+  if (waiting.reason === "none") return notice("info", `${capital(status)}, as ${cause_text}`);
   if (waiting.reason === "target") {
-    const remark = series.next?.targets[0]?.remark;
+    const remark = next?.targets[0]?.remark;
     const title = `Next run ${fromNow(target ?? waiting.until)}`;
-    return notice("info", title, target && h("p", formatLocal(target_local), remark && ` (${remark})`));
+    return notice(
+      "info",
+      title,
+      target && h("p", formatLocal(target_local), remark && ` (${remark})`),
+    );
   }
   const button = remedy(series, offer, onChange);
   return notice(
     WAIT_TONES[waiting.reason] ?? "warn",
-    capital(waiting.text),
+    capital(readable(waiting.text)),
     target && h("p", `Its target is ${formatLocal(target_local)}.`),
+    resume &&
+      next?.targets[0] &&
+      h("p", `Its first run after that is ${formatLocal(next.targets[0].local)}.`),
     button && h("div.row", button),
   );
 }

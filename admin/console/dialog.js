@@ -1,8 +1,9 @@
 // Modal dialogs. The browser's own element traps the focus, closes on Escape and gives focus back.
 
 /** @import {Child} from "./dom.js" */
+import { isPassing } from "./api.js";
 import { h, repaint } from "./dom.js";
-import { busy, button, errorNotice } from "./widgets.js";
+import { busy, button, errorNotice, pin } from "./widgets.js";
 
 /** If a double click or a held Enter key opened the dialog, its repeats must not confirm it. */
 function ignoreOpeningGesture() {
@@ -21,58 +22,86 @@ function ignoreOpeningGesture() {
 /**
  * Opens a form with one button that submits. The button is off from the first click until
  * `submit` says that it may be used again, so nothing is sent twice.
- * @param {{title: string, verb: string, danger?: boolean, content: Child, submit: () => void}} parts
+ *
+ * `submit` reports in `status`. If the dialog is closed before that has finished, `status` moves to
+ * a notice over the page, so that neither the wait nor its result is hidden.
+ * @param {object} parts
+ * @param {string} parts.title
+ * @param {string} parts.verb
+ * @param {boolean} [parts.danger]
+ * @param {string} [parts.subject] what it acts on, for that notice
+ * @param {Child} parts.content
+ * @param {() => unknown} parts.submit
  */
-export function openDialog({ title, verb, danger, content, submit }) {
+export function openDialog({ title, verb, danger, subject, content, submit }) {
   const lifetime = new AbortController();
-  const close = () => dialog.close();
-  const dismiss = button("Close", close);
-  const confirm = h(`button.button.${danger ? "danger" : "primary"}`, verb);
-  const onsubmit = (/** @type {Event} */ event) => {
+  const status = h("div.stack", { "aria-live": "polite" });
+  let isSending = false;
+  /** @type {HTMLElement | undefined} */
+  let pinned;
+
+  function onclose() {
+    dialog.remove();
+    lifetime.abort();
+    if (isSending) pinned = pin("info", subject ? `${title}: ${subject}` : title, status);
+  }
+  function close() {
+    isSending = false;
+    pinned?.remove();
+    dialog.close();
+  }
+  async function onsubmit(/** @type {Event} */ event) {
     event.preventDefault();
     if (confirm.disabled) return;
     dismiss.focus();
-    confirm.disabled = true;
-    submit();
-  };
-  const body = h("div.stack", content);
+    confirm.disabled = isSending = true;
+    await submit();
+    // The event "close" comes a moment after the closing, and must then still pin the result.
+    if (dialog.open) isSending = false;
+  }
+  const leave = () => dialog.close();
+  const dismiss = button("Close", leave);
+  const confirm = h(`button.button.${danger ? "danger" : "primary"}`, verb);
   const dialog = h(
     "dialog",
-    { "aria-label": title, onclose: () => (dialog.remove(), lifetime.abort()) },
+    { "aria-label": title, onclose },
     h(
       "form",
       { onsubmit, ...ignoreOpeningGesture() },
       h("h2", title),
-      body,
+      h("div.stack", content, status),
       h("footer", dismiss, confirm),
     ),
   );
-  addEventListener("hashchange", close, { signal: lifetime.signal });
+  addEventListener("hashchange", leave, { signal: lifetime.signal });
   addEventListener("signout", close, { signal: lifetime.signal });
   document.body.append(dialog);
   dialog.showModal();
-  return { body, confirm, close, signal: lifetime.signal };
+  return { status, confirm, close, signal: lifetime.signal };
 }
+
+export const queuedNote = () => busy("Rondo has it, and waits for a consumer to apply it…");
 
 /**
  * A dialog for a change that is safe to repeat. It closes once `work` has succeeded.
  * @param {{title: string, verb: string, danger?: boolean, content: Child}} parts
- * @param {(signal: AbortSignal) => Promise<unknown>} work
+ * @param {(onQueued: () => void) => Promise<unknown>} work
  * @param {() => void} onDone
  */
 export function ask(parts, work, onDone) {
-  const state = h("div");
-  const dialog = openDialog({ ...parts, content: [parts.content, state], submit });
+  const dialog = openDialog({ ...parts, submit });
 
   async function submit() {
-    repaint(state, busy("Waiting for Rondo…"));
+    repaint(dialog.status, busy("Waiting for Rondo…"));
     try {
-      await work(dialog.signal);
+      await work(() => repaint(dialog.status, queuedNote()));
       dialog.close();
       onDone();
     } catch (error) {
-      repaint(state, errorNotice(error));
+      const doubt = isPassing(error) && h("p", "It may have been done. Asking again is safe.");
+      repaint(dialog.status, errorNotice(error, doubt));
       dialog.confirm.disabled = false;
     }
   }
+  return dialog;
 }

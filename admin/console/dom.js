@@ -36,22 +36,37 @@ const keyOf = (element) =>
   element.getAttribute("data-key") ?? element.getAttribute("href") ?? element.textContent;
 
 /**
- * Replaces a container's content. The focus, and `details` that are open, carry over to the new
- * elements that have the same data-key, address or text.
+ * Notes which element has the focus. The result finds its successor once the container has new
+ * content: the one with the same data-key, address or text, and else the one in the same place.
+ * @param {HTMLElement} container
+ * @returns {() => HTMLElement | undefined}
+ */
+function followFocus(container) {
+  const focused = document.activeElement;
+  if (focused === container || !container.contains(focused)) return () => undefined;
+  const peers = () => [...container.querySelectorAll(focused.localName)];
+  const twins = () => peers().filter((peer) => keyOf(peer) === keyOf(focused));
+  const [place, count, rank] = [peers().indexOf(focused), peers().length, twins().indexOf(focused)];
+  return () => {
+    // Never another button: Enter would then start an action that nobody chose.
+    const isSamePlace = peers().length === count && focused.localName !== "button";
+    const heir = twins()[rank] ?? twins()[0] ?? (isSamePlace ? peers()[place] : null);
+    return /** @type {HTMLElement} */ (heir ?? container.closest("dialog, main"));
+  };
+}
+
+/**
+ * Replaces a container's content. The focus, and `details` that are open, carry over.
  * @param {HTMLElement} container
  * @param {...Child} children
  */
 export function repaint(container, ...children) {
-  const focused = container.contains(document.activeElement) && document.activeElement;
+  const heir = followFocus(container);
   const opened = new Set([...container.querySelectorAll("details[open] > summary")].map(keyOf));
   container.replaceChildren(...nodesOf(children));
   for (const details of container.querySelectorAll("details"))
     details.open ||= opened.has(keyOf(details.firstElementChild));
-  if (!focused) return;
-  const peers = [...container.querySelectorAll(focused.localName)];
-  const heir = peers.find((peer) => keyOf(peer) === keyOf(focused));
-  const target = /** @type {HTMLElement} */ (heir ?? container.closest("dialog, main"));
-  target?.focus({ preventScroll: true });
+  heir()?.focus({ preventScroll: true });
 }
 
 /**

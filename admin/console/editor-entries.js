@@ -42,6 +42,18 @@ function rowsEditor(noun, items, create, controls, onChange) {
   return h("div.lines", items.map(row), add);
 }
 
+/**
+ * Lets withLabels() name a part of the form that has several controls.
+ * @param {string} name
+ * @param {string} label
+ * @param {HTMLElement} element
+ */
+function named(name, label, element) {
+  element.setAttribute("name", name);
+  element.dataset.label = label;
+  return element;
+}
+
 const FIELD = { required: true, placeholder: "Field", "aria-label": "Field" };
 
 /** @param {Rule} rule */
@@ -76,7 +88,7 @@ function conditionCard(title, feed, key, whenEmpty) {
   });
   showState();
   const dialect = condition.gravity_forms && badge("plain", "Read as in Gravity Forms");
-  return card(title, [hint, match, rules], dialect);
+  return card(title, [hint, match, named(key, title, rules)], dialect);
 }
 
 /** @param {Feed} feed */
@@ -121,12 +133,14 @@ function overridesEditor(feed) {
 /** @param {Feed} feed */
 export function valuesCard(feed) {
   const snapshot = "Submit the values as they were at the start, whatever is edited later";
-  const omit = textarea(feed.omit.join("\n"), (text) => (feed.omit = linesOf(text)));
+  const omit = textarea(feed.omit.join("\n"), (text) => (feed.omit = linesOf(text)), {
+    name: "omit",
+  });
   const tags = TAGS.split(" ").map((tag) => [" ", h("code", `{${tag}}`)]);
   return card("Children's values", [
     checkbox(snapshot, !!feed.snapshot, (checked) => (feed.snapshot = checked)),
     field("Omitted fields", omit, "One on each line, such as calculated ones."),
-    group("Overrides", overridesEditor(feed)),
+    group("Overrides", named("overrides", "Overrides", overridesEditor(feed))),
     h("small.tags", "Overrides and the label take", tags),
   ]);
 }

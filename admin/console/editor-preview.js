@@ -1,10 +1,11 @@
 // The dates that the schedule being edited would give, with the surprising ones explained.
 
 /** @import {Preview, Schedule, Site, Target} from "./types.js" */
-import { call, pathOf } from "./api.js";
+import { call, isPassing, pathOf } from "./api.js";
 import { h, latest, repaint } from "./dom.js";
-import { field, input } from "./fields.js";
+import { field, input, withLabels } from "./fields.js";
 import { encode } from "./json.js";
+import { RETRY_MS } from "./loading.js";
 import { formatDate, readingOfLocal } from "./time.js";
 import { badge, card, errorNotice, notice, skeleton } from "./widgets.js";
 import { capital, sentence } from "./words.js";
@@ -104,10 +105,12 @@ function outlook({ summary, warnings, targets, ends }) {
 export function livePreview(schedule, site, lifetime) {
   const example = { from: "", anchor: "" };
   const result = h("div.stack", skeleton());
-  const anchor = field("Its anchor field holds", input(example, "anchor", { type: "date" }));
+  // These name a form that does not exist, so that they neither block nor start the feed's saving.
+  const form = "none";
+  const anchor = field("Its anchor field holds", input(example, "anchor", { type: "date", form }));
   const from = field(
     "For an entry submitted now, or at",
-    input(example, "from", { type: "datetime-local" }),
+    input(example, "from", { type: "datetime-local", form }),
   );
   let asked = "";
 
@@ -122,7 +125,9 @@ export function livePreview(schedule, site, lifetime) {
       const path = site ? `${pathOf("sites", [site.site])}/preview` : "preview";
       repaint(result, outlook(await call("POST", path, request(), signal)));
     } catch (error) {
-      if (!signal.aborted) repaint(result, errorNotice(error));
+      if (signal.aborted) return;
+      repaint(result, errorNotice(withLabels(error, element.closest("form"))));
+      if (isPassing(error)) load(RETRY_MS);
     }
   }, lifetime);
 
@@ -133,7 +138,5 @@ export function livePreview(schedule, site, lifetime) {
   }
   update(0);
   const element = h("div.preview", card("Preview", [h("div.fields", from, anchor), result]));
-  // Enter in an example's date must not save the feed.
-  element.addEventListener("keydown", (event) => event.key === "Enter" && event.preventDefault());
   return { element, update };
 }

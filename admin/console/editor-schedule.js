@@ -2,7 +2,7 @@
 
 /** @import {Feed, Schedule, Site} from "./types.js" */
 import { h } from "./dom.js";
-import { checkbox, field, group, input, linesOf, select, textarea, zoneField } from "./fields.js";
+import { checkbox, dateInput, datesBox, field, group, input, select, zoneField } from "./fields.js";
 import { WEEKDAYS } from "./time.js";
 import { card } from "./widgets.js";
 import { capital } from "./words.js";
@@ -88,9 +88,7 @@ function closedDates(schedule, site) {
   let dates = (schedule.except ?? []).filter((text) => !listNamed(text));
   const write = () => (schedule.except = [...dates, ...lists]);
 
-  const box = textarea(dates.join("\n"), (text) => ((dates = linesOf(text, /[\n,]/)), write()), {
-    placeholder: "2027-12-24\n2027-12-27..2027-12-31",
-  });
+  const box = datesBox(dates, (typed) => ((dates = typed), write()));
   const ticks = names.map((name) =>
     checkbox(
       name,
@@ -146,11 +144,7 @@ function endCard(feed) {
       "div.fields",
       field("End after successes", input(schedule, "max_successes", limit)),
       field("Or read that number from field", input(schedule, "max_successes_field")),
-      field(
-        "End date",
-        input(schedule, "end_date", { type: "date" }),
-        "The last day that may run.",
-      ),
+      field("End date", dateInput(schedule, "end_date"), "The last day that may run."),
       field("After downtime", missed),
       field("Stop after failures in a row", threshold, "0 never stops."),
     ),

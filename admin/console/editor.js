@@ -2,16 +2,16 @@
 // settings that it has no control for survive.
 
 /** @import {Feed, FeedView, Site, Visit} from "./types.js" */
-import { actionButton } from "./act.js";
-import { ApiError, change, get, pathOf } from "./api.js";
-import { ask } from "./dialog.js";
+import { actionButton, dryRun } from "./act.js";
+import { ApiError, change, get, getIfThere, isPassing, pathOf } from "./api.js";
+import { ask, queuedNote } from "./dialog.js";
 import { h, repaint } from "./dom.js";
 import { conditionCards, valuesCard } from "./editor-entries.js";
 import { livePreview } from "./editor-preview.js";
 import { scheduleCards } from "./editor-schedule.js";
-import { field, input } from "./fields.js";
+import { field, input, withLabels } from "./fields.js";
 import { encode } from "./json.js";
-import { links } from "./links.js";
+import { amendAddress, links } from "./links.js";
 import { live } from "./loading.js";
 import { session } from "./session.js";
 import { browserZone } from "./time.js";
@@ -19,11 +19,10 @@ import { badge, busy, button, card, errorNotice, notice, pageHead, toast } from 
 import { number } from "./words.js";
 
 /**
- * @param {string} path
- * @param {AbortSignal} signal
+ * Edits that were in hand when a token was refused, by feed, until someone signs in again.
+ * @type {Map<string, {draft: Feed, changed?: string}>}
  */
-const getIfThere = (path, signal) =>
-  get(path, {}, signal).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+const rescued = new Map();
 
 /**
  * @param {string} id
@@ -39,39 +38,83 @@ const newFeed = (id, site) => ({
 });
 
 /**
- * @param {string[]} ids
- * @param {Feed} draft
- * @param {FeedView | null} saved what the draft began as
- * @param {AbortSignal} signal
+ * Whether `stored` has all that was sent. It may have more, as the API fills in what is left out.
+ * @param {any} stored
+ * @param {any} sent
+ * @returns {boolean}
  */
-async function save(ids, draft, saved, signal) {
+function holds(stored, sent) {
+  if (sent === undefined) return true;
+  if (sent?.constructor !== Object && !Array.isArray(sent)) return encode(stored) === encode(sent);
+  if (!stored || (Array.isArray(sent) && stored.length !== sent.length)) return false;
+  return Object.entries(sent).every(([key, value]) => holds(stored[key], value));
+}
+
+/**
+ * Saves a feed, unless someone else has changed it.
+ * @param {string[]} ids
+ * @param {string | undefined} changed when the feed that the editor began with was saved
+ */
+function newSaver(ids, changed) {
   const path = pathOf("feeds", ids);
-  if ((await getIfThere(path, signal))?.changed !== saved?.changed)
-    throw new ApiError("someone changed this feed meanwhile; reload the page to see how", 409);
-  // Without `active` a saved feed stays on or off as it is.
-  await change("PUT", path, { ...draft, active: undefined }, signal);
+  /** @type {Feed[]} Sent since, and perhaps saved even if no answer came. */
+  let sent = [];
+
+  /** The saved feed, or false if it is someone else's work. */
+  async function read() {
+    /** @type {FeedView | null} */
+    const view = await getIfThere(path);
+    if (view?.changed === changed) return view;
+    if (!sent.some((feed) => holds(view?.feed, feed))) return false;
+    [changed, sent] = [view.changed, sent.slice(-1)];
+    return view;
+  }
+
+  /**
+   * @param {Feed} feed
+   * @param {() => void} onQueued
+   */
+  async function save(feed, onQueued) {
+    if ((await read()) === false)
+      throw new ApiError("someone changed this feed meanwhile; reload the page to see how", 409);
+    // Without `active` a saved feed stays on or off as it is.
+    sent.push({ ...feed, active: undefined });
+    await change("PUT", path, sent.at(-1), onQueued);
+  }
+  return { read, save };
 }
 
 /**
  * @param {string[]} ids
  * @param {() => void} onDone
  */
-function deleteButton(ids, onDone) {
-  const content = h("p", "All of its series are canceled. The children that they made stay.");
-  const open = () =>
-    ask(
-      { title: "Delete this feed?", verb: "Delete feed", danger: true, content },
-      (signal) => change("DELETE", pathOf("feeds", ids), undefined, signal),
-      onDone,
-    );
-  return button("Delete", open);
+async function askToDelete(ids, onDone) {
+  const [site, form, feed] = ids;
+  const reach = h("div", busy("Counting its series…"));
+  const content = [reach, h("p", "The children that they made stay.")];
+  const dialog = ask(
+    { title: "Delete this feed?", verb: "Delete feed", danger: true, content },
+    (onQueued) => change("DELETE", pathOf("feeds", ids), undefined, onQueued),
+    onDone,
+  );
+  const request = { kind: "cancel", filter: { site, form, feed } };
+  try {
+    for await (const { done, cursor } of dryRun(request, dialog.signal))
+      repaint(reach, h("b", `This cancels ${cursor ? "at least " : ""}${number(done)} series.`));
+  } catch (error) {
+    repaint(reach, h("b", "This cancels all of its series."), errorNotice(error));
+  }
 }
 
-/** @param {FeedView} view */
-function seriesNotice({ site, form, feed, series }) {
+/**
+ * @param {FeedView} view
+ * @param {boolean} isDirty
+ */
+function seriesNotice({ site, form, feed, series }, isDirty) {
   const filter = { site, form, feed: feed.feed };
   const subject = { request: { filter }, words: `The series of ${feed.name || "this feed"}` };
   const apply = actionButton("apply", subject, () => {}, { text: "Apply the saved feed…" });
+  apply.disabled = isDirty;
   return notice(
     "info",
     "",
@@ -81,7 +124,7 @@ function seriesNotice({ site, form, feed, series }) {
         "p",
         "Saving affects only new series. The ",
         h("a", { href: links.queue(filter) }, `${number(series)} series`),
-        " so far will not change.",
+        isDirty ? " so far can take it once it is saved." : " so far will not change.",
       ),
       session.mayWrite && apply,
     ),
@@ -103,93 +146,127 @@ const aboutCard = (draft) =>
   );
 
 /**
- * @param {Feed} draft
+ * The form is built once and outlives each save, so whatever is typed meanwhile stays.
+ * @param {Visit} visit
+ * @param {HTMLElement} head
+ * @param {FeedView | null} saved
  * @param {Site | null} site
- * @param {HTMLElement} preview
- * @param {() => boolean} isDirty
- * @param {() => Promise<void>} onSave
  */
-function editorForm(draft, site, preview, isDirty, onSave) {
-  const state = h("div");
-  const showState = () =>
-    repaint(state, isDirty() ? h("b", "Unsaved changes") : h("span.muted", "Nothing changed yet"));
-  showState();
+function editor({ ids, signal }, head, saved, site) {
+  const key = ids.join("/");
+  const fresh = saved ? structuredClone(saved.feed) : newFeed(ids[2], site);
+  const { draft, changed } = rescued.get(key) ?? { draft: fresh, changed: saved?.changed };
+  rescued.delete(key);
+  const saver = newSaver(ids, changed);
+  let pristine = encode(fresh);
+  let hasSaved = false;
+  const isDirty = () => encode(draft) !== pristine;
+
+  const guard = (/** @type {Event} */ event) => isDirty() && event.preventDefault();
+  addEventListener("leaving", guard, { signal });
+  addEventListener("beforeunload", guard, { signal });
+  signal.addEventListener("abort", () => {
+    if (!session.token && isDirty()) rescued.set(key, { draft, changed: saved?.changed });
+  });
+
+  function onDeleted() {
+    pristine = encode(draft);
+    toast("The feed is deleted.");
+    if (!signal.aborted) location.hash = links.feeds();
+  }
+
+  function showHead() {
+    const remove = button("Delete", () => askToDelete(ids, onDeleted));
+    const title = saved ? saved.feed.name || `Feed ${ids[2]}` : "New feed";
+    const beside = saved?.active === false && badge("plain", "Off");
+    repaint(head, headOf(ids, title, { beside, tools: saved && session.mayWrite && remove }));
+  }
+
+  const [above, state] = [h("div"), h("div")];
   const submit = h("button.button.primary", "Save feed");
+  let shown = "";
+  function showState() {
+    const text = isDirty() ? "Unsaved changes" : hasSaved ? "Saved" : "Nothing changed yet";
+    if (text !== shown) repaint(above, saved?.series > 0 && seriesNotice(saved, isDirty()));
+    if (!submit.disabled) repaint(state, h(isDirty() ? "b" : "span.muted", text));
+    shown = text;
+  }
+
   async function onsubmit(/** @type {Event} */ event) {
     event.preventDefault();
+    const feed = structuredClone(draft);
     submit.disabled = true;
     repaint(state, busy("Saving…"));
     try {
-      await onSave();
+      await saver.save(feed, () => repaint(state, queuedNote()));
     } catch (error) {
-      repaint(state, errorNotice(error));
+      const doubt = isPassing(error) && h("p", "It may have been saved. Saving again is safe.");
+      const problem = withLabels(error, form);
+      if (signal.aborted) return toast(`The feed ${key} was not saved: ${problem.message}.`, "bad");
+      repaint(state, errorNotice(problem, doubt));
       submit.disabled = false;
-      submit.focus();
+      return submit.focus();
     }
+    toast("The feed is saved.");
+    if (signal.aborted) return;
+    [pristine, hasSaved, submit.disabled] = [encode(feed), true, false];
+    amendAddress(links.feed(ids));
+    showState();
+    // Only the heading depends on this, so it may fail.
+    saved = (await saver.read().catch(() => null)) || saved;
+    if (!signal.aborted) showHead();
   }
+
+  const preview = livePreview(draft.schedule, site, signal);
   const cards = [
     aboutCard(draft),
     scheduleCards(draft, site),
     conditionCards(draft),
     valuesCard(draft),
   ];
-  return h(
+  const form = h(
     "form.columns.uneven.editor",
-    { onsubmit },
+    { onsubmit, oninput: () => preview.update() },
     h(
       "fieldset.stack",
       { disabled: !session.mayWrite, oninput: showState, onclick: showState },
       cards,
     ),
-    preview,
+    preview.element,
     session.mayWrite && h("div.save", state, submit),
   );
+  showHead();
+  showState();
+  return [above, form];
 }
 
+/**
+ * @param {string[]} ids
+ * @param {string} title
+ */
+const headOf = ([site, form, feed], title, parts = {}) =>
+  pageHead(title, {
+    above: h("a", { href: links.feeds() }, "Feeds"),
+    below: `${site} · form ${form} · feed ${feed}`,
+    ...parts,
+  });
+
 /** @param {Visit} visit */
-export function editorPage({ ids, query, signal }) {
-  const [siteName, form, id] = ids;
-  const above = h("a", { href: links.feeds() }, "Feeds");
-  const below = `${siteName} · form ${form} · feed ${id}`;
-  const head = h("div", pageHead(ids.join("/"), { above }));
-  let isDirty = () => false;
-  const guard = (/** @type {Event} */ event) => isDirty() && event.preventDefault();
-  addEventListener("leaving", guard, { signal });
-  addEventListener("beforeunload", guard, { signal });
+export function editorPage(visit) {
+  const { ids, query } = visit;
+  const head = h("div", headOf(ids, ids.join("/")));
 
   async function load(/** @type {AbortSignal} */ signal) {
     const path = pathOf("feeds", ids);
     const feed = query.new ? getIfThere(path, signal) : get(path, {}, signal);
-    return Promise.all([feed, getIfThere(pathOf("sites", [siteName]), signal)]);
-  }
-
-  function onDeleted() {
-    isDirty = () => false;
-    toast("The feed is deleted.");
-    location.hash = links.feeds();
+    return Promise.all([feed, getIfThere(pathOf("sites", ids.slice(0, 1)), signal)]);
   }
 
   /** @param {[FeedView | null, Site | null]} data */
   function render([saved, site]) {
-    const draft = saved ? structuredClone(saved.feed) : newFeed(id, site);
-    const pristine = encode(draft);
-    isDirty = () => encode(draft) !== pristine;
-    const tools = saved && session.mayWrite && deleteButton(ids, onDeleted);
-    const beside = saved?.active === false && badge("plain", "Off");
-    const title = saved ? draft.name || `Feed ${id}` : "New feed";
-    repaint(head, pageHead(title, { above, beside, below, tools }));
-
-    const preview = livePreview(draft.schedule, site, signal);
-    const editor = editorForm(draft, site, preview.element, isDirty, async () => {
-      await save(ids, draft, saved, signal);
-      isDirty = () => false;
-      toast("The feed is saved.");
-      refresh();
-    });
-    editor.addEventListener("input", () => preview.update());
-    return [saved?.series > 0 && seriesNotice(saved), editor];
+    if (!saved || !query.new) return editor(visit, head, saved, site);
+    const open = h("a.button", { href: links.feed(ids) }, "Open that feed");
+    return notice("warn", `The form has a feed ${ids[2]} already`, open);
   }
-
-  const { element, refresh } = live(signal, load, render);
-  return [head, element];
+  return [head, live(visit.signal, load, render).element];
 }

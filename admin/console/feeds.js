@@ -1,14 +1,15 @@
 // The list of feeds: switching them, and the way into the editor.
 
 /** @import {FeedView, Visit} from "./types.js" */
-import { change, pathOf } from "./api.js";
+import { change, getIfThere, pathOf } from "./api.js";
 import { ask, openDialog } from "./dialog.js";
-import { h } from "./dom.js";
+import { h, repaint } from "./dom.js";
 import { field, input } from "./fields.js";
+import { icon } from "./icons.js";
 import { links } from "./links.js";
 import { filterForm, paged } from "./loading.js";
 import { session } from "./session.js";
-import { badge, button, empty, pageHead, pair, table, toast } from "./widgets.js";
+import { badge, button, empty, errorNotice, pageHead, pair, table, toast } from "./widgets.js";
 import { capital, number } from "./words.js";
 
 /** @param {FeedView} view */
@@ -30,7 +31,7 @@ function switchButton(view, onDone) {
   const open = () =>
     ask(
       { title: `${verb} ${nameOf(view)}?`, verb, content: h("p", text) },
-      (signal) => change("POST", `${pathOf("feeds", idsOf(view))}/${state}`, undefined, signal),
+      (onQueued) => change("POST", `${pathOf("feeds", idsOf(view))}/${state}`, undefined, onQueued),
       () => (toast(`The feed is switched ${state}.`), onDone()),
     );
   return button(verb, open, { label: `${verb} ${nameOf(view)}` });
@@ -72,7 +73,7 @@ function askForIds({ site, form }) {
   const ids = { site: session.me.site || site, form, feed: "" };
   const id = (/** @type {string} */ key) =>
     input(ids, key, { required: true, pattern: "[^\\/]+", title: "An id has no slash." });
-  openDialog({
+  const dialog = openDialog({
     title: "New feed",
     verb: "Continue",
     content: [
@@ -80,37 +81,49 @@ function askForIds({ site, form }) {
       field("Form", id("form"), "The form's id on the platform."),
       field("Feed id", id("feed"), "Any id that the form does not use yet."),
     ],
-    submit() {
-      location.hash = links.feed(
-        Object.values(ids).map((it) => it.trim()),
-        { new: true },
-      );
+    async submit() {
+      const name = Object.values(ids).map((it) => it.trim());
+      try {
+        if (await getIfThere(pathOf("feeds", name), dialog.signal))
+          throw new Error(`the form has a feed ${name[2]} already; choose another id`);
+        dialog.close();
+        location.hash = links.feed(name, { new: true });
+      } catch (error) {
+        if (dialog.signal.aborted) return dialog.close();
+        repaint(dialog.status, errorNotice(error));
+        dialog.confirm.disabled = false;
+      }
     },
   });
 }
 
 /** @param {Visit} visit */
-export function feedsPage({ query, signal }) {
-  const filters = { site: query.site, form: query.form };
+export function feedsPage(visit) {
+  const { query } = visit;
+  const filters = { search: query.search, site: query.site, form: query.form };
   const none = () =>
-    filters.site || filters.form
+    Object.values(filters).some(Boolean)
       ? empty("search", "No feed matches")
       : empty(
           "feed",
           "No feeds yet",
           h("p", "A feed says which entries of a form repeat, and when."),
         );
-  const { element, reload } = paged(signal, "feeds", filters, (feeds) =>
-    feeds.length ? feedsTable(feeds, () => reload()) : none(),
+  const { element, reload, refresh } = paged(visit, "feeds", filters, (feeds) =>
+    feeds.length ? feedsTable(feeds, refresh) : none(),
   );
   const tools =
     session.mayWrite &&
     button("New feed", () => askForIds(filters), { kind: "primary", symbol: "add" });
-  const controls = h(
-    "div.fields.compact",
-    session.isOperator && field("Site", input(filters, "site", { type: "search" })),
-    field("Form", input(filters, "form", { type: "search" })),
-  );
+  const search = { type: "search", placeholder: "Search by name", "aria-label": "Search feeds" };
+  const controls = [
+    h("div.row", h("div.search", icon("search"), input(filters, "search", search))),
+    h(
+      "div.fields.compact",
+      session.isOperator && field("Site", input(filters, "site", { type: "search" })),
+      field("Form", input(filters, "form", { type: "search" })),
+    ),
+  ];
   return [
     pageHead("Feeds", { below: "The templates that series start from.", tools }),
     filterForm(filters, links.feeds, reload, controls),

@@ -27,7 +27,8 @@ export function field(label, control, hint) {
  */
 export function input(model, key, attributes = {}) {
   const value = model[key] ?? "";
-  const control = h("input", { autocomplete: "off", spellcheck: "false", value, ...attributes });
+  const usual = { name: key, autocomplete: "off", spellcheck: "false", value };
+  const control = h("input", { ...usual, ...attributes });
   control.addEventListener("input", () => {
     if (control.type !== "number") model[key] = control.value;
     else model[key] = control.value ? control.valueAsNumber : undefined;
@@ -54,6 +55,25 @@ export const linesOf = (text, separator = /\n/) =>
     .filter(Boolean);
 
 /**
+ * A box for dates and ranges. A comma parts two of them, unless a year follows it: Dec 24, 2027.
+ * @param {string[]} dates
+ * @param {(dates: string[]) => void} write
+ */
+export const datesBox = (dates, write) =>
+  textarea(dates.join("\n"), (text) => write(linesOf(text, /\n|,(?!\s*\d{4}(?![-/]|\.\d|\d))/)), {
+    placeholder: "2027-12-24\n2027-12-27..2027-12-31",
+    name: "except",
+  });
+
+/**
+ * A date picker can hold only YYYY-MM-DD, so a date that was saved in another spelling stays text.
+ * @param {object} model
+ * @param {string} key
+ */
+export const dateInput = (model, key) =>
+  input(model, key, { type: /^(\d{4}-\d\d-\d\d)?$/.test(model[key] ?? "") ? "date" : "text" });
+
+/**
  * A value that is none of the choices becomes one.
  * @param {object} model
  * @param {string} key
@@ -66,7 +86,7 @@ export function select(model, key, choices, attributes = {}) {
   const options = (known ? choices : [...choices, [current, current]]).map(([value, words]) =>
     h("option", { value, selected: value === current }, words),
   );
-  const control = h("select", attributes, options);
+  const control = h("select", { name: key, ...attributes }, options);
   control.addEventListener("input", () => (model[key] = control.value));
   return control;
 }
@@ -120,4 +140,30 @@ export function zoneField(model, placeholder) {
   const result = field("Time zone", input(model, "timezone", { placeholder, list: list.id }));
   result.append(list);
   return result;
+}
+
+/**
+ * Rewrites an error of the API with a form's own labels in place of the members' names.
+ * @param {Error} error such as "feed_saved.schedule: at must be a time of day"
+ * @param {Element | null} form
+ */
+export function withLabels(error, form) {
+  const labelOf = (/** @type {string} */ name) => {
+    const control = /** @type {HTMLInputElement} */ (form?.querySelector(`[name="${name}"]`));
+    const label = control?.labels?.[0]?.textContent ?? control?.dataset.label;
+    return label && `“${label}”`;
+  };
+  const nameStep = (/** @type {string} */ step) => {
+    const [, name, index] = /^(.*?)(?:\[(\d+)\])?$/.exec(step);
+    const label = (/^[a-z_]+$/.test(name) && labelOf(name)) || name;
+    return index ? `${label}, item ${Number(index) + 1}` : label;
+  };
+  const [, path, rest] = /^((?:[a-z_][\w.[\]]*: )*)(.*)$/s.exec(error.message);
+  const steps = path.split(/: |\./).filter((it) => !["", "feed_saved", "schedule"].includes(it));
+  // Text in quotes is what the person typed, and stays as it is.
+  const text = rest.replace(
+    /"[^"]*"|^[a-z_]+|\b[a-z]+(?:_[a-z]+)+\b|\b(?:omit|timezone)\b/g,
+    (word) => (word.startsWith('"') ? word : (labelOf(word) ?? word)),
+  );
+  return new Error(steps.length ? `${steps.map(nameStep).join(", ")}: ${text}` : text);
 }

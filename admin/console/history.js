@@ -1,10 +1,9 @@
 // A series' history, newest first, with the steps that each attempt got through.
 
-/** @import {Attempt, History, Series, Wording} from "./types.js" */
-/** @import {Offer} from "./series.js" */
+/** @import {Attempt, History, Wording} from "./types.js" */
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { formatLocal, formatSpan } from "./time.js";
+import { formatLocal, formatSpan, readable } from "./time.js";
 import { empty, facts, pair, shortList } from "./widgets.js";
 import { capital, counted, outcomeTone } from "./words.js";
 
@@ -14,7 +13,9 @@ const TRIGGERS = {
   schedule: "The schedule",
   run: "Run now",
   retry: "A retry",
+  auto_retry: "An automatic retry",
   sweep: "The sweep",
+  dismiss: "A dismissal",
   skip: "A skip",
 };
 
@@ -44,23 +45,18 @@ function steps({ step, outcome, next_target_ms }) {
 /**
  * @param {Attempt} attempt
  * @param {Wording} words
- * @param {HTMLElement | false | undefined} retry
  */
-function attemptItem(attempt, words, retry) {
+function attemptItem(attempt, words) {
   const tone = outcomeTone(attempt.outcome);
   const late = attempt.lateness_ms >= 1000 ? `, ${formatSpan(attempt.lateness_ms)} late` : "";
   const tries = `${counted(attempt.tries, "try", "tries")} in ${formatSpan(attempt.duration_ms)}`;
-  const title = [h("b", words.title), `: ${words.text}`];
+  const title = [h("b", words.title), `: ${readable(words.text)}`];
   const details = h(
     "details",
-    h(
-      "summary",
-      { "data-key": attempt.id },
-      pair(title, `Due ${formatLocal(words.due)}`),
-    ),
+    h("summary", { "data-key": attempt.id }, pair(title, `Due ${formatLocal(words.due)}`)),
     h(
       "div.well.stack",
-      attempt.trigger !== "skip" && steps(attempt),
+      !["skip", "dismiss"].includes(attempt.trigger) && steps(attempt),
       facts([
         ["Began", formatLocal(words.time) + late],
         ["Set off by", TRIGGERS[attempt.trigger]],
@@ -69,30 +65,23 @@ function attemptItem(attempt, words, retry) {
       ]),
     ),
   );
-  return [h(`span.mark.${tone}`, icon(tone === "warn" ? "skip" : tone)), details, retry];
+  return [h(`span.mark.${tone}`, icon(tone === "warn" ? "skip" : tone)), details];
 }
 
 /** @param {Wording} words */
 function changeItem({ title, time, next, resume }) {
-  const after = [next && ` · next ${formatLocal(next)}`, resume && ` · until ${formatLocal(resume)}`];
+  const after = [
+    next && ` · next ${formatLocal(next)}`,
+    resume && ` · until ${formatLocal(resume)}`,
+  ];
   return [h("span.mark.minor"), pair(title, [formatLocal(time), after])];
 }
 
-/**
- * @param {Series} series
- * @param {History} history
- * @param {Offer} offer
- */
-export function timeline({ failures }, { entries }, offer) {
+/** @param {History} history */
+export function timeline({ entries }) {
   if (entries.length === 0) return empty("clock", "Nothing has happened yet");
-  const failed = new Map(failures.occurrences.map((it) => [it.occurrence, it]));
-  const items = entries.toReversed().map(({ attempt, words }) => {
-    if (!attempt) return changeItem(words);
-    // Only an occurrence's latest attempt gets the button.
-    const occurrence = failed.get(attempt.occurrence);
-    failed.delete(attempt.occurrence);
-    const label = `Retry the run of ${formatLocal(words.due)}`;
-    return attemptItem(attempt, words, occurrence && offer("retry", { label }, occurrence));
-  });
+  const items = entries
+    .toReversed()
+    .map(({ attempt, words }) => (attempt ? attemptItem(attempt, words) : changeItem(words)));
   return shortList("timeline", items, SHOWN);
 }

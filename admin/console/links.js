@@ -3,9 +3,10 @@
 /** @param {string[]} ids */
 export const encodeIds = (ids) => ids.map(encodeURIComponent).join("/");
 
-/** @param {object} query of which empty members are left out */
+/** @param {object} query whose members are trimmed, and left out if that leaves nothing */
 export function queryString(query) {
-  const text = String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  const used = Object.entries(query).map(([name, value]) => [name, String(value || "").trim()]);
+  const text = String(new URLSearchParams(used.filter(([, value]) => value)));
   return text && `?${text}`;
 }
 
@@ -28,3 +29,9 @@ export function currentAddress() {
     return null;
   }
 }
+
+/**
+ * Changes the address of the page in view, without a new entry in the browser's history.
+ * @param {string} address
+ */
+export const amendAddress = (address) => history.replaceState(history.state, "", address);

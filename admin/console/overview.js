@@ -4,12 +4,12 @@
 /** @import {Child} from "./dom.js" */
 import { activityCharts, loadChart } from "./activity.js";
 import { get } from "./api.js";
-import { h } from "./dom.js";
+import { h, repaint } from "./dom.js";
 import { links } from "./links.js";
 import { live } from "./loading.js";
 import { session } from "./session.js";
 import { holdButton, siteState } from "./sites.js";
-import { fromNow } from "./time.js";
+import { fromNow, readable } from "./time.js";
 import {
   ago,
   badge,
@@ -23,7 +23,7 @@ import {
 } from "./widgets.js";
 import { capital, counted, number, sentence } from "./words.js";
 
-const REFRESH_MS = 5000;
+const REFRESH_MS = 3000;
 const SHOWN = 5;
 
 /**
@@ -33,11 +33,16 @@ const SHOWN = 5;
  * @param {{tone?: string, href?: string}} more
  */
 const tile = (title, value, note, { tone = "", href } = {}) =>
-  h(`a.card.tile.${tone}`, { href }, h("span", title), h("strong", value), h("small", note));
+  h(
+    `a.card.tile.${tone}`,
+    { href, "data-key": title },
+    h("span", title),
+    h("strong", value),
+    h("small", note),
+  );
 
 /** @param {Overview} overview */
-function tiles({ healthy, heartbeat, counts, backlog, oldest_due, in_flight }) {
-  const pass = heartbeat ? `Last pass ${fromNow(heartbeat)}` : "No worker has run yet";
+function tiles({ counts, backlog, oldest_due, in_flight }) {
   const others = `${number(counts.paused)} paused, ${number(counts.stopped)} stopped`;
   const line = backlog
     ? `The oldest since ${fromNow(oldest_due)}`
@@ -45,7 +50,6 @@ function tiles({ healthy, heartbeat, counts, backlog, oldest_due, in_flight }) {
   const issues = counts.open_issues;
   return h(
     "div.tiles",
-    tile("Workers", healthy ? "Healthy" : "Unhealthy", pass, { tone: healthy ? "good" : "bad" }),
     tile("Active series", number(counts.active), others, {
       href: links.queue({ status: "active" }),
     }),
@@ -59,6 +63,15 @@ function tiles({ healthy, heartbeat, counts, backlog, oldest_due, in_flight }) {
       {
         tone: issues ? "bad" : "",
         href: links.queue({ open_issue: true }),
+      },
+    ),
+    tile(
+      "With unsent runs",
+      number(counts.unsent),
+      counts.unsent ? "Series to retry or dismiss" : "Every run is settled",
+      {
+        tone: counts.unsent ? "warn" : "",
+        href: links.queue({ unsent: true }),
       },
     ),
   );
@@ -98,8 +111,16 @@ function heldCard({ held }, refresh) {
 
 /** @param {Rejection[]} rejections */
 function rejectionsCard(rejections) {
-  const rows = rejections.map(({ cause, code, site, form, event, time }) => {
-    const source = [site, form && `form ${form}`, event && `event ${event}`, code];
+  const rows = rejections.map((rejection) => {
+    const { cause, code, site, form, entry, event, time, partition, offset } = rejection;
+    const source = [
+      site,
+      form && `form ${form}`,
+      entry && `entry ${entry}`,
+      event && `event ${event}`,
+      `partition ${partition}, offset ${offset}`,
+      code,
+    ];
     return [pair(capital(cause), source.filter(Boolean).join(" · ")), h("small", ago(time))];
   });
   const content = rows.length ? list(rows, "rejected") : empty("good", "No event was rejected");
@@ -111,16 +132,16 @@ function rejectionsCard(rejections) {
  * @param {HTMLElement} lag
  */
 function workersCard({ workers }, lag) {
-  const rows = workers.map(({ worker, last_pass, healthy }) => [
+  const rows = workers.map(({ worker, last_pass, healthy, stuck }) => [
     pair(worker, ["Last pass ", ago(last_pass)]),
-    healthy ? badge("good", "Healthy") : badge("bad", "Silent"),
+    healthy ? badge("good", "Healthy") : badge("bad", stuck ? "Stuck" : "Silent"),
   ]);
   const none = empty(
     "clock",
-    "No worker has run",
+    "No worker is running",
     h("p", "Start one with ", h("code", "rondo run")),
   );
-  return card("Workers", rows.length ? list(rows, "workers") : none, lag);
+  return card("Workers", [rows.length ? list(rows, "workers") : none, lag]);
 }
 
 /** Asking Kafka can be slow, so this does not hold up the page. */
@@ -128,32 +149,52 @@ function lagNote(/** @type {AbortSignal} */ signal) {
   const load = (/** @type {AbortSignal} */ signal) => get("lag", {}, signal);
   const render = ({ events, problem }) =>
     h("small", problem ? sentence(problem) : `${counted(events, "event")} waiting in Kafka`);
-  return h("div.aside", live(signal, load, render, 3 * REFRESH_MS).element);
+  return h("div.aside", live(signal, load, render, { everyMs: 15_000, quiet: true }).element);
 }
 
-/** @param {Overview} overview */
-function notices({ healthy, problems, sites }) {
-  const lines = problems.map((problem) => h("p", sentence(problem)));
-  const first = h(
-    "p",
-    "Save a ",
-    h("a", { href: links.feeds() }, "feed"),
-    " to repeat a form's entries.",
+function welcome() {
+  const feed = h("a", { href: links.feeds() }, "feed");
+  return notice(
+    "info",
+    "Nothing repeats yet",
+    h("p", "Save a ", feed, " to repeat a form's entries."),
   );
-  return [
-    lines.length > 0 && notice(healthy ? "warn" : "bad", "", lines),
-    sites === 0 && notice("info", "Nothing repeats yet", first),
-  ];
+}
+
+const HEALTH = {
+  ok: ["good", "Healthy"],
+  warning: ["warn", "Needs attention"],
+  problem: ["bad", "Unhealthy"],
+};
+
+/** It is apart from the figures, so that it changes even while those are held for a selection. */
+function healthBanner() {
+  const element = h("section", { "aria-label": "Health", "aria-live": "polite" });
+  let shown = "";
+
+  /** @param {Overview} [overview] none if it cannot be read */
+  function show(overview) {
+    const state = JSON.stringify([overview?.severity, overview?.findings]);
+    if (state === shown) return;
+    shown = state;
+    if (!overview) return repaint(element);
+    const lines = overview.findings.map(({ text, mend }) =>
+      pair(sentence(readable(text)), mend && sentence(mend.replaceAll("`", ""))),
+    );
+    const [tone, title] = HEALTH[overview.severity];
+    repaint(element, notice(tone, title, lines));
+  }
+  return { element, show };
 }
 
 /** @param {Visit} visit */
 export function overviewPage(visit) {
-  const charts = session.isOperator && activityCharts(visit, REFRESH_MS);
+  const charts = session.isOperator && activityCharts(visit, 2 * REFRESH_MS);
   const lag = session.isOperator && lagNote(visit.signal);
   const load = (/** @type {AbortSignal} */ signal) =>
     Promise.all([get("overview", {}, signal), get("issues", { limit: SHOWN }, signal)]);
   const render = ([overview, issues]) => [
-    notices(overview),
+    overview.sites === 0 && welcome(),
     tiles(overview),
     charts && charts.element,
     h(
@@ -165,7 +206,11 @@ export function overviewPage(visit) {
       lag && workersCard(overview, lag),
     ),
   ];
-  const { element, refresh } = live(visit.signal, load, render, REFRESH_MS);
+  const health = healthBanner();
+  const { element, refresh } = live(visit.signal, load, render, {
+    everyMs: REFRESH_MS,
+    onNews: (data) => health.show(data?.[0]),
+  });
   const below = session.isOperator ? "All sites" : session.me.site;
-  return [pageHead("Overview", { below, tools: charts && charts.picker }), element];
+  return [pageHead("Overview", { below, tools: charts && charts.picker }), health.element, element];
 }

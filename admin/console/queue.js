@@ -10,7 +10,7 @@ import { newSelection } from "./selection.js";
 import { session } from "./session.js";
 import { formatLocal, fromNow } from "./time.js";
 import { empty, pageHead, pair, seriesLink, statusBadge, table } from "./widgets.js";
-import { STATUS_TONES, capital } from "./words.js";
+import { STATUS_TONES, capital, counted } from "./words.js";
 
 const STATUSES = [["", "All"], ...Object.keys(STATUS_TONES).map((it) => [it, capital(it)])];
 const FURTHER_FILTERS = ["site", "form", "feed", "parent", "due_from", "due_before"];
@@ -47,17 +47,23 @@ function filterControls(filters) {
       h("div.search", icon("search"), search),
       segments("Status", filters, "status", STATUSES),
       checkbox("Open issue", filters.open_issue, (checked) => (filters.open_issue = checked)),
+      checkbox("Unsent runs", filters.unsent, (checked) => (filters.unsent = checked)),
     ),
     h("details", { open }, h("summary", "More filters"), further),
   ];
 }
 
 /** @param {Series} series */
-const statusCell = ({ status, issue_text }) =>
-  pair(statusBadge(status), issue_text && h("span.toned.bad", capital(issue_text)));
+const statusCell = ({ status, issue_text, unsent }) =>
+  pair(statusBadge(status), [
+    issue_text && h("div.toned.bad", capital(issue_text)),
+    unsent > 0 && h("div.toned.warn", counted(unsent, "unsent run")),
+  ]);
 
 /** @param {Series} series */
-function targetCell({ target, target_local, cause_text }) {
+function targetCell({ target, target_local, cause_text, resume, resume_local }) {
+  if (resume)
+    return pair(`Paused until ${formatLocal(resume_local)}`, `Resumes ${fromNow(resume)}`);
   if (!target) return h("small", capital(cause_text));
   const overdue = Date.parse(target) < Date.now();
   const distance = overdue ? h("span.toned.warn", `Due ${fromNow(target)}`) : fromNow(target);
@@ -101,12 +107,14 @@ function nothing(filters) {
 }
 
 /** @param {Visit} visit */
-export function queuePage({ query, signal }) {
+export function queuePage(visit) {
+  const { query, memory } = visit;
   /** @type {Record<string, any>} */
   const filters = {
     search: query.search,
     status: query.status,
     open_issue: query.open_issue === "true",
+    unsent: query.unsent === "true",
   };
   for (const key of FURTHER_FILTERS) filters[key] = query[key];
 
@@ -114,12 +122,12 @@ export function queuePage({ query, signal }) {
     selection.clear();
     list.reload(delayMs);
   };
-  const selection = newSelection(filters, () => restart());
+  const selection = newSelection(filters, memory, () => (selection.clear(), list.refresh()));
   const render = (/** @type {Series[]} */ series, /** @type {boolean} */ more) => {
     if (series.length === 0) return nothing(filters);
     return table(series, session.mayWrite ? [selection.column(series, more), ...COLUMNS] : COLUMNS);
   };
-  const list = paged(signal, "series", filters, render);
+  const list = paged(visit, "series", filters, render);
   return [
     pageHead("Queue", {
       below: "Series in the order in which they are due, each in its own time zone.",

@@ -15,6 +15,12 @@ const isSingle = ({ request }) => request.series?.length === 1;
 /** @param {string} local */
 const targetWords = (local) => (local ? formatLocal(local) : "None");
 
+/** @param {Effect} effect */
+const untilWords = ({ resume_local }) => resume_local && ` until ${formatLocal(resume_local)}`;
+
+/** @param {Effect} effect of `apply` */
+const leftWords = ({ left }) => left.join(", ").replaceAll("_", " ");
+
 /**
  * A run leaves its slot as the target until the attempt has resolved.
  * @param {Effect} effect
@@ -36,7 +42,8 @@ function singleEffect(effect, kind) {
     facts([
       ["Next target now", targetWords(effect.old_target_local)],
       ["Afterwards", stays ? kept : h("b", targetWords(effect.target_local))],
-      ["Status afterwards", statusBadge(effect.status)],
+      ["Status afterwards", [statusBadge(effect.status), untilWords(effect)]],
+      effect.left.length > 0 && ["Stays as it is", leftWords(effect)],
     ]),
   );
 }
@@ -55,7 +62,10 @@ function effectsTable(effects, total, { labels }, kind = "") {
     if (usesSlot(it, kind)) return pair(targetWords(it.target_local), "Submitted now instead");
     const before =
       it.old_target === it.target ? "Unchanged" : `Was: ${targetWords(it.old_target_local)}`;
-    return pair(it.target ? targetWords(it.target_local) : statusBadge(it.status), before);
+    return pair(
+      it.target ? targetWords(it.target_local) : [statusBadge(it.status), untilWords(it)],
+      [before, it.left.length > 0 && `. Stays as it is: ${leftWords(it)}`],
+    );
   };
   const columns = [
     { head: "Series", cell: name, kind: "wide" },
@@ -82,32 +92,65 @@ export function forecast({ done, refused, effects, cursor }, subject, kind) {
 }
 
 /**
+ * How many attempts the report can tell of: one for each of its effects that submits something.
+ * @param {Report} report
+ */
+export const awaited = ({ effects }) =>
+  Math.min(effects.filter((it) => it.occurrence && !it.refusal).length, EFFECTS_SHOWN);
+
+/**
  * @param {Report} report
  * @param {number} expected
  */
-export function progress({ stage, done, refused }, expected) {
-  const text = stage === "queued" ? "Waiting for a consumer…" : `${number(done + refused)} so far…`;
+export function progress(report, expected) {
+  const { stage, done, refused, attempts } = report;
+  const [value, max] =
+    stage === "finished" ? [attempts.length, awaited(report)] : [done + refused, expected];
+  const text = {
+    queued: "Waiting for a consumer…",
+    running: `${number(value)} so far…`,
+    finished: max > 1 ? `${value} of ${max} have an outcome…` : "Waiting for the outcome…",
+  }[stage];
   return [
     busy(text),
-    h("progress", {
-      max: expected,
-      value: expected ? done + refused : null,
-      "aria-label": "Progress",
-    }),
+    h("progress", { max, value: max ? value : null, "aria-label": "Progress" }),
     h("small", "Rondo has the request, and goes on if you close this."),
   ];
 }
 
 /**
+ * What a person must read of a finished action: refusals, failures, and outcomes that are not
+ * known. Null if there is nothing of the kind, or a toast can say it.
  * @param {Report} report
- * @param {string} done the action's word
+ * @param {import("./actions.js").Action} action
  * @param {Subject} subject
  */
-export function refusals(report, done, subject) {
-  const title = `${number(report.done)} series ${done}, ${number(report.refused)} refused`;
-  const wholes = report.refusals.map(({ site, cause }) => h("p", `${site}: ${cause}`));
-  const refused = report.effects.filter((effect) => effect.refusal);
-  return [notice("warn", title, wholes), effectsTable(refused, report.refused, subject)];
+export function result(report, action, subject) {
+  const { done, refused, refusals, attempts, attempt_words } = report;
+  const failures = attempts.flatMap(({ series, outcome }, i) =>
+    outcome === "failure" ? { series, refusal: `failed: ${attempt_words[i].text}` } : [],
+  );
+  const unknown = action.submits ? done - attempts.length : 0;
+  if (!refused && !refusals.length && !unknown && (done === 1 || !failures.length)) return null;
+
+  const counts = [
+    `${number(done)} series ${action.done}`,
+    (refused > 0 || refusals.length > 0) && `${number(refused)} refused`,
+    failures.length > 0 && `${number(failures.length)} failed`,
+  ];
+  const lines = [
+    refusals.map(({ site, cause }) => h("p", `${site}: ${cause}`)),
+    unknown > 0 &&
+      h("p", `The outcome of ${number(unknown)} is not known here. One that fails opens an issue.`),
+  ];
+  const rows = /** @type {Effect[]} */ ([
+    ...failures,
+    ...report.effects.filter((it) => it.refusal),
+  ]);
+  return [
+    notice(failures.length ? "bad" : "warn", counts.filter(Boolean).join(", "), lines),
+    effectsTable(rows, failures.length + refused, subject),
+  ];
 }
 
 /**
@@ -115,11 +158,8 @@ export function refusals(report, done, subject) {
  * @param {string} done the action's word
  */
 export function announce({ done: count, attempts, attempt_words }, done) {
-  if (count === 1 && attempts.length === 1) {
-    const { title, text } = attempt_words[0];
-    return toast(`${title}: ${text}.`, outcomeTone(attempts[0].outcome));
-  }
-  const failed = attempts.filter(({ outcome }) => outcome === "failure").length;
-  if (failed) toast(`${number(count)} series ${done}; ${number(failed)} failed.`, "bad");
-  else toast(`${number(count)} series ${done}.`);
+  if (attempts.length === 0) return toast(`${number(count)} series ${done}.`);
+  if (attempts.length > 1) return toast(`${number(count)} series ${done}, and none failed.`);
+  const { title, text } = attempt_words[0];
+  toast(`${title}: ${text}.`, outcomeTone(attempts[0].outcome));
 }

@@ -13,18 +13,21 @@ import { timeline } from "./history.js";
 import { links } from "./links.js";
 import { live } from "./loading.js";
 import { session } from "./session.js";
-import { formatLocal } from "./time.js";
-import { button, card, facts, notice, pageHead, statusBadge } from "./widgets.js";
-import { OPERATORS, sentence } from "./words.js";
+import { formatLocal, readable } from "./time.js";
+import { button, card, facts, notice, pageHead, pair, shortList, statusBadge } from "./widgets.js";
+import { OPERATORS, capital, number, sentence } from "./words.js";
 
+const UNSENT_SHOWN = 3;
 const REFRESH_MS = 4000;
+const FULL_HISTORY_MS = 300_000;
 
 /**
  * A button for an action on the series in view; nothing if the token or the status rules it out.
  * @callback Offer
  * @param {string} kind
  * @param {{kind?: string, text?: string, label?: string}} [look]
- * @param {import("./types.js").FailedOccurrence} [failed] for a retry
+ * @param {import("./types.js").FailedOccurrence} [failed] for retry and dismiss; none means
+ *   all unsent runs
  * @returns {HTMLElement | false}
  */
 
@@ -36,10 +39,11 @@ const REFRESH_MS = 4000;
 const offerFor = (series, onChange) => (kind, look, failed) => {
   if (!session.mayWrite || !series.actions.includes(kind)) return false;
   const name = series.label || series.series;
+  const runs = ACTIONS[kind].ofUnsent ? `: all ${number(series.unsent)} unsent runs` : "";
   /** @type {Subject} */
   const subject = {
-    request: { series: [series.series], occurrence: failed?.occurrence },
-    words: failed ? `${name}, due ${formatLocal(failed.target_local)}` : name,
+    request: { series: [series.series], occurrence: failed?.occurrence, unsent: !failed },
+    words: failed ? `${name}, due ${formatLocal(failed.target_local)}` : name + runs,
     zone: series.timezone,
   };
   return actionButton(kind, subject, onChange, look);
@@ -49,10 +53,32 @@ const offerFor = (series, onChange) => (kind, look, failed) => {
  * @param {Series} series
  * @param {Offer} offer
  */
-function toolbar({ failures }, offer) {
-  const failed = failures?.occurrences.at(-1);
-  return Object.keys(ACTIONS).map((kind) =>
-    kind === "retry" ? failed && offer(kind, {}, failed) : offer(kind),
+function unsentCard({ unsent, failures, issue }, offer) {
+  const rows = failures.occurrences.toReversed().map((run) => {
+    const due = formatLocal(run.target_local);
+    // The open issue's notice has its run's words already.
+    const words = run.detail && run.occurrence !== issue?.occurrence && h("q", run.detail);
+    return [
+      pair(h("b", due), [h("div", sentence(readable(run.text))), words]),
+      h(
+        "div.row",
+        offer("retry", { label: `Retry the run of ${due}` }, run),
+        offer("dismiss", { label: `Dismiss the run of ${due}` }, run),
+      ),
+    ];
+  });
+  const older = unsent - rows.length;
+  const note =
+    older > 0 &&
+    h("small", `${number(older)} older ones are no longer kept, and can only be dismissed.`);
+  const all = (unsent > 1 || older > 0) && [
+    offer("retry", { text: "Retry all" }),
+    offer("dismiss", { text: "Dismiss all" }),
+  ];
+  return card(
+    "Unsent runs",
+    [shortList("rows", rows, UNSENT_SHOWN, "unsent"), note],
+    h("div.row", all),
   );
 }
 
@@ -80,7 +106,6 @@ function conditionWords(condition) {
 /** @param {Series} series */
 function scheduleCard(series) {
   const { feed, failures, timezone, next } = series;
-  const threshold = failures.threshold ? `; it stops at ${failures.threshold}` : "";
   const edit = h("a", { href: links.feed(series.series.split("/").slice(0, 3)) }, "Open the feed");
   const content = [
     h("p.lead", sentence(series.schedule)),
@@ -88,7 +113,7 @@ function scheduleCard(series) {
     facts([
       ["Submitted", progressOf(series)],
       ["Runs", conditionWords(feed.run_condition)],
-      ["Failures in a row", `${failures.consecutive}${threshold}`],
+      ["Failures", capital(failures.text)],
       ["Time zone", timezone],
       ["Started", formatLocal(series.started_local)],
     ]),
@@ -132,7 +157,7 @@ function seriesSource(ids, view) {
       ]);
       const newest = JSON.stringify([query, recent.entries.slice(-1)]);
       if (this.wantsAll && newest !== full.newest) {
-        full.history = await get(`${path}/full-history`, query, signal);
+        full.history = await get(`${path}/full-history`, query, signal, FULL_HISTORY_MS);
         full.newest = newest;
       }
       return { series, history: full.history ?? recent };
@@ -141,7 +166,7 @@ function seriesSource(ids, view) {
 }
 
 /** @param {Visit} visit */
-export function seriesPage({ ids, signal }) {
+export function seriesPage({ ids, signal, memory }) {
   const [site, form, feed, entry] = ids;
   const above = [
     h("a", { href: links.queue() }, "Queue"),
@@ -150,14 +175,14 @@ export function seriesPage({ ids, signal }) {
   ];
   const below = `Form ${form} · feed ${feed} · entry ${entry}`;
   const head = h("div", pageHead(ids.join("/"), { above }));
-  const view = { month: "now", date: "" };
+  const view = (memory.calendar ??= { month: "now", date: "" });
   const source = seriesSource(ids, view);
 
   /** @param {{series: Series, history: History}} data */
   function render({ series, history }) {
     const offer = offerFor(series, refresh);
     const beside = statusBadge(series.status);
-    const tools = toolbar(series, offer);
+    const tools = Object.keys(ACTIONS).map((kind) => !ACTIONS[kind].ofUnsent && offer(kind));
     repaint(head, pageHead(series.label || series.series, { above, beside, below, tools }));
     if (!series.feed) return notice("bad", "", h("p", sentence(series.schedule)));
     const readAll = () => {
@@ -171,7 +196,8 @@ export function seriesPage({ ids, signal }) {
         "div.columns.uneven",
         h(
           "div.stack",
-          card("History", [timeline(series, history, offer), older]),
+          series.unsent > 0 && unsentCard(series, offer),
+          card("History", [timeline(history), older]),
           valuesCard(series),
         ),
         h(
@@ -183,6 +209,7 @@ export function seriesPage({ ids, signal }) {
     ];
   }
 
-  const { element, refresh } = live(signal, (signal) => source.load(signal), render, REFRESH_MS);
+  const load = (/** @type {AbortSignal} */ signal) => source.load(signal);
+  const { element, refresh } = live(signal, load, render, { everyMs: REFRESH_MS });
   return [head, element];
 }

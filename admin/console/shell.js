@@ -27,6 +27,11 @@ function switchTheme() {
   restoreTheme();
 }
 
+/** A page with unsaved work cancels the event "leaving", and the person is then asked. */
+export const mayLeave = () =>
+  dispatchEvent(new Event("leaving", { cancelable: true })) ||
+  confirm("Leave without saving your changes?");
+
 export const brand = () =>
   h("div.brand", h("img", { src: "logo.svg", alt: "", width: 26, height: 26 }), "Rondo");
 
@@ -42,11 +47,12 @@ function finder() {
 
 function account() {
   const rights = session.mayWrite ? "Full access" : "Read-only";
+  const signOut = () => mayLeave() && session.end();
   return h(
     "div.account",
     pair(session.me.site || "Operator", rights),
     button("", switchTheme, { kind: "quiet", symbol: "theme", label: "Switch theme" }),
-    button("", () => session.end(), { kind: "quiet", symbol: "leave", label: "Sign out" }),
+    button("", signOut, { kind: "quiet", symbol: "leave", label: "Sign out" }),
   );
 }
 

@@ -15,15 +15,10 @@ export function signInPage(reason, onToken) {
   const form = { token: "", lasting: false };
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    session.begin(form.token.trim().replace(/^.*#token=/, ""), form.lasting);
+    session.begin(form.token, form.lasting);
     onToken();
   };
-  const box = input(form, "token", {
-    type: "password",
-    required: true,
-    pattern: "\\s*[!-~]+\\s*",
-    title: "A token has no spaces or accents.",
-  });
+  const box = input(form, "token", { type: "password", required: true });
   return h(
     "main.alone",
     brand(),

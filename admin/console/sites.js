@@ -1,26 +1,36 @@
 // Sites: their state, holding and releasing them, and the zone and closed dates that they keep.
 
 /** @import {ClosedList, Site, Visit} from "./types.js" */
-import { call, pathOf } from "./api.js";
+import { allSeries, call, pathOf } from "./api.js";
 import { ask } from "./dialog.js";
-import { h } from "./dom.js";
-import { checkbox, field, input, linesOf, textarea, zoneField } from "./fields.js";
+import { h, latest, repaint } from "./dom.js";
+import { checkbox, datesBox, field, input, zoneField } from "./fields.js";
 import { icon } from "./icons.js";
 import { links } from "./links.js";
 import { filterForm, paged } from "./loading.js";
 import { session } from "./session.js";
 import { fromNow } from "./time.js";
-import { badge, button, empty, pageHead, pair, table, toast } from "./widgets.js";
+import {
+  badge,
+  busy,
+  button,
+  empty,
+  errorNotice,
+  pageHead,
+  pair,
+  table,
+  toast,
+} from "./widgets.js";
 import { counted, number } from "./words.js";
 
 /** @param {Site} site */
-export function siteState({ purging, held, down, down_text, next_probe }) {
+export function siteState({ purging, held, down, down_text, down_detail, next_probe }) {
   if (purging) return { tone: "plain", name: "Purging", text: "Its data is being removed" };
   if (held) return { tone: "warn", name: "Held", text: `Held by the operator ${fromNow(held)}` };
   if (!down) return { tone: "good", name: "Open", text: "" };
   const probe = Date.parse(next_probe) > Date.now() ? `; next probe ${fromNow(next_probe)}` : "";
   const text = `Went down ${fromNow(down)}: ${down_text}${probe}`;
-  return { tone: "bad", name: "Down", text };
+  return { tone: "bad", name: "Down", text: [text, down_detail && h("q", down_detail)] };
 }
 
 const HOLD = {
@@ -54,10 +64,21 @@ export function holdButton({ site, held, down }, onDone) {
 }
 
 /** @param {ClosedList} list */
-const datesBox = (list) =>
-  textarea(list.dates.join("\n"), (text) => (list.dates = linesOf(text, /[\n,]/)), {
-    placeholder: "2027-12-24\n2027-12-27..2027-12-31",
-  });
+const listBox = (list) => datesBox(list.dates, (dates) => (list.dates = dates));
+
+/**
+ * Counts the active series that use any of the lists.
+ * @param {string} site
+ * @param {ClosedList[]} lists
+ * @param {AbortSignal} signal
+ */
+async function countUsers(site, lists, signal) {
+  const closed_lists = lists.map(({ name }) => name).join();
+  let count = 0;
+  for await (const page of allSeries({ site, status: "active", closed_lists }, signal))
+    count += page.length;
+  return count;
+}
 
 /**
  * @param {Site} site
@@ -66,31 +87,48 @@ const datesBox = (list) =>
 function editCalendar(site, onDone) {
   const draft = structuredClone(site);
   const added = { name: "", dates: [] };
-  const content = [
+  const edited = () =>
+    draft.closed_lists.filter((it, i) => String(it.dates) !== String(site.closed_lists[i].dates));
+  const reach = h("div.well", { "aria-live": "polite" });
+  const content = h(
+    "div.stack",
+    { oninput: () => showReach() },
     zoneField(draft, "None"),
-    draft.closed_lists.map((list) => field(`Closed dates of “${list.name}”`, datesBox(list))),
+    draft.closed_lists.map((list) => field(`Closed dates of “${list.name}”`, listBox(list))),
     h(
       "div.fields",
       field("Name of a new list", input(added, "name", { placeholder: "holidays" })),
-      field("Its closed dates", datesBox(added)),
+      field("Its closed dates", listBox(added)),
     ),
-    h("p.muted", "Feeds use a list by its name. Saving corrects the targets that it touches."),
-  ];
+    reach,
+  );
   const save = async () => {
-    const edited = draft.closed_lists.filter(
-      (list, i) => String(list.dates) !== String(site.closed_lists[i].dates),
-    );
-    if (site.closed_lists.some(({ name }) => name.toLowerCase() === added.name.toLowerCase()))
-      throw new Error(`the site has a list named ${added.name} already`);
+    const name = (added.name = added.name.trim());
+    if (site.closed_lists.some((list) => list.name.toLowerCase() === name.toLowerCase()))
+      throw new Error(`the site has a list named ${name} already`);
     await call("PATCH", pathOf("sites", [site.site]), {
       timezone: draft.timezone === site.timezone ? undefined : draft.timezone.trim(),
-      closed_lists: added.name || added.dates.length ? [...edited, added] : edited,
+      closed_lists: name || added.dates.length ? [...edited(), added] : edited(),
     });
   };
-  ask({ title: `Calendar of ${site.site}`, verb: "Save", content }, save, () => {
+  const dialog = ask({ title: `Calendar of ${site.site}`, verb: "Save", content }, save, () => {
     toast("The calendar is saved.");
     onDone();
   });
+
+  const showReach = latest(async (signal) => {
+    const say = (/** @type {string} */ text) => repaint(reach, h("p", text));
+    if (edited().length === 0)
+      return say("No series changes: each keeps its zone, and a feed must name a new list first.");
+    repaint(reach, busy("Counting the series that use these lists…"));
+    try {
+      const count = number(await countUsers(site.site, edited(), signal));
+      say(`The changed lists are used by ${count} active series. Saving corrects their targets.`);
+    } catch (error) {
+      if (!signal.aborted) repaint(reach, errorNotice(error));
+    }
+  }, dialog.signal);
+  showReach(0);
 }
 
 /**
@@ -124,14 +162,15 @@ function sitesTable(sites, reload) {
 }
 
 /** @param {Visit} visit */
-export function sitesPage({ query, signal }) {
+export function sitesPage(visit) {
+  const { query } = visit;
   const filters = { search: query.search, held: query.held === "true" };
   const none = () =>
     filters.search || filters.held
       ? empty("search", "No site matches")
       : empty("site", "No sites yet", h("p", "A site appears with its first feed."));
-  const { element, reload } = paged(signal, "sites", filters, (sites) =>
-    sites.length ? sitesTable(sites, () => reload()) : none(),
+  const { element, reload, refresh } = paged(visit, "sites", filters, (sites) =>
+    sites.length ? sitesTable(sites, refresh) : none(),
   );
   const search = { type: "search", placeholder: "Search sites", "aria-label": "Search sites" };
   const controls = h(

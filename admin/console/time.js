@@ -94,6 +94,13 @@ export const formatLocal = (local) => formatReading(readingOfLocal(local));
 /** @param {string} local */
 export const formatLocalDate = (local) => formatDate(readingOfLocal(local).date);
 
+/**
+ * Gives the times in the API's sentences the form that the console's own have.
+ * @param {string} text
+ */
+export const readable = (text) =>
+  text.replace(/\b[A-Z][a-z]{2} \d{4}-\d\d-\d\d [\d:]+ [\w+-]+/g, formatLocal);
+
 /** @type {[string, number][]} */
 const UNITS = [
   ["day", DAY_MS],

@@ -18,14 +18,15 @@
  * @typedef {{summary: string, timezone: string, targets: Target[], ends: boolean,
  *   warnings: string[]}} Preview
  * @typedef {{opened: string, occurrence: string, reason: string, detail: string}} Issue
- * @typedef {{occurrence: string, target_local: string, reason: string}} FailedOccurrence
+ * @typedef {{occurrence: string, target_local: string, text: string, detail: string,
+ *   in_doubt: boolean}} FailedOccurrence
  * @typedef {{series: string, label: string, status: string, cause: string, target: string,
  *   target_local: string, timezone: string, successes: number, progress: string, schedule: string,
  *   cause_text: string, issue_text: string, actions: string[], resume: string,
- *   resume_local: string, started_local: string,
+ *   resume_local: string, started_local: string, unsent: number,
  *   issue?: Issue, waiting?: {reason: string, text: string, until: string},
  *   next?: Preview, feed?: Feed, parent?: {submitted: string, deleted: boolean, values: Values},
- *   failures?: {consecutive: number, threshold: number, occurrences: FailedOccurrence[]}}} Series
+ *   failures?: {consecutive: number, text: string, occurrences: FailedOccurrence[]}}} Series
  * @typedef {{id: string, occurrence: string, series: string, outcome: string, trigger: string,
  *   target_ms: number, started_ms: number, lateness_ms: number, duration_ms: number,
  *   child_entry: string, reason: string, tries: number, step: string, status: string,
@@ -37,19 +38,23 @@
  *   days: Day[]}} History
  * @typedef {{series: string, refusal: string, timezone: string, old_target: string,
  *   target: string, status: string, old_target_local: string, target_local: string,
- *   resume_local: string, occurrence: string}} Effect
+ *   resume_local: string, occurrence: string, left: string[]}} Effect
  * @typedef {{stage: string, done: number, refused: number, effects: Effect[],
  *   refusals: {site: string, cause: string}[], receipts: object[], attempts: Attempt[],
  *   attempt_words: Wording[], cursor: string, feeds_as_of: string}} Report
- * @typedef {{active: number, paused: number, stopped: number, open_issues: number}} Counts
+ * @typedef {{active: number, paused: number, stopped: number, open_issues: number,
+ *   unsent: number}} Counts
  * @typedef {{name: string, dates: string[]}} ClosedList
  * @typedef {{site: string, timezone: string, destination: string, closed_lists: ClosedList[],
- *   held: string, down: string, down_text: string, next_probe: string, purging: boolean,
+ *   held: string, down: string, down_text: string, down_detail: string,
+ *   next_probe: string, purging: boolean,
  *   counts?: Counts}} Site
  * @typedef {{time: string, code: string, cause: string, event: string, site: string,
- *   form: string}} Rejection
- * @typedef {{healthy: boolean, problems: string[], heartbeat: string, sites: number,
- *   workers: {worker: string, last_pass: string, healthy: boolean}[], counts: Counts,
+ *   form: string, entry: string, partition: number, offset: number}} Rejection
+ * @typedef {{severity: string, subject: string, text: string, mend: string}} Finding
+ * @typedef {{severity: string, findings: Finding[], heartbeat: string, sites: number,
+ *   workers: {worker: string, last_pass: string, healthy: boolean, stuck: boolean}[],
+ *   counts: Counts,
  *   backlog: number, oldest_due: string, in_flight: number, held: Site[],
  *   load: {date: string, targets: number}[], rejections: Rejection[]}} Overview
  * @typedef {{start: string, success: number, failure: number, skipped_condition: number,
@@ -59,8 +64,10 @@
  */
 
 /**
- * What a page is built from. The signal aborts when the page is left.
- * @typedef {{ids: string[], query: Record<string, string>, signal: AbortSignal}} Visit
+ * What a page is built from. The signal aborts when the page is left. Whatever the page puts in
+ * `memory` is there again when the browser goes back to it.
+ * @typedef {{ids: string[], query: Record<string, string>, signal: AbortSignal,
+ *   memory: Record<string, any>}} Visit
  */
 
 export {};

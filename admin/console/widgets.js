@@ -103,11 +103,11 @@ export const pair = (first, second) => h("div.pair", h("div", first), h("small",
 export const seriesLink = ({ series, label }) =>
   h("a.name", { href: links.series(series) }, label || series);
 
-/** @param {[string, Child][]} rows */
+/** @param {([string, Child] | false)[]} rows of which false ones are left out */
 export const facts = (rows) =>
   h(
     "dl.facts",
-    rows.map(([term, value]) => [h("dt", term), h("dd", value)]),
+    rows.map((row) => row && [h("dt", row[0]), h("dd", row[1])]),
   );
 
 /**
@@ -142,9 +142,28 @@ export function table(items, columns) {
   return h("table", h("thead", h("tr", heads)), h("tbody", rows));
 }
 
-/** @param {string} text */
+/**
+ * Shows a notice over every page until it is dismissed or removed.
+ * @param {string} tone
+ * @param {Child} title
+ * @param {...Child} content
+ */
+export function pin(tone, title, ...content) {
+  const element = notice(tone, title, content);
+  const look = { kind: "quiet", symbol: "cancel", label: "Dismiss this notice" };
+  element.append(button("", () => element.remove(), look));
+  document.getElementById("toasts").append(element);
+  return element;
+}
+
+/**
+ * Good news leaves by itself, and replaces earlier good news. Any other stays until it is dismissed.
+ * @param {string} text
+ */
 export function toast(text, tone = "good") {
+  if (tone !== "good") return void pin(tone, "", h("p", text));
   const element = notice(tone, "", h("p", text));
-  document.getElementById("toasts").replaceChildren(element);
+  document.querySelector("#toasts > .good")?.remove();
+  document.getElementById("toasts").append(element);
   setTimeout(() => element.remove(), TOAST_MS);
 }

@@ -1,7 +1,11 @@
 // Small helpers for text, and the tone in which statuses and outcomes are shown.
 
-/** @param {string} text */
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/**
+ * Only a plain word gets a capital. An id or a name, such as acme/7/3, keeps its spelling.
+ * @param {string} text
+ */
+export const capital = (text) =>
+  /^[a-z']+([ ,]|$)/.test(text) ? text.charAt(0).toUpperCase() + text.slice(1) : text;
 
 /** @param {string} text a clause, as the API writes them */
 export const sentence = (text) => capital(text).replace(/(?<![.?!])$/, ".");

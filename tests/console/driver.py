@@ -24,8 +24,9 @@ class Deployment:
         stack.receiver.rule = lambda request: self.rules.get(request.data["site"], accept)(request)
         stack.settings["history"] = HISTORY
         self.consumer = stack.run(roles="consumer")
-        process, self.client = serve(stack, "worker,admin")
-        self.url, self.token = process.url, self.client.token
+        self.worker = stack.run(roles="worker")
+        self.admin, self.client = serve(stack, "admin")
+        self.url, self.token = self.admin.url, self.client.token
 
     def api(self, path: str, body: Json | None = None, method: str = "GET") -> Any:
         return self.client.change(method, f"/v1/{path}", body)

@@ -6,6 +6,7 @@ import re
 from playwright.sync_api import expect
 
 from harness import wait_for
+from harness.process import frozen
 
 
 def saved_feed(console):
@@ -90,14 +91,16 @@ def test_a_new_feed_takes_every_option(console):
         rules = [{"field": "2", "operator": "contains", "value": value}]
         return {"match": match, "rules": rules, "gravity_forms": False}
 
-    assert saved_feed(console)["feed"] == {
+    feed = saved_feed(console)["feed"]
+    feed["schedule"] = {name: value for name, value in feed["schedule"].items() if value}
+    assert feed["schedule"].pop("first") == "interval"
+    assert feed == {
         "feed": "3",
         "name": "Rent",
         "label": "Rent of {field:1}",
         "schedule": {
             "every": 3,
             "unit": "month",
-            "timezone": "",
             "at": "17:00",
             "on": "last fri",
             "anchor_field": "8",
@@ -105,7 +108,6 @@ def test_a_new_feed_takes_every_option(console):
             "except": ["2031-05-30", "2031-08-01..2031-08-15", "holidays"],
             "roll": "back",
             "max_successes": 12,
-            "max_successes_field": "",
             "end_date": "2199-12-31",
             "missed": "skip",
         },
@@ -162,5 +164,95 @@ def test_a_feed_is_switched_off_and_deleted(console):
     console.shows("Its feed is switched off")
     page.get_by_role("link", name="Open the feed").click()
     console.button("Delete").click()
+    expect(console.dialog).to_contain_text("This cancels 1 series.")
     console.confirm("Delete feed")
     wait_for(lambda: console.series()["cause"] == "feed_deleted")
+
+
+def test_edits_typed_during_a_slow_save_stay_and_hold_back_apply(console):
+    console.seed("101")
+    console.open(f"feed/{console.site}/7/3")
+    console.field("Name").fill("First")
+    expect(console.button("Apply the saved feed…")).to_be_disabled()
+    with frozen(console.deployment.consumer.pid):
+        console.button("Save feed").click()
+        console.shows("Saving…")
+        console.field("Name").fill("Second")
+    expect(console.page.get_by_role("heading", level=1)).to_have_text("First")
+    expect(console.field("Name")).to_have_value("Second")
+    console.shows("Unsaved changes")
+    console.button("Save feed").click()
+    expect(console.button("Apply the saved feed…")).to_be_enabled()
+    assert saved_feed(console)["feed"]["name"] == "Second"
+
+
+def test_a_save_whose_answer_or_refresh_is_lost_can_be_repeated(console):
+    console.expected_failure = "ERR_FAILED"
+    console.seed()
+    page = console.open(f"feed/{console.site}/7/3")
+    calls = iter(["read", "lose", "read", "save", "lose"])
+
+    def relay(route):
+        if next(calls, "") == "lose":
+            route.fetch()
+            route.abort()
+        else:
+            route.continue_()
+
+    console.field("Name").fill("Lost")
+    page.route("**/v1/feeds/**", relay)
+    console.button("Save feed").click()
+    expect(page.get_by_role("alert")).to_contain_text("It may have been saved")
+    wait_for(lambda: saved_feed(console)["feed"]["name"] == "Lost")
+    for name in "Unrefreshed", "Last":
+        console.field("Name").fill(name)
+        console.button("Save feed").click()
+        expect(page.locator(".save")).to_have_text("SavedSave feed")
+        assert saved_feed(console)["feed"]["name"] == name
+
+
+def test_dates_in_other_spellings_and_errors_in_the_form_s_own_words(console):
+    console.expected_failure = "4\\d\\d"
+    console.seed(schedule={"end_date": "31 Dec 2130"})
+    page = console.open(f"feed/{console.site}/7/3")
+    expect(console.field("End date")).to_have_value("31 Dec 2130")
+    console.field("Time of day").fill("25:00")
+    console.button("Save feed").click()
+    expect(page.locator(".save")).to_contain_text(re.compile("^“Time of day”"))
+
+    console.field("Time of day").fill("09:00")
+    console.field("Closed dates").fill("Dec 24, 2127, 2127-12-25,Dec 26, 2127")
+    console.field("For an entry submitted now, or at").press_sequentially("01")
+    save(console)
+    closed = saved_feed(console)["feed"]["schedule"]["except"]
+    assert closed == ["Dec 24, 2127", "2127-12-25", "Dec 26, 2127"]
+
+
+def test_a_new_feed_cannot_take_the_id_of_a_live_one_which_a_search_finds(console):
+    console.seed(name="Boiler service")
+    page = console.open(f"feeds?site={console.site}&form=7")
+    console.field("Search feeds").fill("rent")
+    console.shows("No feed matches")
+    console.field("Search feeds").fill(" boiler ")
+    expect(page.locator("tbody tr")).to_have_count(1)
+    console.button("New feed").click()
+    console.field("Feed id").fill("3")
+    console.button("Continue").click()
+    expect(console.dialog).to_contain_text("The form has a feed 3 already")
+    console.open(f"feed/{console.site}/7/3?new=true")
+    expect(page.get_by_role("link", name="Open that feed")).to_be_visible()
+
+
+def test_a_new_owner_sets_a_zone_and_later_sees_how_many_series_a_list_touches(console):
+    console.open("sites", console.token("--site", console.site))
+    console.button(f"Calendar of {console.site}").click()
+    console.field("Time zone").fill("Europe/Dublin")
+    console.field("Name of a new list").fill("holidays")
+    console.confirm("Save")
+    assert console.api(f"sites/{console.site}")["timezone"] == "Europe/Dublin"
+
+    console.seed("101")
+    console.seed("101", "102", "103", schedule={"except": ["Holidays"]})
+    console.button(f"Calendar of {console.site}").click()
+    console.field("Closed dates of “holidays”").fill("2131-01-01")
+    expect(console.dialog).to_contain_text("used by 2 active series")

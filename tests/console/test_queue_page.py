@@ -5,7 +5,8 @@ import signal
 
 from playwright.sync_api import expect
 
-from harness import events, wait_for
+from harness import Answer, events, wait_for
+from harness.process import frozen
 
 
 def test_filters_live_in_the_address(console):
@@ -13,7 +14,7 @@ def test_filters_live_in_the_address(console):
     console.act("pause", "102")
     page = console.open(f"queue?site={console.site}")
     rows = page.locator("tbody tr")
-    console.field("Search").fill("#10")
+    console.field("Search").fill(" #10 ")
     expect(rows).to_have_count(2)
     page.get_by_role("radio", name="Paused").check()
     page.reload()
@@ -71,6 +72,22 @@ def test_an_action_reaches_beyond_the_page_only_where_it_takes_the_same_filter(c
     console.confirm("Pause")
     assert len(console.listed("status=paused")) == 120
 
+    expect(page.locator("tbody .badge")).to_have_text(["Paused"] * 100)
+    console.field("Select all that are shown").check()
+    console.button("Select all that match").click()
+    console.field("Select Check #60").uncheck()
+    page.get_by_role("link", name="Check #60").scroll_into_view_if_needed()
+    scrolled = page.evaluate("scrollY")
+    page.get_by_role("link", name="Check #60").click()
+    expect(console.card("History")).to_be_visible()
+    page.go_back()
+    expect(page.locator("tbody tr")).to_have_count(100)
+    expect(console.card("Selection")).to_contain_text("All series that match, except 1")
+    wait_for(lambda: page.evaluate("scrollY") == scrolled > 0)
+    console.button("Resume").click()
+    console.confirm("Resume")
+    assert [it["label"] for it in console.listed("status=paused")] == ["Check #60"]
+
 
 def test_apply_copies_only_the_schedule_that_was_previewed(console):
     def save(at):
@@ -96,3 +113,42 @@ def test_apply_copies_only_the_schedule_that_was_previewed(console):
     console.button("Apply the saved feed…").click()
     console.confirm("Apply")
     assert [it["target"][11:16] for it in console.listed()] == ["06:23"] * 2
+
+
+def test_a_refusal_is_shown_although_its_dialog_was_closed_and_its_page_left(console):
+    console.seed("101")
+    page = console.open_series()
+    console.button("Pause").click()
+    confirm = console.dialog.get_by_role("button", name="Pause")
+    expect(confirm).to_be_enabled()
+    console.act("cancel")
+    notices = page.locator("#toasts")
+    with frozen(console.deployment.consumer.pid):
+        confirm.click()
+        page.keyboard.press("Escape")
+        page.get_by_role("link", name="Feeds").click()
+        expect(notices).to_contain_text("Pause: Check #101")
+    expect(notices).to_contain_text(re.compile("1 refused.*is canceled"))
+    console.button("Dismiss this notice").click()
+    expect(notices).to_be_empty()
+
+
+def test_a_bulk_action_whose_attempts_all_fail_says_so(console):
+    console.answer(lambda _: Answer(422))
+    console.seed(*map(str, range(25)), due_in_s=0)
+    wait_for(lambda: len(console.listed("open_issue=true")) == 25)
+    console.open(f"queue?site={console.site}")
+    console.field("Select all that are shown").check()
+    console.button("Retry").click()
+    console.button("Submit again").click()
+    expect(console.dialog.locator(".notice.bad")).to_have_text("25 series asked to retry, 25 failed")
+
+
+def test_apply_passes_over_series_that_have_ended(console):
+    console.seed("101", "102")
+    console.act("cancel", "102")
+    console.open(f"feed/{console.site}/7/3")
+    console.button("Apply the saved feed…").click()
+    expect(console.dialog).to_contain_text("1 series would take this.")
+    console.confirm("Apply")
+    assert not console.api(f"rejections?site={console.site}")["rejections"]

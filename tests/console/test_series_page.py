@@ -20,6 +20,14 @@ def choose_day(console, day):
     return console.card("Calendar")
 
 
+def days_of(console, first, last):
+    """What the API says of these days and those between, which lie in at most two months."""
+    path = f"series/{console.site}/7/3/101/history?month="
+    months = sorted({f"{first:%Y-%m}", f"{last:%Y-%m}"})
+    days = [day for month in months for day in console.api(path + month)["days"]]
+    return [day for day in days if f"{first:%F}" <= day["date"] <= f"{last:%F}"]
+
+
 def test_support_finds_a_failed_invoice_and_mends_it_by_keyboard(console):
     console.answer(lambda _: Answer(422, b"The card has expired."))
     label = f"Invoice for {{field:1}} of {console.site}"
@@ -30,7 +38,7 @@ def test_support_finds_a_failed_invoice_and_mends_it_by_keyboard(console):
     page.keyboard.type(f"ada of {console.site}\n")
     page.locator("tbody").get_by_role("link", name="Invoice for Ada").press("Enter")
 
-    console.shows(re.compile(r"The run of .* failed: the site answered with HTTP 422"))
+    console.shows(re.compile(r"The run of .* failed: the site refused it with HTTP 422"))
     console.shows("The card has expired.")
     console.shows("It stopped after 1 failure in a row")
     console.card("History").locator("summary").press("Enter")
@@ -91,7 +99,7 @@ def test_an_older_failure_is_retried_by_name(console):
         wait_for(lambda count=count: console.series()["failures"]["consecutive"] == count)
     console.answer(accept)
     console.open_series()
-    console.card("History").get_by_role("button", name="Retry the run").last.click()
+    console.card("Unsent runs").get_by_role("button", name="Retry the run").last.click()
     console.confirm("Submit again")
     console.shows("Submitted: it made entry")
     older, newer, retried = (request.id for request in console.deliveries())
@@ -172,3 +180,101 @@ def test_older_history_is_read_from_kafka(console):
     expect(entries).to_have_count(HISTORY)
     console.button("Read older history").click()
     expect(entries).to_have_count(2 * HISTORY + 1)
+
+
+def test_a_pause_until_a_date_shows_its_end_everywhere(console):
+    console.seed("101")
+    first = datetime.fromisoformat(console.series()["target"])
+    end = first + timedelta(days=10)
+    until = f"until {end:%a %-d %b %Y}, 00:00"
+    page = console.open_series()
+    console.button("Pause").click()
+    console.field("Resume by itself at").fill(f"{end:%Y-%m-%d}T00:00")
+    expect(console.dialog).to_contain_text(until)
+    console.confirm("Pause")
+    expect(console.card("History")).to_contain_text(until)
+    console.shows(f"Its first run after that is {end:%a %-d %b %Y}")
+    days = days_of(console, first, end + timedelta(days=1))
+    assert days[0]["lines"][0] == "It was due on this day, but that changed."
+    assert days[5]["lines"][-1] == f"The pause ends on {end:%a %-d %b %Y}."
+    assert days[-1]["mark"] == "coming"
+    console.open(f"queue?site={console.site}")
+    expect(page.locator("tbody")).to_contain_text(f"Paused {until}")
+
+
+def test_a_failure_marks_its_day_until_it_is_mended_and_the_notices_stay_true(console):
+    console.answer(lambda _: Answer(422))
+    console.seed("101", due_in_s=0, schedule={"unit": "hour"}, failure_threshold=1)
+    wait_for(lambda: console.series()["status"] == "stopped")
+    day = datetime.fromisoformat(console.series()["failures"]["occurrences"][0]["target"])
+    console.act("resume")
+    assert days_of(console, day, day)[0]["mark"] == "failed"
+    console.act("run")
+    wait_for(lambda: console.series()["status"] == "stopped")
+
+    console.answer(accept)
+    for count in 1, 2:
+        console.act("retry")
+        wait_for(lambda count=count: console.series()["successes"] == count)
+    assert days_of(console, day, day)[0]["mark"] == "submitted"
+    console.open_series()
+    console.shows("It stopped after failing too often in a row")
+
+
+def test_a_day_that_a_list_closes_in_another_spelling(console):
+    holiday = events.now() + timedelta(days=14)
+    lists = [{"name": "holidays", "dates": [f"{holiday:%-d %B %Y}"]}]
+    console.api(f"sites/{console.site}", {"closed_lists": lists}, "PATCH")
+    console.seed("101", schedule={"except": ["holidays"]})
+    [day] = days_of(console, holiday, holiday)
+    assert day["lines"][0] == "The list “holidays” closes this day."
+
+
+def test_a_refresh_leaves_the_focus_where_it_is(console):
+    console.answer(lambda _: Answer(422))
+    console.seed("101", due_in_s=0)
+    wait_for(lambda: console.series()["unsent"])
+    console.open_series()
+    console.button("Retry this run").focus()
+    console.act("pause")
+    console.shows("It is paused")
+    expect(console.button("Retry this run")).to_be_focused()
+
+
+def test_unsent_runs_outlast_a_success_and_are_dismissed_or_retried_together(console):
+    console.answer(lambda _: Answer(422, b"No stock."))
+    console.seed("101", failure_threshold=0)
+    for count in 1, 2, 3:
+        console.act("run")
+        wait_for(lambda count=count: console.series()["unsent"] == count)
+    console.answer(accept)
+    console.act("run")
+    page = console.open(token=console.token("--site", console.site))
+    page.get_by_role("link", name="With unsent runs").click()
+    expect(page.locator("tbody")).to_contain_text("3 unsent runs")
+    page.get_by_role("link", name="Check #101").click()
+    card = console.card("Unsent runs")
+    expect(card.locator("q")).to_have_text(["No stock."] * 3)
+
+    card.get_by_role("button", name="Dismiss the run").first.click()
+    console.field("It was made after all, as entry").fill("555")
+    console.confirm("Dismiss")
+    expect(console.card("History")).to_contain_text("it made entry 555")
+    console.button("Retry all").click()
+    console.confirm("Submit again")
+    expect(card).to_have_count(0)
+    assert console.series()["successes"] == 4
+
+
+def test_a_dialog_acts_only_on_the_target_that_it_showed(console):
+    console.seed("101")
+    page = console.open_series()
+    console.button("Skip").click()
+    expect(console.button("Skip the slot")).to_be_enabled()
+    console.act("skip")
+    target = console.series()["target"]
+    with page.expect_request("**/v1/actions") as sent:
+        console.button("Skip the slot").click()
+    expect(console.dialog).to_contain_text("The target is no longer the one that was expected")
+    assert console.series()["target"] == target
+    assert sent.value.headers["idempotency-key"]
