@@ -141,7 +141,11 @@ def test_a_bulk_action_whose_attempts_all_fail_says_so(console):
     console.field("Select all that are shown").check()
     console.button("Retry").click()
     console.button("Submit again").click()
-    expect(console.dialog.locator(".notice.bad")).to_have_text("25 series asked to retry, 25 failed")
+    expect(console.dialog.locator(".notice.bad")).to_have_text(
+        "25 series asked to retry, 25 failed"
+    )
+    # Other tests look for their own issue among the overview's first few.
+    console.api("actions", {"kind": "cancel", "filter": {"site": console.site}}, "POST")
 
 
 def test_apply_passes_over_series_that_have_ended(console):
