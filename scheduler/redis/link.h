@@ -113,6 +113,7 @@ typedef struct router Router;
 
 Router *router_new(const struct settings *settings, GError **error);
 void router_free(Router *router);
+unsigned router_database(const Router *router);
 
 /* The checked link to the shard's master. Links last as long as the router. */
 Link *router_find(Router *router, unsigned shard, GError **error);

@@ -423,6 +423,11 @@ const char *redis_server_name(Redis *redis, unsigned shard, GError **error)
     return link ? link_name(link) : NULL;
 }
 
+unsigned redis_database(const Redis *redis)
+{
+    return router_database(redis->router);
+}
+
 int64_t redis_now_us(Redis *redis, unsigned shard)
 {
     if (!redis->shards[shard].knows_clock && !find_link(redis, shard, NULL))

@@ -63,6 +63,9 @@ void redis_doubt_servers(void);
 /* "Redis at host:port". Shards on one server get the same pointer. */
 const char *redis_server_name(Redis *redis, unsigned shard, GError **error);
 
+/* The number of the database that the URL names. */
+unsigned redis_database(const Redis *redis);
+
 /* The shard's server's clock in microseconds: its last reading (taken with the replication id)
  * plus the time elapsed since. It errs only toward the past: 0 if it was never reached. */
 int64_t redis_now_us(Redis *redis, unsigned shard);

@@ -214,3 +214,8 @@ void router_doubt(Router *router, Link *link)
     put_first(router->servers, link);
     router->must_look = true;
 }
+
+unsigned router_database(const Router *router)
+{
+    return router->url.login.database;
+}

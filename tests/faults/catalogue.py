@@ -7,6 +7,7 @@ from datetime import datetime
 from random import Random
 from typing import NamedTuple
 
+from faults.fleet import shifted_clock
 from faults.judge import owed
 from faults.receiver import Manner
 from faults.records import Harm, now_ms
@@ -99,7 +100,7 @@ def worker_clocks_5_minutes_off(world: World, random: Random) -> None:
     fleet = world.fleet
     shifts = dict(zip(fleet.places("worker"), random.sample([5, -5], 2), strict=True))
     for place, minutes in shifts.items():
-        fleet.replace(place, fleet.shifted_clock(f"{minutes:+}m")).kill()
+        fleet.replace(place, shifted_clock(fleet.folder, f"{minutes:+}m")).kill()
     for place, minutes in shifts.items():
         logged = datetime.fromisoformat(fleet.members[place].wait_for_log(r"^\S+Z")[0])
         assert abs(logged.timestamp() - time.time() - minutes * 60) < 120, "its clock is not off"

@@ -13,10 +13,25 @@ from harness.process import SANITIZER_REPORT
 ROLES = ["worker", "worker", "consumer", "consumer"]
 
 
+def shifted_clock(folder: Path, offset: str) -> dict[str, str]:
+    """The environment of a process whose wall clock is off by, say, "+5m"."""
+    faketime = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+    assert faketime, "libfaketime is not installed"
+    waits, source = folder / "c11_waits.so", Path(__file__).with_name("c11_waits.c")
+    if not waits.exists():
+        subprocess.run(["cc", "-shared", "-fPIC", "-o", waits, source], check=True)
+    return {
+        "LD_PRELOAD": f"{faketime}:{waits}",
+        "FAKETIME": offset,
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+
+
 class Fleet:
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
         self.settings = settings
-        self._folder = folder
+        self.folder = folder
         self._numbers = count(1)
         self._all: list[Process] = []
         self._ended: set[Process] = set()
@@ -26,24 +41,10 @@ class Fleet:
         return [place for place, its_role in enumerate(ROLES) if its_role == role]
 
     def spawn(self, role: str, variables: Mapping[str, str] | None = None) -> Process:
-        log_path = self._folder / f"{role}-{next(self._numbers)}.log"
+        log_path = self.folder / f"{role}-{next(self._numbers)}.log"
         process = Process(["run", "--roles", role], self.settings, log_path, variables)
         self._all.append(process)
         return process
-
-    def shifted_clock(self, offset: str) -> dict[str, str]:
-        """The environment of a process whose wall clock is off by, say, "+5m"."""
-        faketime = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
-        assert faketime, "libfaketime is not installed"
-        waits, source = self._folder / "c11_waits.so", Path(__file__).with_name("c11_waits.c")
-        if not waits.exists():
-            subprocess.run(["cc", "-shared", "-fPIC", "-o", waits, source], check=True)
-        return {
-            "LD_PRELOAD": f"{faketime}:{waits}",
-            "FAKETIME": offset,
-            "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        }
 
     def check(self) -> None:
         for member in self.members:

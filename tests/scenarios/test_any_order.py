@@ -99,7 +99,9 @@ def test_what_waits_in_vain_is_refused_and_leaves_no_values_behind(site):
 
 
 def test_a_cancel_that_found_no_series_is_not_meant_for_a_later_start(site):
-    site.send(events.feed_saved(), events.action("cancel"), events.action("start", values={"1": "A"}))
+    site.send(
+        events.feed_saved(), events.action("cancel"), events.action("start", values={"1": "A"})
+    )
     assert "no such series" in site.published("rejected")[0].cause
     site.series(status="active")
 

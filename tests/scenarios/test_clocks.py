@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from faults.fleet import Fleet
+from faults.fleet import shifted_clock
 from faults.redis_servers import Deployment
 from harness import events, schema, wait_for
 
@@ -57,9 +57,7 @@ def test_runs_are_on_time_again_once_redis_has_jumped_a_day_and_back(shift_redis
 
 
 def test_a_process_that_is_two_hours_fast_publishes_with_the_time_of_redis(stack, tmp_path):
-    fleet = Fleet.__new__(Fleet)
-    fleet._folder = tmp_path
-    stack.spawn("run", variables=fleet.shifted_clock("+2h"), webhook=None, webhook_secret=None)
+    stack.spawn("run", variables=shifted_clock(tmp_path, "+2h"), webhook=None, webhook_secret=None)
     stack.send(events.feed_saved(), events.entry_submitted())
 
     [attempt] = stack.topic("attempts").wait()

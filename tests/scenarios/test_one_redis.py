@@ -9,12 +9,14 @@ from harness import events, wait_for
 
 
 @pytest.fixture
-def second_redis(tmp_path):
+def own_redis(tmp_path):
     with closing(Deployment(tmp_path)) as deployment:
         yield deployment.url
 
 
-def test_a_second_redis_is_refused_until_the_first_is_out_of_use(second_redis, stack, receiver):
+def test_a_second_redis_is_refused_until_the_first_is_out_of_use(own_redis, stack, receiver):
+    shared_redis = stack.settings["redis"]
+    stack.settings["redis"], second_redis = f"{own_redis}/0", f"{own_redis}/1"
     first = stack.run()
     stack.send(events.feed_saved(), events.entry_due_later("101"), events.entry_submitted("ran"))
     stack.series("acme/7/3/ran", successes=1)
@@ -23,7 +25,7 @@ def test_a_second_redis_is_refused_until_the_first_is_out_of_use(second_redis, s
 
     assert newcomer.wait() == 1
     assert f"is using the topics {stack.prefix}.* with another Redis" in newcomer.log
-    assert "another Redis" in stack.cli("restore", redis=second_redis, status=1).stderr
+    assert "another Redis" in stack.cli("restore", redis=shared_redis, status=1).stderr
 
     first.stop()
     old_redis, stack.settings["redis"] = stack.settings["redis"], second_redis
