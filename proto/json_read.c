@@ -248,6 +248,7 @@ static bool read_scalar(Arena *arena, const ProtobufCFieldDescriptor *field,
     case PROTOBUF_C_TYPE_FIXED32:
         return read_integer32(node, 0, UINT32_MAX, value, error);
     case PROTOBUF_C_TYPE_INT64:
+    case PROTOBUF_C_TYPE_SINT64:
         return read_integer(node, INT64_MIN, INT64_MAX, value, error);
     case PROTOBUF_C_TYPE_UINT64:
     case PROTOBUF_C_TYPE_FIXED64:

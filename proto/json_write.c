@@ -184,6 +184,7 @@ static void put_value(GString *out, const ProtobufCFieldDescriptor *field, const
         put_signed(out, *(const int32_t *)value);
         break;
     case PROTOBUF_C_TYPE_INT64:
+    case PROTOBUF_C_TYPE_SINT64:
         put_signed(out, *(const int64_t *)value);
         break;
     case PROTOBUF_C_TYPE_UINT32:

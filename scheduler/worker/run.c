@@ -85,6 +85,9 @@ static void load(Txn *txn, struct run *run)
         .doubt_ms = context->doubt_ms,
         .now_ms = txn_now_ms(txn),
     };
+    /* What was due when a site was loaded may have been sent from where it was exported. */
+    if (context->site)
+        context->doubt_ms = MAX(context->doubt_ms, context->site->loaded_ms);
     run->machine.circumstances.can_look_up = sinks_can(context->site, SINK_FIND_CHILD);
     run->is_unusable = context->series && (!context->site || txn_is_damaged(txn, form) ||
                                            !context_open(context, NULL));

@@ -121,3 +121,21 @@ def test_without_a_look_up_the_attempt_fails_as_unknown_and_a_retry_looks_first(
     stack.cli("series", "retry", "acme/7/3/101")
     stack.series(successes=1)
     assert len(site.submissions) == 1
+
+
+def test_a_run_that_went_out_after_a_backup_is_found_once_that_is_loaded(stack, site):
+    stack.cli("site", "hold", "acme")
+    start(stack, site)
+    stack.series()
+    backup = stack.cli("export", "--site", "acme").stdout
+    stack.cli("site", "release", "acme")
+    stack.series(successes=1)
+
+    stack.cli("purge", "acme", "--yes")
+    stack.cli("load", "-", stdin=backup)
+    stack.series(successes=0)
+    options = "--gravity-forms", site.url, "--secret-file", stack.folder / "key"
+    stack.cli("site", "set", "acme", *options, "--ca-file", site.certificate)
+    stack.cli("site", "release", "acme")
+    stack.series(successes=1)
+    assert len(site.submissions) == 1
