@@ -1,9 +1,9 @@
-# Kafka, Redis, Rondo and its dashboards on one host. Every port is published on loopback only.
+# Rondo, its servers and its dashboards on one host. Every port is published on loopback only.
 #
 #   docker compose up --build --scale worker=4
 #   docker compose run --rm -T cli send < events.jsonl
 #
-# RONDO_WEBHOOK, RONDO_WEBHOOK_SECRET and RONDO_SECRET_KEY come from your shell or from .env.
+# The variables that have no value here come from your shell or from .env.
 name: rondo
 
 x-rondo: &rondo
@@ -17,6 +17,9 @@ x-rondo: &rondo
     RONDO_REDIS: redis://redis:6379
     RONDO_LISTEN: 0.0.0.0:8470
     RONDO_METRICS_LISTEN: 0.0.0.0:9464
+    RONDO_LEDGER: postgresql://rondo@postgres/rondo
+    PGPASSWORD: ${LEDGER_PASSWORD:-rondo}
+    RONDO_NOTIFY:
     RONDO_WEBHOOK:
     RONDO_WEBHOOK_SECRET:
     RONDO_SECRET_KEY:
@@ -55,6 +58,10 @@ services:
     <<: *role
     command: [run, --roles, admin]
     ports: ["127.0.0.1:8470:8470"]
+
+  ledger:
+    <<: *role
+    command: [run, --roles, ledger]
 
   cli:
     <<: *rondo
@@ -97,6 +104,18 @@ services:
       test: [CMD-SHELL, "redis-cli ping | grep -q PONG"]
       interval: 5s
 
+  postgres:
+    image: postgres:17.6
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: rondo
+      POSTGRES_PASSWORD: ${LEDGER_PASSWORD:-rondo}
+      GRAFANA_LEDGER_PASSWORD: ${GRAFANA_LEDGER_PASSWORD:-grafana}
+    shm_size: 256mb
+    volumes:
+      - ./deploy/postgres:/docker-entrypoint-initdb.d:ro
+      - postgres:/var/lib/postgresql/data
+
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped
@@ -107,9 +126,8 @@ services:
     image: grafana/grafana:12.1.0
     restart: unless-stopped
     environment:
-      # No anonymous access: the Kafka data source can read any topic, form values included.
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:-admin}
-      GF_PLUGINS_PREINSTALL_SYNC: hamedkarbasi93-kafka-datasource@1.7.2
+      GRAFANA_LEDGER_PASSWORD: ${GRAFANA_LEDGER_PASSWORD:-grafana}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/operations.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
     ports: ["127.0.0.1:3000:3000"]
@@ -121,5 +139,6 @@ services:
 volumes:
   kafka:
   redis:
+  postgres:
   prometheus:
   grafana:

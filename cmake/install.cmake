@@ -5,7 +5,7 @@ set(data ${CMAKE_INSTALL_DATADIR}/rondo)
 install(TARGETS rondo)
 install(DIRECTORY proto examples DESTINATION ${data}
         FILES_MATCHING PATTERN *.proto PATTERN *.py PATTERN __pycache__ EXCLUDE)
-install(DIRECTORY deploy/prometheus deploy/grafana DESTINATION ${data})
+install(DIRECTORY deploy/prometheus deploy/grafana deploy/postgres DESTINATION ${data})
 install(FILES deploy/rondo.ini DESTINATION ${data})
 install(FILES deploy/systemd/rondo.service DESTINATION lib/systemd/system)
 install(FILES deploy/completion.bash RENAME rondo

@@ -102,19 +102,8 @@ def test_every_alert_is_tested_and_passes():
     assert fired == {rule["alert"] for rule in RULES}
 
 
-def test_the_attempts_dashboard_reads_the_attempt_schema():
-    schema = (ROOT / "proto" / "attempt.proto").read_text()
-    (stream,) = [panel for panel in panels("attempts") if panel["datasource"]["uid"] == "kafka"]
-    assert stream["targets"][0]["protobufSchema"] == schema
-    # The plugin takes no imports, and decodes the first message.
-    assert re.findall(r"^(?:import|message) (\S+)", schema, re.MULTILINE) == ["Attempt"]
-    assert {panel["targets"][0].get("panelId", stream["id"]) for panel in panels("attempts")} == {
-        stream["id"]
-    }
-
-
 def test_dashboards_use_the_provisioned_data_sources():
     sources = yaml.safe_load((GRAFANA / "provisioning/datasources/rondo.yml").read_text())
     provisioned = {(source["type"], source["uid"]) for source in sources["datasources"]}
     used = {tuple(p["datasource"].values()) for p in panels("operations") + panels("attempts")}
-    assert used == provisioned | {("datasource", "-- Dashboard --")}
+    assert used == provisioned

@@ -26,7 +26,7 @@ def free_port() -> int:
 
 
 class Services:
-    """Each method acts on the named servers, or on Kafka and Redis. Ports and data outlive a stop."""
+    """Each method acts on the named servers, or on Kafka and Redis. Ports and data last."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder

@@ -9,8 +9,15 @@ datasources:
     isDefault: true
     jsonData: {timeInterval: 15s}
 
-  - name: Kafka
-    uid: kafka
-    type: hamedkarbasi93-kafka-datasource
+  - name: Ledger
+    uid: ledger
+    type: grafana-postgresql-datasource
     access: proxy
-    jsonData: {bootstrapServers: "kafka:19092", securityProtocol: PLAINTEXT}
+    url: postgres:5432
+    user: grafana
+    secureJsonData: {password: $GRAFANA_LEDGER_PASSWORD}
+    jsonData: {database: rondo, sslmode: disable, postgresVersion: 1500}
+
+# Release 0.1.0 had this one, which could read form values.
+deleteDatasources:
+  - name: Kafka

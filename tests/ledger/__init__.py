@@ -1,0 +1,1 @@
+"""A package, so that its PostgreSQL and its Rondo end with its last test."""
