@@ -12,7 +12,8 @@ module.exports = [
       "prefer-const": "error",
     },
   },
-  { ignores: ["admin/**"], languageOptions: { globals: globals.node } },
+  { ignores: ["admin/**", "wordpress/**"], languageOptions: { globals: globals.node } },
+  { files: ["wordpress/**/*.js"], languageOptions: { globals: globals.browser } },
   {
     files: ["admin/**/*.js"],
     languageOptions: { globals: globals.browser },
