@@ -2,6 +2,7 @@
  */
 #include "admin/routes.h"
 #include "proto/codec.h"
+#include "proto/notice.pb-c.h"
 #include "proto/submission.pb-c.h"
 #include "proto/walk.h"
 
@@ -241,14 +242,9 @@ static json_t *describe_header(const char *name, const char *words)
                      "description", words, "schema", "type", "string");
 }
 
-/* A request that Rondo sends, in the form of Standard Webhooks. */
-static json_t *describe_webhook(struct schemas *schemas, const char *summary, json_t *type,
-                                const ProtobufCMessageDescriptor *data)
+/* A request that Rondo sends, signed as Standard Webhooks has it. */
+static json_t *describe_webhook(const char *summary, json_t *body)
 {
-    json_t *body =
-        json_pack("{ss s[sss] s{so s{ss ss} so}}", "type", "object", "required", "type",
-                  "timestamp", "data", "properties", "type", type, "timestamp", "type", "string",
-                  "format", "date-time", "data", refer_to_message(schemas, data));
     json_t *headers = json_pack(
         "[ooo]", describe_header("webhook-id", "The same on every try. Drop repeats by it."),
         describe_header("webhook-timestamp", "When this try was sent, in seconds since 1970."),
@@ -260,10 +256,15 @@ static json_t *describe_webhook(struct schemas *schemas, const char *summary, js
 
 static json_t *describe_webhooks(struct schemas *schemas)
 {
-    return json_pack("{so}", "submission.due",
-                     describe_webhook(schemas, "Make a child entry, and answer with its entry_id",
-                                      json_pack("{ss}", "const", "submission.due"),
-                                      &submission__descriptor));
+    json_t *child = json_pack(
+        "{ss s[sss] s{s{ss} s{ss ss} so}}", "type", "object", "required", "type", "timestamp",
+        "data", "properties", "type", "const", "submission.due", "timestamp", "type", "string",
+        "format", "date-time", "data", refer_to_message(schemas, &submission__descriptor));
+    return json_pack("{so so}", "submission.due",
+                     describe_webhook("Make a child entry, and answer with its entry_id", child),
+                     "notification",
+                     describe_webhook("Tell a site's owner of trouble or of coming runs",
+                                      refer_to_message(schemas, &notification__descriptor)));
 }
 
 char *openapi_describe(void)

@@ -10,7 +10,9 @@ static const enum topic read_topics[] = {TOPIC_EVENTS, TOPIC_STATE, TOPIC_ATTEMP
 
 static void note_missing(GString *missing, const char *right, const char *name)
 {
-    g_string_append_printf(missing, "%s%s %s", missing->len ? ", " : "", right, name);
+    g_autofree char *acl = g_strjoin(" ", right, name, NULL);
+    if (!strstr(missing->str, acl))
+        g_string_append_printf(missing, "%s%s", missing->len ? ", " : "", acl);
 }
 
 bool kafka_fail_group(GError **error, const char *group)
@@ -23,8 +25,13 @@ bool kafka_fail_group(GError **error, const char *group)
 
 /* A commit needs Read on the group and on its topics. Kafka stores none for a partition that does
  * not exist. */
-static void try_reading(rd_kafka_t *client, const struct settings *settings, GString *missing)
+static void try_reading(const struct settings *settings, const char *group, GString *missing)
 {
+    rd_kafka_conf_t *conf = kafka_configure(settings, NULL, NULL);
+    rd_kafka_conf_set(conf, "group.id", group, NULL, 0);
+    g_autoptr(KafkaClient) client = kafka_open(RD_KAFKA_CONSUMER, conf, NULL);
+    if (!client)
+        return;
     g_autoptr(KafkaPartitions) offsets = rd_kafka_topic_partition_list_new(0);
     for (size_t i = 0; i < G_N_ELEMENTS(read_topics); i++) {
         g_autofree char *name = kafka_topic_name(settings, read_topics[i]);
@@ -38,7 +45,7 @@ static void try_reading(rd_kafka_t *client, const struct settings *settings, GSt
         if (!answer)
             return;
         if (rd_kafka_event_error(answer) == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) {
-            note_missing(missing, "Read on the group", kafka_group(settings));
+            note_missing(missing, "Read on the group", group);
             return;
         }
         const KafkaPartitions *results = rd_kafka_event_topic_partition_list(answer);
@@ -89,14 +96,14 @@ static rd_kafka_resp_err_t try_writing(rd_kafka_t *client, const struct settings
 
 bool kafka_check_rights(const struct settings *settings, GError **error)
 {
-    const char *const group[] = {"group.id", kafka_group(settings), NULL};
-    g_autoptr(KafkaClient) consumer =
-        kafka_open(RD_KAFKA_CONSUMER, kafka_configure(settings, group, error), error);
-    g_autoptr(KafkaClient) producer = consumer ? open_refused_producer(settings, error) : NULL;
+    g_autoptr(KafkaClient) producer = open_refused_producer(settings, error);
     if (!producer)
         return false;
     g_autoptr(GString) missing = g_string_new(NULL);
-    try_reading(consumer, settings, missing);
+    g_autofree char *ledger_group = g_strconcat(kafka_group(settings), ".ledger", NULL);
+    try_reading(settings, kafka_group(settings), missing);
+    if (settings->ledger)
+        try_reading(settings, ledger_group, missing);
     /* A broker that is not Apache's might store the record. On the state topic it would be a
      * harmless tombstone, so the other topics are tried only once that one has refused it. */
     bool refuses = try_writing(producer, settings, TOPIC_STATE, missing) ==

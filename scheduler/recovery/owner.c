@@ -41,7 +41,8 @@ static Owner *own_announcement(Store *store, Arena *arena)
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
         const char *id = redis_replication_id(store->redis, shard, NULL);
         /* Two databases of one server are as much apart as two servers. */
-        id = id ? g_intern_string(arena_printf(arena, "%s/%u", id, redis_database(store->redis)))
+        id = id ? g_intern_string(arena_printf(arena, "%.*s/%u", (int)strcspn(id, "+"), id,
+                                               redis_database(store->redis)))
                 : NULL;
         size_t i = 0;
         while (i < owner->n_servers && owner->servers[i] != id)

@@ -234,11 +234,12 @@ static void command_write(Redis *redis, const struct command *command)
  * covers a rollback that no client saw. */
 enum { STAND_IN_LIFE_MS = 5000 };
 
-static const char stand_in_lua[] = "#!lua flags=allow-oom\n"
-                                   "local id = ARGV[2] == 'keep' and redis.call('GET', KEYS[1])\n"
-                                   "id = id or ARGV[1]\n"
-                                   "redis.call('SET', KEYS[1], id, 'PX', ARGV[3])\n"
-                                   "return id";
+static const char stand_in_lua[] =
+    "#!lua flags=allow-oom\n"
+    "local id = redis.call('GET', KEYS[1]) or ARGV[1]\n"
+    "if ARGV[2] == 'replace' then id = id:match('^[^+]*') .. '+' .. ARGV[1] end\n"
+    "redis.call('SET', KEYS[1], id, 'PX', ARGV[3])\n"
+    "return id";
 
 static atomic_uint doubted_shards; /* a bit for each */
 

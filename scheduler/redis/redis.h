@@ -53,7 +53,9 @@ const redisReply *redis_reply(Redis *redis, size_t index, GError **error);
 /* The replication id of the shard's server, which changes on a restart or a promotion. It is read
  * on each new connection, after a REBUILDING error, and when it is a second old. A command queued
  * after this call runs on a master with that same id or fails; once one of the shard's commands has
- * failed as unavailable, ask again. May be called while queueing. The text is never freed. */
+ * failed as unavailable, ask again. May be called while queueing. The text is never freed.
+ *
+ * An id may have a part after a +, which changes on the mere suspicion of a restart. */
 const char *redis_replication_id(Redis *redis, unsigned shard, GError **error);
 
 /* A service calls this as it starts. Each server that shows no replication id then counts as

@@ -17,6 +17,7 @@ def test_it_has_descriptions_required_fields_and_the_webhooks_payload(stack, rec
     assert schemas["Problem"]["description"] == "RFC 9457 problem details."
     assert schemas["Entry"]["required"] == ["entry"]
     assert {"status", "detail"} <= set(schemas["Problem"]["required"])
+    assert "Notification" in str(document["webhooks"]["notification"])
 
     operator.send(events.feed_saved(), events.entry_submitted())
     [request] = receiver.wait()

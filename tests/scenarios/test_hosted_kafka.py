@@ -104,6 +104,8 @@ def test_the_acls_in_the_manual_are_enough_and_a_missing_one_is_named(host, host
     service.wait_for_log("consumer.*allow Read on that group")
     hosted.send(events.feed_saved(), events.entry_submitted())
     assert f"Read on the group {hosted.prefix}" in findings(hosted, "problem", **user)
+    with_ledger = findings(hosted, "problem", ledger=f"host={hosted.folder}", **user)
+    assert f"Read on the group {hosted.prefix}.ledger" in with_ledger
     assert "consumer is stalled" in monitor.call("GET", "/readyz").text
     assert "consumer goes on" not in service.log
 

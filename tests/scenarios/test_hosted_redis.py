@@ -90,6 +90,17 @@ def test_a_rollback_is_noticed_without_a_replication_id(host, stack, receiver, u
     assert service.log.count("rebuilt Redis") == 1
 
 
+def test_services_that_join_do_not_take_the_server_for_a_second_redis(host, stack):
+    stack.settings["redis"] = host.url
+    stack.send(events.feed_saved())
+    for entry in "123":
+        stack.run()
+        stack.send(events.entry_submitted(entry))
+        stack.series(f"acme/7/3/{entry}", successes=1)
+    assert not any("another Redis" in service.log for service in stack.processes)
+    assert "does not show its eviction policy" in stack.cli("check", status=None).stdout
+
+
 def test_a_policy_that_may_evict_records_makes_the_service_wait(server, stack, receiver):
     stack.settings["redis"] = f"redis://{server.address}"
     service = stack.run()

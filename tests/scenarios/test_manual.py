@@ -82,7 +82,9 @@ def test_the_tutorial_ends_with_a_child_at_its_receiver(stack, tmp_path):
 
 @pytest.mark.parametrize("title", RECIPES)
 def test_a_recipe_does_what_it_says(service, tmp_path, title):
-    type_in(RECIPES[title], service.settings, tmp_path)
-    received = [request.data["values"] for request in service.receiver.requests]
+    recipe = RECIPES[title].replace("http://127.0.0.1:8000", service.receiver.url.rstrip("/"))
+    type_in(recipe, service.settings, tmp_path)
+    children = [request for request in service.receiver.requests if "notices" not in request.path]
+    received = [request.data["values"] for request in children]
     for child in blocks(RECIPES[title], "json"):
         assert json.loads(child) in received
