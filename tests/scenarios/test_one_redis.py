@@ -1,4 +1,4 @@
-"""Two Redis servers must not both work from one set of topics, and a replacement needs no person."""
+"""Two Redis servers must not both use one set of topics, and a replacement needs no person."""
 
 from contextlib import closing
 
