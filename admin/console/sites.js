@@ -1,7 +1,7 @@
 // Sites: their state, holding and releasing them, and the zone and closed dates that they keep.
 
 /** @import {ClosedList, Site, Visit} from "./types.js" */
-import { allSeries, call, pathOf } from "./api.js";
+import { allSeries, ApiError, call, getIfThere, pathOf } from "./api.js";
 import { ask } from "./dialog.js";
 import { h, latest, repaint } from "./dom.js";
 import { checkbox, datesBox, field, input, zoneField } from "./fields.js";
@@ -81,6 +81,16 @@ async function countUsers(site, lists, signal) {
 }
 
 /**
+ * One text for the dates of a site's list, or undefined if it has no such list.
+ * @param {Site | null} site
+ * @param {string} name
+ */
+function datesOf(site, name) {
+  const list = site?.closed_lists.find((it) => it.name.toLowerCase() === name.toLowerCase());
+  return list?.dates.join();
+}
+
+/**
  * @param {Site} site
  * @param {() => void} onDone
  */
@@ -106,9 +116,18 @@ function editCalendar(site, onDone) {
     const name = (added.name = added.name.trim());
     if (site.closed_lists.some((list) => list.name.toLowerCase() === name.toLowerCase()))
       throw new Error(`the site has a list named ${name} already`);
-    await call("PATCH", pathOf("sites", [site.site]), {
+    const path = pathOf("sites", [site.site]);
+    const lists = name || added.dates.length ? [...edited(), added] : edited();
+    const current = lists.length ? await getIfThere(path) : null;
+    const changed = lists.find((list) => datesOf(current, list.name) !== datesOf(site, list.name));
+    if (changed)
+      throw new ApiError(
+        `someone changed the list ${changed.name} meanwhile; reload the page to see how`,
+        409,
+      );
+    await call("PATCH", path, {
       timezone: draft.timezone === site.timezone ? undefined : draft.timezone.trim(),
-      closed_lists: name || added.dates.length ? [...edited(), added] : edited(),
+      closed_lists: lists,
     });
   };
   const dialog = ask({ title: `Calendar of ${site.site}`, verb: "Save", content }, save, () => {
