@@ -243,13 +243,20 @@ def test_from_a_feed_in_wp_admin_to_a_child_and_a_pause(site, form, log_in):
     assert "true / 1 of 3 / Rent for Ada \\ O&#039;Neil &lt;3" in mail["message"]
     assert "{all_fields} (ada)" in mail["message"]
 
-    card.get_by_role("button", name="Pause").click()
+    card.get_by_role("button", name="Pause", exact=True).click()
     expect(card.locator(".rondo-status")).to_have_text("Paused")
     form.series(parent["id"], status="paused")
     card.get_by_role("button", name="Resume").click()
-    card.locator("input").fill("2099-03-01T09:00")
-    card.get_by_role("button", name="Move").click()
+    expect(card.locator(".rondo-status")).to_have_text("Active")
+    card.get_by_text("Change the schedule").click()
+    card.locator('[data-name="every"]').fill("2")
+    card.get_by_role("button", name="Reschedule").click()
+    expect(card).to_contain_text("every 2 months")
+    card.get_by_text("Change the schedule").click()
+    card.locator('[data-name="when"]').fill("2099-03-01T09:00")
+    card.get_by_role("button", name="Move it and all later runs").click()
     expect(card).to_contain_text("March 1, 2099 9:00 am")
+    card.get_by_text("Change the schedule").click()
     card.get_by_text("History").click()
     expect(card.locator("h4")).to_have_text(label)
     page.shot("card")
@@ -299,6 +306,31 @@ def test_bulk_actions_columns_filters_and_the_queue(site, form, log_in):
     page.select_option('[name="status"]', "paused")
     page.get_by_role("button", name="Filter").click()
     expect(page.locator("#rondo-queue tbody a")).to_have_text(["Lin"])
+
+
+def test_the_card_starts_an_entry_and_retries_its_failed_run(site, form, log_in):
+    parent = form.submit()
+    form.add_feed(omit_1="1")
+    require = "$form = GFAPI::get_form($id); $form['fields'][0]->isRequired = $on; GFAPI::update_form($form);"
+    site.php(require, id=form.id, on=True)
+    page = log_in("admin")
+    page.goto(form.entry_url(parent))
+    card = page.locator("#rondo-card")
+    card.get_by_role("button", name="Start from now").click()
+    card.get_by_role("button", name="Run now").click()
+    wait_for(lambda: form.series(parent).get("issue"))
+    page.reload()
+    expect(card).to_contain_text("field 1 (Name): This field is required")
+    page.shot("issue")
+
+    site.php(require, id=form.id, on=False)
+    card.get_by_role("button", name="Retry").click()
+    form.series(parent, successes=1)
+    card.get_by_role("button", name="Cancel").click()
+    expect(card.locator(".rondo-status")).to_have_text("Canceled")
+    site.rondo.stop()
+    page.reload()
+    expect(card).to_contain_text("Rondo cannot be reached")
 
 
 def test_the_same_request_twice_at_once_makes_one_child(site, form):
@@ -458,7 +490,7 @@ def test_without_the_plugin_a_child_without_values_is_a_failure(site, form):
     )
     try:
         site.stack.cli("series", "run", form.name(parent), status=None)
-        assert wait_for(lambda: form.series(parent)["issue"])["reason"] == "incomplete"
+        assert wait_for(lambda: form.series(parent).get("issue"))["reason"] == "incomplete"
     finally:
         site.php("activate_plugin('rondo/rondo.php');")
 

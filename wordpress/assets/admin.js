@@ -80,7 +80,12 @@
       if (!button || card.hasAttribute("aria-busy")) return;
       const section = button.closest("section");
       const request = { ...JSON.parse(button.dataset.request), entry, feed: section.dataset.feed };
-      if (request.kind === "move") request.when = section.querySelector("input").value;
+      /** @type {NodeListOf<HTMLInputElement>} */
+      const inputs = button.parentElement.querySelectorAll("[data-name]");
+      for (const input of inputs) {
+        if (!input.value) return input.focus();
+        request[input.dataset.name] = input.value;
+      }
       if (confirmed(request.kind)) fill(card, "rondo_card", request);
     });
     fill(card, "rondo_card", { entry });

@@ -21,7 +21,8 @@ final class Actions {
 			'retry'   => __( 'Retry', 'rondo' ),
 			'dismiss' => __( 'Dismiss', 'rondo' ),
 			'skip'    => __( 'Skip the next run', 'rondo' ),
-			'move'    => __( 'Move the next run', 'rondo' ),
+			'move'    => __( 'Move it and all later runs', 'rondo' ),
+			'reschedule' => __( 'Reschedule', 'rondo' ),
 			'pause'   => __( 'Pause', 'rondo' ),
 			'resume'  => __( 'Resume', 'rondo' ),
 			'apply'   => __( 'Apply the feed\'s schedule', 'rondo' ),
@@ -89,8 +90,8 @@ final class Actions {
 
 	public static function list_bulk_actions( array $actions, $form_id ): array {
 		if ( \GFCommon::current_user_can_any( self::CAPABILITY ) && Addon::get_instance()->get_feeds( $form_id ) ) {
-			// These two need a time or a run to be chosen, which the card offers.
-			foreach ( array_diff_key( self::names(), array_flip( array( 'move', 'dismiss' ) ) ) as $kind => $name ) {
+			// These need a time, an interval or a run to be chosen, which the card offers.
+			foreach ( array_diff_key( self::names(), array_flip( array( 'move', 'reschedule', 'dismiss' ) ) ) as $kind => $name ) {
 				$actions[ "rondo_$kind" ] = esc_html( "Rondo: $name" );
 			}
 		}

@@ -354,7 +354,7 @@ final class Addon extends \GFFeedAddOn {
 		return Connection::call( 'POST', 'sites/{site}/preview', $request );
 	}
 
-	private static function units(): array {
+	public static function units(): array {
 		return array(
 			'minute' => __( 'minute(s)', 'rondo' ),
 			'hour'   => __( 'hour(s)', 'rondo' ),

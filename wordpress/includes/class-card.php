@@ -37,8 +37,9 @@ final class Card {
 		$html = '';
 		if ( isset( $posted['kind'], $posted['feed'] ) ) {
 			try {
-				$arguments = array_filter( wp_array_slice_assoc( $posted, array( 'when', 'occurrence', 'expected_target' ) ) );
-				$html      = Actions::outcome( Actions::ask( $posted['kind'], (int) $entry['form_id'], array( $posted['feed'] ), array( $entry['id'] ), $arguments ) );
+				$arguments  = array_filter( wp_array_slice_assoc( $posted, array( 'when', 'once', 'settings', 'occurrence', 'expected_target' ) ) );
+				$arguments += array_filter( array( 'schedule' => wp_array_slice_assoc( $posted, array( 'every', 'unit' ) ) ) );
+				$html       = Actions::outcome( Actions::ask( $posted['kind'], (int) $entry['form_id'], array( $posted['feed'] ), array( $entry['id'] ), $arguments ) );
 			} catch ( Failure $failure ) {
 				$html = self::items( array( $failure->getMessage() ), 'rondo-bad' );
 			}
@@ -65,7 +66,7 @@ final class Card {
 		}
 		foreach ( Connection::each( 'feeds', array( 'form' => $entry['form_id'] ) ) as $feed ) {
 			if ( $feed['active'] ) {
-				$sections[ $feed['feed']['feed'] ] ??= sprintf( '<h4>%s</h4><p>%s</p>%s', esc_html( $feed['feed']['name'] ), esc_html__( 'This entry has no series under this feed.', 'rondo' ), self::button( 'start' ) );
+				$sections[ $feed['feed']['feed'] ] ??= sprintf( '<h4>%s</h4><p>%s</p>%s', esc_html( $feed['feed']['name'] ), esc_html__( 'This entry has no series under this feed.', 'rondo' ), self::group( '', self::button( 'start' ) ) );
 			}
 		}
 		$html = $sections ? '' : sprintf( '<p>%s</p>', esc_html__( 'This form has no active feed.', 'rondo' ) );
@@ -91,31 +92,36 @@ final class Card {
 		foreach ( $series['failures']['occurrences'] as $failed ) {
 			$data = array( 'occurrence' => $failed['occurrence'] );
 			/* translators: %s: a date and time. */
-			$text  = sprintf( esc_html__( 'The run of %s was not sent.', 'rondo' ), self::time( $failed['target'] ) );
-			$html .= sprintf( '<div class="rondo-actions"><p class="rondo-bad">%s</p>%s%s</div>', $text, self::button( 'retry', $data ), self::button( 'dismiss', $data ) );
+			$text  = sprintf( $failed['in_doubt'] ? esc_html__( 'The run of %s failed, but its child may exist.', 'rondo' ) : esc_html__( 'The run of %s was not sent.', 'rondo' ), self::time( $failed['target'] ) );
+			$html .= "<p class=\"rondo-bad\">$text</p>" . self::group( '', self::button( 'retry', $data ) . self::button( 'dismiss', $data ) );
 		}
 		return $html . self::buttons( $series ) . self::history( Connection::call( 'GET', "$path/history" ), $entry );
 	}
 
 	private static function buttons( array $series ): string {
-		$html = '';
-		foreach ( array_diff( array_intersect( array_keys( Actions::names() ), $series['actions'] ), array( 'retry', 'dismiss', 'move' ) ) as $kind ) {
-			// The run that was shown is the one that is meant, even if it has gone by since.
-			$html .= self::button( $kind, in_array( $kind, array( 'run', 'skip' ), true ) ? array( 'expected_target' => $series['target'] ) : array() );
-		}
-		$move = in_array( 'move', $series['actions'], true ) ? self::button( 'move', array( 'expected_target' => $series['target'] ) ) : '';
-		if ( $move ) {
-			/* translators: %s: a time zone. */
-			$html .= sprintf( '<label>%s <input type="datetime-local"></label>%s', esc_html( sprintf( __( 'New time, in %s', 'rondo' ), $series['timezone'] ) ), $move );
-		}
-		return "<div class=\"rondo-actions\">$html</div>";
+		$offer = fn( string $kind, array $data = array(), string $name = '' ): string => in_array( $kind, $series['actions'], true ) ? self::button( $kind, $data, $name ) : '';
+		// The run that was shown is the one that is meant, even if it has gone by since.
+		$shown = array( 'expected_target' => $series['target'] );
+		$usual = $offer( 'start' ) . $offer( 'run', $shown ) . $offer( 'skip', $shown ) . $offer( 'pause' ) . $offer( 'resume' ) . $offer( 'cancel' );
+		/* translators: %s: a time zone. */
+		$when  = sprintf( '<label>%s <input type="datetime-local" data-name="when"></label>', esc_html( sprintf( __( 'A time in %s', 'rondo' ), $series['timezone'] ) ) );
+		$every = sprintf( '<label>%s <input type="number" min="1" data-name="every"><select data-name="unit">%s</select></label>', esc_html__( 'For this series alone, every', 'rondo' ), self::options( Addon::units(), 'month' ) );
+		$more  = self::group( $when, $offer( 'move', $shown + array( 'once' => 'true' ), __( 'Move the next run', 'rondo' ) ) . $offer( 'move', $shown ) . $offer( 'pause', array(), __( 'Pause until then', 'rondo' ) ) )
+			. self::group( $every, $offer( 'reschedule' ) )
+			. self::group( '', $offer( 'apply' ) . $offer( 'apply', array( 'settings' => 'true' ), __( 'Apply all of the feed\'s settings', 'rondo' ) ) );
+		return self::group( '', $usual ) . ( $more ? sprintf( '<details><summary>%s</summary>%s</details>', esc_html__( 'Change the schedule', 'rondo' ), $more ) : '' );
 	}
 
-	private static function button( string $kind, array $data = array() ): string {
+	/** Buttons, with the inputs that they send. */
+	private static function group( string $inputs, string $buttons ): string {
+		return $buttons ? "<div class=\"rondo-actions\">$inputs$buttons</div>" : '';
+	}
+
+	private static function button( string $kind, array $data = array(), string $name = '' ): string {
 		if ( ! \GFCommon::current_user_can_any( Actions::CAPABILITY ) ) {
 			return '';
 		}
-		return sprintf( '<button type="button" class="button" data-request="%s">%s</button>', esc_attr( wp_json_encode( compact( 'kind' ) + $data ) ), esc_html( Actions::names()[ $kind ] ) );
+		return sprintf( '<button type="button" class="button" data-request="%s">%s</button>', esc_attr( wp_json_encode( compact( 'kind' ) + $data ) ), esc_html( $name ? $name : Actions::names()[ $kind ] ) );
 	}
 
 	private static function history( array $history, array $entry ): string {
@@ -155,6 +161,14 @@ final class Card {
 
 	public static function items( array $texts, string $class = '' ): string {
 		return $texts ? sprintf( '<ul class="%s"><li>%s</li></ul>', esc_attr( $class ), implode( '</li><li>', array_map( 'esc_html', $texts ) ) ) : '';
+	}
+
+	public static function options( array $labels, string $chosen ): string {
+		$html = '';
+		foreach ( $labels as $value => $label ) {
+			$html .= sprintf( '<option value="%s" %s>%s</option>', esc_attr( $value ), selected( $chosen, $value, false ), esc_html( $label ) );
+		}
+		return $html;
 	}
 
 	private static function link( array $sibling, int $entry_id ): string {

@@ -182,7 +182,7 @@ final class Entries {
 		self::store( $parent, $meta );
 	}
 
-	/** Brings a parent's meta in line with its series, as Rondo lists them. */
+	/** Brings a parent's meta in line with its series, as Rondo lists them. Rondo may not have counted the latest child yet. */
 	public static function mark_parent( int $entry_id, array $all_series ): void {
 		$entry = \GFAPI::get_entry( $entry_id );
 		if ( is_wp_error( $entry ) || ! $all_series ) {
@@ -190,7 +190,7 @@ final class Entries {
 		}
 		$meta = array(
 			'is_parent_submission' => '1',
-			'total_resubmissions'  => array_sum( array_column( $all_series, 'successes' ) ),
+			'total_resubmissions'  => max( array_sum( array_column( $all_series, 'successes' ) ), Occurrence::count_children( $entry_id ) ),
 			'feed_label'           => implode( ', ', array_map( fn( array $series ): string => self::label( $series, $entry ), $all_series ) ),
 		);
 		self::store( $entry, $meta );

@@ -59,6 +59,10 @@ final class Occurrence {
 		return (int) ( Database::read( 'SELECT parent_id FROM ' . Database::occurrences() . ' WHERE entry_id = %d', $entry_id )[0]['parent_id'] ?? 0 );
 	}
 
+	public static function count_children( int $parent_id ): int {
+		return (int) Database::read( 'SELECT COUNT(*) AS count FROM ' . Database::occurrences() . ' WHERE parent_id = %d AND entry_id > 0', $parent_id )[0]['count'];
+	}
+
 	/** Newest first. */
 	public static function children_of( int $parent_id, int $limit ): array {
 		$rows = Database::read( 'SELECT entry_id FROM ' . Database::occurrences() . ' WHERE parent_id = %d AND entry_id > 0 ORDER BY entry_id DESC LIMIT %d', $parent_id, $limit );

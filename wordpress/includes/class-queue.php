@@ -55,10 +55,7 @@ final class Queue {
 	}
 
 	private static function select( string $name, string $all, array $options, array $query ): string {
-		$html = '';
-		foreach ( array( '' => $all ) + $options as $value => $label ) {
-			$html .= sprintf( '<option value="%s" %s>%s</option>', esc_attr( $value ), selected( $query[ $name ] ?? '', $value, false ), esc_html( $label ) );
-		}
+		$html = Card::options( array( '' => $all ) + $options, $query[ $name ] ?? '' );
 		return sprintf( '<select name="%s" aria-label="%s">%s</select>', esc_attr( $name ), esc_attr( $all ), $html );
 	}
 
