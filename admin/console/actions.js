@@ -1,7 +1,8 @@
 // The actions on series: what each is called, does and asks for. The API says which ones fit.
 
 /** @import {Child} from "./dom.js" */
-import { checkbox, field, input } from "./fields.js";
+import { h } from "./dom.js";
+import { checkbox, field, input, select, zoneField } from "./fields.js";
 
 /**
  * @typedef {object} Action
@@ -24,6 +25,32 @@ import { checkbox, field, input } from "./fields.js";
  */
 const when = (label, request, hint, required = false) =>
   field(label, input(request, "when", { type: "datetime-local", required }), hint);
+
+/**
+ * Only what is filled in is sent, and so only that changes.
+ * @param {Record<string, any>} request
+ */
+function scheduleOptions(request) {
+  const typed = {};
+  const oninput = () => {
+    request.schedule = Object.fromEntries(Object.entries(typed).filter(([, value]) => value));
+  };
+  oninput();
+  const units = ["minute", "hour", "day", "week", "month", "year"].map((it) => [it, `${it}s`]);
+  return h(
+    "div.fields",
+    { oninput },
+    field("Every", input(typed, "every", { type: "number", min: 1, max: 1000 })),
+    field("Unit", select(typed, "unit", [["", "As it is"], ...units])),
+    field("Days", input(typed, "on"), "Such as 1,15 or mon,thu."),
+    field("Time of day", input(typed, "at", { placeholder: "HH:MM" })),
+    field("Or an RRULE", input(typed, "rrule")),
+    field("Or a cron line", input(typed, "cron")),
+    zoneField(typed, "As it is"),
+    field("End date", input(typed, "end_date", { type: "date" })),
+    field("End after successes", input(typed, "max_successes", { type: "number", min: 1 })),
+  );
+}
 
 /** @type {Record<string, Action>} */
 export const ACTIONS = {
@@ -77,6 +104,8 @@ export const ACTIONS = {
     text: "Uses up the next slot without submitting anything.",
     done: "skipped a slot",
     ofTarget: true,
+    options: (request) =>
+      field("Or the run on", input(request, "when", { type: "date" }), "Empty: the next one."),
   },
   move: {
     name: "Move",
@@ -85,7 +114,18 @@ export const ACTIONS = {
     text: "Sets the next target. Later slots are counted from it.",
     done: "moved",
     ofTarget: true,
-    options: (request, zoneHint) => when("New target", request, zoneHint, true),
+    options: (request, zoneHint) => [
+      when("New target", request, zoneHint, true),
+      checkbox("Only this run; keep the rhythm", false, (checked) => (request.once = checked)),
+    ],
+  },
+  reschedule: {
+    name: "Reschedule",
+    verb: "Change the schedule",
+    symbol: "move",
+    text: "Changes what is filled in, and Apply feed then leaves that. Anchor date and counts stay.",
+    done: "rescheduled",
+    options: scheduleOptions,
   },
   pause: {
     name: "Pause",
@@ -116,6 +156,7 @@ export const ACTIONS = {
     done: "started",
     options: (request, zoneHint) => [
       when("Count slots from", request, `Empty means now. ${zoneHint}`),
+      field("Next run", input(request, "next_run", { type: "date" }), "Empty: the next slot."),
       field("Successes so far", input(request, "successes", { type: "number", min: 0 })),
     ],
   },

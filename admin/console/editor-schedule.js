@@ -1,7 +1,7 @@
 // The feed editor's controls for when a series runs, and when it ends.
 
 /** @import {Feed, Schedule, Site} from "./types.js" */
-import { h } from "./dom.js";
+import { h, repaint } from "./dom.js";
 import { checkbox, dateInput, datesBox, field, group, input, select, zoneField } from "./fields.js";
 import { WEEKDAYS } from "./time.js";
 import { card } from "./widgets.js";
@@ -21,42 +21,111 @@ const DAYS_OF_PERIOD = [
   ),
 ];
 
+const ANSWERS = {
+  interval: "The interval",
+  every: "Only the number",
+  unit: "Only the unit",
+  on: "The days",
+  weekdays: "The open weekdays",
+  at: "The time",
+  timezone: "The zone",
+  end_date: "The last date",
+  rrule: "An RRULE",
+};
+
+/** @param {Schedule} schedule */
+function intervalFields(schedule) {
+  const unit = select(schedule, "unit", UNITS);
+  const isListed = DAYS_OF_PERIOD.some(([value]) => value === (schedule.on ?? ""));
+  const day = select({ on: isListed ? schedule.on : "" }, "on", DAYS_OF_PERIOD, { name: "day" });
+  const days = input(schedule, "on", { value: isListed ? "" : schedule.on });
+  const takesDay = () => ["month", "year"].includes(schedule.unit);
+  const enable = () => {
+    day.disabled = !takesDay();
+    days.disabled = !takesDay() && schedule.unit !== "week";
+  };
+  day.addEventListener("input", () => ([schedule.on, days.value] = [day.value, ""]));
+  days.addEventListener("input", () => (day.value = ""));
+  unit.addEventListener("input", () => {
+    if (day.disabled || !takesDay()) schedule.on = day.value = days.value = "";
+    enable();
+  });
+  enable();
+  return [
+    field("Every", input(schedule, "every", { type: "number", min: 1, max: 1000, required: true })),
+    field("Unit", unit),
+    field("Day of the month", day, "For months and years."),
+    field("Or these days", days, "Such as 1,15 or -3; for weeks, mon,thu."),
+  ];
+}
+
+/**
+ * @param {Schedule} schedule
+ * @param {string} notation "rrule", "cron", or "" for an interval
+ */
+function notationFields(schedule, notation) {
+  const at = input(schedule, "at", { placeholder: "HH:MM" });
+  const time = field("Time of day", at, "Several go with commas. Empty: the submission's time.");
+  if (!notation) return [intervalFields(schedule), time];
+  const placeholder = notation === "cron" ? "0 9 * * mon" : "FREQ=MONTHLY;BYDAY=2TU";
+  const rule = input(schedule, notation, { placeholder, required: true });
+  return notation === "cron" ? field("Cron line", rule) : [field("Rule", rule), time];
+}
+
 /**
  * @param {Schedule} schedule
  * @param {Site | null} site
  */
 function rhythmCard(schedule, site) {
-  const unit = select(schedule, "unit", UNITS);
-  const on = select(schedule, "on", DAYS_OF_PERIOD);
-  const takesDay = () => ["month", "year"].includes(schedule.unit);
-  on.disabled = !takesDay();
-  unit.addEventListener("input", () => {
-    on.disabled = !takesDay();
-    if (on.disabled) schedule.on = on.value = "";
+  const chosen = { notation: ["rrule", "cron"].find((it) => schedule[it]) ?? "" };
+  const notation = select(chosen, "notation", [
+    ["", "An interval"],
+    ["rrule", "An RRULE"],
+    ["cron", "A cron line"],
+  ]);
+  const fields = h("div.fields", notationFields(schedule, chosen.notation));
+  notation.addEventListener("input", () => {
+    const interval = chosen.notation ? [0, "unspecified"] : [1, "month"];
+    [schedule.every, schedule.unit] = /** @type {[number, string]} */ (interval);
+    schedule.on = schedule.rrule = schedule.cron = "";
+    if (chosen.notation === "cron") schedule.at = "";
+    repaint(fields, notationFields(schedule, chosen.notation));
   });
-  return card(
-    "Rhythm",
+  const first = select(schedule, "first", [
+    ["interval", "One interval after the anchor"],
+    ["next", "At the next match"],
+  ]);
+  return card("Rhythm", [
+    h("div.fields", field("Written as", notation)),
+    fields,
     h(
       "div.fields",
-      field(
-        "Every",
-        input(schedule, "every", { type: "number", min: 1, max: 1000, required: true }),
-      ),
-      field("Unit", unit),
-      field("Day of the month", on, "For months and years."),
-      field(
-        "Time of day",
-        input(schedule, "at", { placeholder: "HH:MM" }),
-        "Empty: the submission's time.",
-      ),
       zoneField(schedule, site?.timezone ? `The site's: ${site.timezone}` : "Europe/Dublin"),
       field(
         "Anchor date from field",
         input(schedule, "anchor_field"),
         "Empty: the submission's date.",
       ),
+      field("First run", first, "A rule always takes the next match."),
+      field("Starts after", input(schedule, "starts_after"), "Such as 14 days."),
+      field("Spread over", input(schedule, "spread"), "Such as 30m: each series gets an offset."),
     ),
+  ]);
+}
+
+/** @param {Schedule} schedule */
+function answersCard(schedule) {
+  const names = { ...schedule.from_fields };
+  const oninput = () => {
+    schedule.from_fields = Object.values(names).some(Boolean) ? names : undefined;
+  };
+  const fields = Object.entries(ANSWERS).map(([part, label]) =>
+    field(label, input(names, part, { name: `from_fields.${part}` })),
   );
+  return card("Chosen on the form", [
+    h("p.muted", "Name the field that holds each part. A blank answer leaves the feed's value."),
+    h("div.fields", { oninput }, fields),
+  ]);
 }
 
 /** @param {Schedule} schedule */
@@ -97,7 +166,7 @@ function closedDates(schedule, site) {
     ),
   );
   return [
-    field("Closed dates", box, "A date or a range on each line."),
+    field("Closed dates", box, "A date or a range on each line; 12-25 is every year."),
     group(
       "The site's lists",
       ticks.length ? ticks : h("small", "It has none. Add one under Sites."),
@@ -113,6 +182,7 @@ function closedCard(schedule, site) {
   const roll = select(schedule, "roll", [
     ["forward", "Moves to the next open day"],
     ["back", "Moves back to the one before"],
+    ["modified", "Moves forward, or back at a month's end"],
   ]);
   return card("Closed days", [
     weekdayPicker(schedule),
@@ -159,4 +229,5 @@ export const scheduleCards = (feed, site) => [
   rhythmCard(feed.schedule, site),
   closedCard(feed.schedule, site),
   endCard(feed),
+  answersCard(feed.schedule),
 ];

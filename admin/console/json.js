@@ -8,9 +8,26 @@ const ORDERED = [`${MARK}values`, `${MARK}overrides`];
 /** @param {unknown} value */
 const isRecord = (value) => value !== null && typeof value === "object" && !Array.isArray(value);
 
+/**
+ * A parent's document becomes a string of its JSON, so that its numbers keep their digits.
+ * @param {string} text
+ */
+function quoteDocument(text) {
+  const start = text.indexOf('"document":{') + '"document":'.length;
+  if (start < '"document":'.length) return text;
+  let depth = 0;
+  for (const { 0: token, index } of text.slice(start).matchAll(/"(?:[^"\\]|\\.)*"|[{}]/g)) {
+    depth += Number(token === "{") - Number(token === "}");
+    const end = start + index + 1;
+    if (depth === 0)
+      return text.slice(0, start) + JSON.stringify(text.slice(start, end)) + text.slice(end);
+  }
+  return text;
+}
+
 /** @param {string} text JSON as Rondo writes it, without spaces */
 export function decode(text) {
-  const marked = text.replace(STRING, (all, inner, colon) => (colon ? `"${MARK}${inner}":` : all));
+  const marked = quoteDocument(text).replace(STRING, (all, inner, colon) => (colon ? `"${MARK}${inner}":` : all));
   return JSON.parse(marked, (key, value) => {
     if (!isRecord(value)) return value;
     /** @type {[string, unknown][]} */

@@ -107,6 +107,7 @@ function conditionWords(condition) {
 function scheduleCard(series) {
   const { feed, failures, timezone, next } = series;
   const edit = h("a", { href: links.feed(series.series.split("/").slice(0, 3)) }, "Open the feed");
+  const skipped = series.skipped.map((it) => formatLocal(it));
   const content = [
     h("p.lead", sentence(series.schedule)),
     next?.warnings.map((warning) => notice("warn", "", h("p", sentence(warning)))),
@@ -114,6 +115,8 @@ function scheduleCard(series) {
       ["Submitted", progressOf(series)],
       ["Runs", conditionWords(feed.run_condition)],
       ["Failures", capital(failures.text)],
+      series.own_parts.length > 0 && ["Its own", series.own_parts.join(", ").replaceAll("_", " ")],
+      skipped.length > 0 && ["Left out", skipped.join("; ")],
       ["Time zone", timezone],
       ["Started", formatLocal(series.started_local)],
     ]),
@@ -128,6 +131,7 @@ function valuesCard({ parent, feed }) {
     const fate = feed.omit.includes(name) ? "omitted" : feed.overrides.has(name) && "overridden";
     return [name, [[value].flat().join(", "), fate && h("small", ` (${fate})`)]];
   });
+  if (parent.document) rows.push(["Document", h("code", parent.document)]);
   const none = h(
     "p.muted",
     parent.deleted ? "The entry was deleted, and its values erased." : "None.",

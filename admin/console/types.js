@@ -6,7 +6,9 @@
  * @typedef {{id: string, site: string, read_only: boolean}} Token
  * @typedef {{every: number, unit: string, timezone?: string, at?: string, weekdays?: string[],
  *   max_successes?: number, max_successes_field?: string, end_date?: string, missed?: string,
- *   on?: string, roll?: string, except?: string[], anchor_field?: string}} Schedule
+ *   on?: string, roll?: string, except?: string[], anchor_field?: string, first?: string,
+ *   starts_after?: string, rrule?: string, cron?: string, spread?: string,
+ *   from_fields?: Record<string, string>}} Schedule
  * @typedef {{field: string, operator: string, value: string}} Rule
  * @typedef {{match: string, rules: Rule[], gravity_forms?: boolean}} Condition
  * @typedef {{feed: string, name: string, schedule: Schedule, start_condition?: Condition,
@@ -23,9 +25,11 @@
  * @typedef {{series: string, label: string, status: string, cause: string, target: string,
  *   target_local: string, timezone: string, successes: number, progress: string, schedule: string,
  *   cause_text: string, issue_text: string, actions: string[], resume: string,
- *   resume_local: string, started_local: string, unsent: number,
+ *   resume_local: string, started_local: string, unsent: number, own_parts: string[],
+ *   skipped: string[],
  *   issue?: Issue, waiting?: {reason: string, text: string, until: string},
- *   next?: Preview, feed?: Feed, parent?: {submitted: string, deleted: boolean, values: Values},
+ *   next?: Preview, feed?: Feed,
+ *   parent?: {submitted: string, deleted: boolean, values: Values, document?: string},
  *   failures?: {consecutive: number, text: string, occurrences: FailedOccurrence[]}}} Series
  * @typedef {{id: string, occurrence: string, series: string, outcome: string, trigger: string,
  *   target_ms: number, started_ms: number, lateness_ms: number, duration_ms: number,
