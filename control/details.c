@@ -123,9 +123,7 @@ static Waiting *waiting_of(const struct situation *it)
 static char *unsent_in_words(Arena *arena, const Series *series, const Occurrence *run)
 {
     const Schedule *schedule = series->feed->schedule;
-    /* Release 0.1.0 kept no reason. */
-    g_autoptr(GString) text =
-        g_string_new(*run->reason ? reason_words(arena, run->reason) : "it failed");
+    g_autoptr(GString) text = g_string_new(reason_words(arena, run->reason));
     if (run->possibly_sent)
         g_string_append(text, "; its child may exist");
     if (run->number)

@@ -34,8 +34,7 @@ static void add_start(Arena *arena, const struct name *name, const Series *serie
     start->site = name->site;
     start->time = series->started_ms;
     start->cause = CAUSE_SUBMITTED;
-    /* Release 0.1.0 stored no first target. Without later entries it is still the present one. */
-    start->target = history->n_entries ? series->first_target_ms : series_target_ms(series);
+    start->target = series->first_target_ms;
     start->status = history->n_entries ? STATUS_ACTIVE : series->status;
 
     ARENA_APPEND(arena, history, entries, NULL);

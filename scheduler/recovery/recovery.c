@@ -4,6 +4,7 @@
 #include "runtime/log.h"
 #include "runtime/metrics.h"
 #include "runtime/stop.h"
+#include "scheduler/recovery/migration.h"
 #include "scheduler/recovery/owner.h"
 #include "scheduler/series/health.h"
 #include "scheduler/store/txn.h"
@@ -34,6 +35,7 @@ struct replay {
     int64_t from, end; /* offsets */
     int64_t renew_us;
     int64_t records;
+    bool migrates;
     GHashTable *left_alone; /* during a repair, the paths that it does not restore */
 };
 
@@ -61,8 +63,9 @@ static bool take_lease(struct replay *replay, bool *had_it, GError **error)
 }
 
 /* Renews the lease now and then. False once it has been lost, or a stop is requested. */
-static bool keep_lease(struct replay *replay, GError **error)
+static bool keep_lease(void *context, GError **error)
 {
+    struct replay *replay = context;
     const struct recovery *how = replay->how;
     bool had_it = true;
     if (g_get_monotonic_time() >= replay->renew_us) {
@@ -133,6 +136,14 @@ static bool find_loss(struct replay *replay, struct outbox_id last, bool *lost, 
     return !*error;
 }
 
+/* It is noted in Redis, so that whoever takes an interrupted recovery over also migrates. */
+static bool plan_migration(struct replay *replay, GError **error)
+{
+    if (!replay->migrates)
+        replay->migrates = shard_set_number(replay->store, replay->shard, "migrating", 1, error);
+    return replay->migrates;
+}
+
 static bool restore_page(struct replay *replay, bool mirror, GError **error)
 {
     g_autoptr(Txn) txn = txn_new(replay->store, replay->shard, TXN_PLAIN);
@@ -150,9 +161,13 @@ static bool restore_page(struct replay *replay, bool mirror, GError **error)
         count += records[count].row != NULL;
         replay->records++;
     }
-    for (size_t i = 0; i < count; i++)
+    bool is_old = false;
+    for (size_t i = 0; i < count; i++) {
         txn_restore(txn, records[i].row, records[i].bytes, records[i].size);
-    return !*error && txn_commit(txn, error);
+        is_old |= migration_is_needed(
+            records[i].path, (ProtobufCBinaryData){records[i].size, (uint8_t *)records[i].bytes});
+    }
+    return !*error && (!is_old || plan_migration(replay, error)) && txn_commit(txn, error);
 }
 
 /* Restores each record that is newer than Redis's. With `mirror` it is also published again, so
@@ -175,7 +190,8 @@ static bool wipe(struct replay *replay, GError **error)
     uint64_t cursor = 0;
     /* `meta` stays, so after a crash the next recovery sees the same age and wipes again. */
     do {
-        if (!keep_lease(replay, error) || !shard_wipe(replay->store, replay->shard, &cursor, error))
+        if (!keep_lease(replay, error) ||
+            !shard_wipe(replay->store, replay->shard, "", &cursor, error))
             return false;
     } while (cursor);
     return shard_set(replay->store, replay->shard, "outbox_since_ms", NULL, error);
@@ -227,6 +243,22 @@ static bool repair(struct replay *replay, int64_t low, GError **error)
     return ok;
 }
 
+static bool drop_unshared(struct replay *replay, GError **error)
+{
+    enum { PAGE = 50 }; /* few, because they can be large */
+    uint64_t cursor = 0;
+    do {
+        g_autoptr(Txn) txn = txn_new(replay->store, replay->shard, TXN_PLAIN);
+        txn_recover(txn, replay->token, true);
+        struct page page = txn_scan(txn, kind_word(KIND_SHARED), cursor, PAGE);
+        txn_drop_unshared(txn, page);
+        if (!txn_commit(txn, error) || !keep_lease(replay, error))
+            return false;
+        cursor = page.cursor;
+    } while (cursor);
+    return true;
+}
+
 static bool hold_sites(Txn *txn, void *token, G_GNUC_UNUSED GError **error)
 {
     txn_recover(txn, token, true);
@@ -261,6 +293,9 @@ static bool restore(struct replay *replay, const struct shard *shard, int64_t lo
         store_now_ms(replay->store, replay->shard) - MAX(shard->relayed_ms, shard->heartbeat_ms);
     bool wipes =
         lost && shard->format && age_ms > MERGEABLE_AGE_MS && shard->state_offset <= replay->end;
+    /* An older release may have begun this rebuild, and have copied records that it cannot count.
+     */
+    wipes |= !shard->format && shard->behind;
     if (wipes)
         replay->from = low;
     bool repairs = replay->how->from_start && (!lost || replay->from > low);
@@ -294,7 +329,18 @@ static bool recover_shard(struct replay *replay, unsigned index, GError **error)
     if (!reader_bounds(replay->reader, partition, &low, &replay->end, error) ||
         !compare_with_topic(replay, shard, low, &lost, error))
         return false;
-    if (!restore(replay, shard, low, lost, error))
+    /* The new format is noted before anything changes, which stops the processes of the old one. */
+    replay->migrates = shard->migrating;
+    if (shard->format && shard->format < STORE_FORMAT) {
+        log_info("shard %u is migrated from format %u to %u", index, shard->format, STORE_FORMAT);
+        if (!plan_migration(replay, error) ||
+            !shard_set_number(replay->store, index, "format", STORE_FORMAT, error))
+            return false;
+    }
+    if (!restore(replay, shard, low, lost, error) ||
+        (replay->migrates &&
+         !migration_run(replay->store, index, replay->token, keep_lease, replay, error)) ||
+        (replay->records && !drop_unshared(replay, error)))
         return false;
     replay->total_records += replay->records;
     if (replay->how->progress)

@@ -174,23 +174,25 @@ char *uuid_of_checksum(Arena *arena, const char *hex_digits)
 }
 
 /* It is made of what neither a rollback nor a tz update can change. */
-static char *occurrence_id(const struct series_context *context, const Slot *slot)
+char *occurrence_id(Arena *arena, const char *series, uint64_t origin, int64_t clock_s,
+                    bool is_elapsed)
 {
-    const uint64_t numbers[] = {GUINT64_TO_BE(context->series->origin),
-                                GUINT64_TO_BE((uint64_t)slot->clock_s)};
+    const uint64_t numbers[] = {GUINT64_TO_BE(origin), GUINT64_TO_BE((uint64_t)clock_s)};
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
     g_checksum_update(checksum, (const guchar *)numbers, sizeof numbers);
-    g_checksum_update(checksum, (const guchar *)context->name.text, -1);
+    g_checksum_update(checksum, (const guchar *)series, -1);
     /* An apply may swap the local clock for UTC, on which the same reading is another slot. */
-    if (schedule_is_elapsed(context->series->feed->schedule))
+    if (is_elapsed)
         g_checksum_update(checksum, (const guchar *)"/UTC", -1);
-    return uuid_of_checksum(context->arena, g_checksum_get_string(checksum));
+    return uuid_of_checksum(arena, g_checksum_get_string(checksum));
 }
 
 Occurrence *occurrence_new(const struct series_context *context, const Slot *slot, Trigger trigger)
 {
     Occurrence *occurrence = ARENA_NEW(context->arena, Occurrence, OCCURRENCE__INIT);
-    occurrence->id = occurrence_id(context, slot);
+    occurrence->id =
+        occurrence_id(context->arena, context->name.text, context->series->origin, slot->clock_s,
+                      schedule_is_elapsed(context->series->feed->schedule));
     occurrence->origin = context->series->origin;
     occurrence->slot = ARENA_COPY(context->arena, slot);
     occurrence->trigger = trigger;
@@ -237,7 +239,7 @@ bool occurrence_is_by_hand(const Occurrence *occurrence)
 
 bool occurrence_is_auto_retry(const Occurrence *occurrence)
 {
-    return occurrence->trigger == TRIGGER_AUTO_RETRY || occurrence->trigger == TRIGGER_SWEEP;
+    return occurrence->trigger == TRIGGER_AUTO_RETRY;
 }
 
 bool occurrence_has_begun(const Series *series, const Occurrence *occurrence)
@@ -397,27 +399,11 @@ static void resume(struct series_context *context, Cause cause, int64_t as_of_ms
     series_note(context, context->series->cause);
 }
 
-/* Release 0.1.0 did not count unsent runs, and left their one retry to the sweep. */
-static void update_old_record(struct series_context *context)
-{
-    Series *series = context->series;
-    if (series->unsent >= series->n_failed)
-        return;
-    series->unsent = (uint32_t)series->n_failed;
-    Occurrence *latest = series->failed[series->n_failed - 1];
-    if (latest->sweepable && series->status == STATUS_ACTIVE) {
-        latest->trigger = TRIGGER_AUTO_RETRY;
-        latest->next_try_ms = context->now_ms;
-    }
-    context->changed = true;
-}
-
 void series_follow(struct series_context *context)
 {
     const Series *series = context->series;
     const SavedFeed *feed = form_feed(context->form, context->name.feed);
 
-    update_old_record(context);
     if (context->form && context->form->deleted_ms)
         series_erase(context, CAUSE_FORM_DELETED);
     else if (context->parent && context->parent->deleted_ms)

@@ -109,6 +109,9 @@ void series_use_slot(struct series_context *context, const Slot *slot);
 /* A UUID of version 8. */
 char *uuid_of_checksum(Arena *arena, const char *hex_digits);
 
+char *occurrence_id(Arena *arena, const char *series, uint64_t origin, int64_t clock_s,
+                    bool is_elapsed);
+
 /* A copy of the occurrence that a claim is for, or NULL if none is due. */
 Occurrence *series_due_occurrence(const struct series_context *context);
 

@@ -75,7 +75,10 @@ bool series_start(struct series_context *context, const SavedFeed *feed, const s
     series->origin = hash_text(start->event_id);
     series->started_ms = context->now_ms;
     series->successes = start->successes;
-    series->history_length = context->series ? context->series->history_length : 0;
+    if (context->series) {
+        series->history = context->series->history;
+        series->history_length = context->series->history_length;
+    }
 
     /* A refusal must leave the caller's context as it was. */
     struct series_context started = *context;

@@ -1,6 +1,7 @@
 /* Turns a transaction into one call of commit.lua. */
 #include "proto/codec.h"
 #include "runtime/metrics.h"
+#include "scheduler/store/history.h"
 #include "scheduler/store/notices.h"
 #include "scheduler/store/row.h"
 
@@ -39,31 +40,6 @@ static void trim(Txn *txn, const char *key, int64_t first, int64_t last)
     bulk_add_number(&txn->lists, bulk, last);
 }
 
-static void add_history(Txn *txn, const struct series_context *context, HistoryEntry entry)
-{
-    unsigned kept = txn->store->settings->history;
-    Attempt attempt;
-    Change change;
-    /* The list's key names the series, so the entry need not. */
-    if (entry.entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT) {
-        attempt = *entry.attempt;
-        attempt.series = attempt.site = "";
-        if (strcmp(attempt.id, attempt.occurrence) == 0)
-            attempt.id = "";
-        entry.attempt = &attempt;
-    } else {
-        change = *entry.change;
-        change.series = change.site = "";
-        entry.change = &change;
-    }
-    const char *key = arena_join(txn->arena, "history/", context->name.text);
-    push(txn, "RPUSH", key, &entry);
-    if (context->series->history_length >= kept)
-        trim(txn, key, -(int64_t)kept, -1);
-    else
-        context->series->history_length++;
-}
-
 void txn_tell(Txn *txn, const struct series_context *context, HistoryEntry *entry)
 {
     bool is_attempt = entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT;
@@ -73,10 +49,11 @@ void txn_tell(Txn *txn, const struct series_context *context, HistoryEntry *entr
                                 text_bytes(context->name.text), codec_encode(txn->arena, message)));
     g_ptr_array_add(txn->entries, entry);
     notices_of_entry(txn, context->site, entry);
-    /* A series' start can be shown from its record, which saves a new series its list. */
+    /* A series' start can be shown from its record, which keeps a new series small. */
     bool is_start = !is_attempt && entry->change->cause == CAUSE_SUBMITTED;
     if (!is_start && txn->store->settings->history)
-        add_history(txn, context, *entry);
+        history_add(txn->arena, context->name.text, context->series, entry,
+                    txn->store->settings->history);
 }
 
 /* Only a site that exists gets a record, or every mistyped name would leave one for good. */
@@ -161,17 +138,34 @@ static void check_row(struct bulks *checks, struct row *row)
             ->tag = row;
 }
 
+static void encode_rows(Txn *txn)
+{
+    for (unsigned i = 0; i < txn->rows->len; i++) {
+        struct row *row = txn->rows->pdata[i];
+        if (!row->put || !row->message || row->written.data)
+            continue;
+        *message_revision(row->message) = MAX(
+            record_revision(row->stored.data, row->stored.len) + 1, (uint64_t)txn_stamp_us(txn));
+        row->written = row_encode(txn, row);
+    }
+}
+
+static ProtobufCBinaryData without_history(Arena *arena, ProtobufCBinaryData series)
+{
+    ProtobufCBinaryData history = codec_find_field(series, HISTORY_FIELD);
+    if (!history.len)
+        return series;
+    size_t before = (size_t)(history.data - series.data), size = series.len - history.len;
+    uint8_t *rest = arena_memdup(arena, series.data, size);
+    memcpy(rest + before, history.data + history.len, size - before);
+    return (ProtobufCBinaryData){size, rest};
+}
+
 static void write_row(struct commit *commit, struct row *row)
 {
     Txn *txn = commit->txn;
-    ProtobufCBinaryData bytes = row->put ? (ProtobufCBinaryData){0} : row->stored;
+    ProtobufCBinaryData bytes = row->put ? row->written : row->stored;
     if (row->put && row->message) {
-        if (!row->restored)
-            *message_revision(row->message) =
-                MAX(record_revision(row->stored.data, row->stored.len) + 1,
-                    (uint64_t)txn_stamp_us(txn));
-        bytes = codec_encode(txn->arena, row->message);
-        row->written = bytes.len;
         struct bulk *bulk = bulks_find(&commit->additions, "HSET", row->table);
         bulk_add_text(&commit->additions, bulk, row->field);
         bulk_add(&commit->additions, bulk, bytes.data, bytes.len);
@@ -180,6 +174,8 @@ static void write_row(struct commit *commit, struct row *row)
         bulk_add_text(&commit->removals, bulk, row->field);
     }
     if (row->mirror) {
+        if (row->kind == KIND_SERIES)
+            bytes = without_history(txn->arena, bytes);
         char *key = arena_join(txn->arena, txn->store->state_starts[txn->shard], row->path);
         g_ptr_array_add(commit->outgoing,
                         outgoing_new(txn->arena, CHANNEL_STATE, text_bytes(key), bytes));
@@ -187,16 +183,19 @@ static void write_row(struct commit *commit, struct row *row)
 }
 
 /* A new job goes first. If Kafka gets only part of a commit, a rebuild must not restore a changed
- * record without the job that passes the change on to its series. */
+ * record without the job that passes the change on to its series. For the same reason, a shared
+ * record is deleted last. */
 static int rank_of(const struct row *row)
 {
+    if (row->kind == KIND_SHARED && row->put && !row->message)
+        return KIND_COUNT;
     return row->kind == KIND_JOB && !row->stored.data ? -1 : (int)row->kind;
 }
 
 static void write_rows(struct commit *commit)
 {
     const GPtrArray *rows = commit->txn->rows;
-    for (int rank = -1; rank < KIND_COUNT; rank++)
+    for (int rank = -1; rank <= KIND_COUNT; rank++)
         for (unsigned i = 0; i < rows->len; i++)
             if (rank_of(rows->pdata[i]) == rank)
                 write_row(commit, rows->pdata[i]);
@@ -281,8 +280,12 @@ bool txn_commit(Txn *txn, GError **error)
         struct row *row = txn->rows->pdata[i];
         if (row->kind == KIND_SITE && row->put && row->message && !row->restored)
             tell_of_site(txn, row);
-        check_row(&commit.checks, row);
     }
+    encode_rows(txn);
+    shared_settle(txn, &commit.additions);
+    encode_rows(txn);
+    for (unsigned i = 0; i < txn->rows->len; i++)
+        check_row(&commit.checks, txn->rows->pdata[i]);
     write_rows(&commit);
     members_derive(txn, &commit.additions, &commit.removals);
     write_outbox(&commit);

@@ -31,8 +31,8 @@ Site *site_read(Txn *txn, const char *site);
  * record by way of these. */
 Form *form_establish(Txn *txn, const char *site, const char *form);
 
-/* Each series has a copy of its feed, so one of a large form costs as much as several. At least 1.
- */
+/* Each series is decoded with its feed, so one of a large form costs as much as several. At least
+ * 1. */
 size_t series_weight(Txn *txn, const char *site, const char *form);
 
 struct row *series_row(Txn *txn, const struct name *name);

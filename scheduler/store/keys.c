@@ -12,6 +12,7 @@ static const struct {
     [KIND_POOL] = {"pool", &pool__descriptor},
     [KIND_NOTICES] = {"notices", &notices__descriptor},
     [KIND_FORM] = {"form", &form__descriptor},
+    [KIND_SHARED] = {"shared", &shared__descriptor},
     [KIND_PARENT] = {"parent", &parent__descriptor},
     [KIND_SNAPSHOT] = {"snapshot", &parent__descriptor},
     [KIND_SERIES] = {"series", &series__descriptor},
@@ -56,6 +57,8 @@ Store *store_new(const struct settings *settings, GError **error)
     store->redis = redis;
     store->settings = settings;
     store->scratch = g_string_new(NULL);
+    store->feeds =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
         store->key_starts[shard] = g_strdup_printf("%s:{%u}:", settings->prefix, shard);
         g_snprintf(store->state_starts[shard], sizeof store->state_starts[shard], "%u:", shard);
@@ -68,6 +71,7 @@ void store_free(Store *store)
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         g_free(store->key_starts[shard]);
     g_string_free(store->scratch, true);
+    g_hash_table_unref(store->feeds);
     redis_free(store->redis);
     g_free(store);
 }
@@ -77,6 +81,12 @@ int64_t store_now_ms(Store *store, unsigned shard)
     int64_t now_ms = redis_now_us(store->redis, shard) / 1000;
     /* A known time that is this far ahead is from before the clock was set back. */
     return store->known_ms[shard] > now_ms + 1000 ? now_ms : MAX(now_ms, store->known_ms[shard]);
+}
+
+const char *store_open_mark(Store *store, const char *replication_id)
+{
+    static const char start[] = {'0' + STORE_FORMAT, '/', '\0'};
+    return g_string_append(g_string_assign(store->scratch, start), replication_id)->str;
 }
 
 void store_key(Store *store, unsigned shard, const char *name, const char *of)

@@ -20,8 +20,7 @@
  *   notify                  zset    RECIPIENT/ID -> when its notices are next looked at
  *   remind                  zset    SERIES -> when its reminder is due
  *   outbox                  stream  OutboxEntry
- *   history/SERIES          list    HistoryEntry, oldest first: without the series' name, and
- *                                   without an attempt's id if that is the occurrence's
+ *   sharers                 hash    a shared record -> how many refer to it (see shared.c)
  *   rejected                list    the latest Rejection that is of no known site, newest first
  *   rejecting               zset    a site that has rejections -> the time of its latest
  *   paused/SITE, stopped/SITE, completed/SITE, canceled/SITE, issue/SITE, unsent/SITE
@@ -46,6 +45,7 @@ enum kind {
     KIND_POOL,       /* pool/NAME, in shard 0 */
     KIND_NOTICES,    /* notices/RECIPIENT/ID (see notices.h) */
     KIND_FORM,       /* form/SITE/FORM */
+    KIND_SHARED,     /* shared/ID:SITE; its deletion is published last */
     KIND_PARENT,     /* parent/SITE/FORM/ENTRY */
     KIND_SNAPSHOT,   /* snapshot/SITE/FORM/FEED/ENTRY */
     KIND_SERIES,     /* series/SITE/FORM/FEED/ENTRY */
@@ -55,6 +55,12 @@ enum kind {
     KIND_POSITION,   /* position/PARTITION */
     KIND_COUNT,
 };
+
+/* Of the keys and the records. A release refuses a store or state topic with a higher one. */
+enum { STORE_FORMAT = 2 };
+
+/* The numbers of `shared` in a Series or Parent, and of `history` in a Series. */
+enum { SHARED_FIELD = 40, HISTORY_FIELD = 42 };
 
 /* A site with a larger record is read in smaller batches. */
 enum { LARGE_RECORD_BYTES = 4096 };
@@ -68,6 +74,9 @@ const ProtobufCMessageDescriptor *kind_type(enum kind kind);
 /* The kind that a path or table starts with, or KIND_COUNT. */
 enum kind kind_of(const char *path);
 
+/* The site in the last part of a shared record's path. */
+const char *shared_site(const char *field);
+
 unsigned shard_of(const char *site);
 
 /* A thread's connection to the store. */
@@ -79,6 +88,8 @@ typedef struct store {
     GString *scratch;
     int64_t known_ms[SHARD_COUNT]; /* a time that the shard's clock has reached */
     int64_t stamp_us;              /* the last from txn_stamp_us */
+    GHashTable *feeds;             /* the content of shared records that were read lately */
+    size_t feed_bytes;
 } Store;
 
 Store *store_new(const struct settings *settings, GError **error);
@@ -87,6 +98,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
 
 /* Redis's clock. It is as fresh as the last call to that shard. */
 int64_t store_now_ms(Store *store, unsigned shard);
+
+/* What `meta` holds as its replication id while the shard is open on that server. The format is
+ * part of it, so a process of another format finds the shard closed. It lasts until the next call
+ * that builds a key. */
+const char *store_open_mark(Store *store, const char *replication_id);
 
 /* Adds the key NAME, or NAME/OF unless `of` is NULL, to the command being queued. */
 void store_key(Store *store, unsigned shard, const char *name, const char *of);

@@ -103,9 +103,6 @@ static void derive_series(const struct derivation *d, const struct row *row)
     regroup(d, row, after.groups);
     count_day(d, row->before.target_ms, -1);
     count_day(d, after.target_ms, 1);
-    if (!row->message)
-        bulks_begin(d->removals, "UNLINK",
-                    arena_join(d->txn->arena, "history/", row->site->name, "/", row->member));
 }
 
 static void derive_site(const struct derivation *d, const struct row *row)
@@ -188,7 +185,7 @@ static void note_size(const struct row *row)
 {
     bool has_values = row->kind == KIND_PARENT || row->kind == KIND_SNAPSHOT;
     size_t *seen = has_values ? &row->site->seen.values : &row->site->seen.feeds;
-    *seen = MAX(*seen, row->put ? row->written : row->stored.len);
+    *seen = MAX(*seen, (row->put ? row->written : row->stored).len + shared_size(row->sharing));
 }
 
 static void derive_for_claims(const struct derivation *d, const struct site_change *site)
@@ -261,7 +258,7 @@ void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
     struct derivation derivation = {txn, additions, removals, days};
     for (unsigned i = 0; i < txn->rows->len; i++) {
         const struct row *row = txn->rows->pdata[i];
-        if (row->site)
+        if (row->site && row->kind != KIND_SHARED)
             note_size(row);
         if (row->kind == KIND_SERIES && row->place)
             derive_series(&derivation, row);

@@ -13,5 +13,5 @@ call('HSET', meta, 'replication_id', ARGV[1], 'format', ARGV[3], 'state_offset',
 if ARGV[4] ~= '0' then -- else nothing has ever happened here
   call('HSET', meta, 'doubt_ms', text(now))
 end
-call('HDEL', meta, 'recovery_token', 'behind', 'watermark_ms')
+call('HDEL', meta, 'recovery_token', 'behind', 'migrating', 'watermark_ms')
 return 1

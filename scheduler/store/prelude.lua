@@ -3,7 +3,7 @@
 -- KEYS[1]  the shard's meta
 -- KEYS[2]  a key that never exists. Redis Cluster starts no script that misses a key while its slot
 --          is on the move, so a script may use all of the shard's keys and never stops halfway.
--- ARGV[1]  the server's replication id, as the caller has just read it
+-- ARGV[1]  the caller's format, and the server's replication id as the caller has just read it
 
 local call = redis.call
 local meta = KEYS[1]

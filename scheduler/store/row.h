@@ -1,5 +1,6 @@
 /* The inside of a transaction. commit.c writes it, with the indexes that members.c derives from the
- * rows that txn.c has read. All three batch their commands with bulk.c. */
+ * rows that txn.c has read. packing.c and shared.c give records their stored form, and bulk.c
+ * batches commands. */
 #pragma once
 
 #include "scheduler/store/job_queue.h"
@@ -73,6 +74,7 @@ struct site_change {
     struct largest largest;     /* as it was read with the site's record, */
     struct largest seen;        /* and among the rows */
     bool is_quick;
+    struct sharing *last_sharing;
 };
 
 struct row {
@@ -87,10 +89,12 @@ struct row {
     bool restored; /* the message keeps its revision */
     bool mirror;
 
-    struct site_change *site; /* of a site, form, parent, snapshot or series */
+    struct site_change *site; /* of a site, form, shared record, parent, snapshot or series */
+    struct sharing *sharing;  /* of a snapshot or series: what it refers to, or NULL */
+    bool holds_feed;          /* of a shared record */
     bool assumed;
-    struct usage usage; /* of `message` */
-    size_t written;     /* its bytes, once the commit has encoded it */
+    struct usage usage;          /* of `message` */
+    ProtobufCBinaryData written; /* once it is restored, or the commit has encoded it */
 
     /* Of a site, as it was read. */
     bool was_down, was_purging;
@@ -117,6 +121,7 @@ struct txn {
 
     GHashTable *by_path;
     GHashTable *sites;
+    GHashTable *sharings; /* NULL until there is one */
     GPtrArray *rows;
     size_t put_bytes;
     unsigned fetched; /* rows from here on have not been */
@@ -124,12 +129,36 @@ struct txn {
     struct early_count *early_count;
     GPtrArray *entries; /* HistoryEntry, for the metrics */
 
-    struct bulks lists; /* histories and rejections */
+    struct bulks lists; /* of rejections */
     GPtrArray *told;    /* Outgoing, for every topic except the state topic */
 };
 
 /* The site's entry in `sites`, which is made if there is none. */
 struct site_change *txn_site(Txn *txn, const char *site, size_t length);
+
+/* With KIND_COUNT, a field of any hash, which is read and checked like a record. */
+struct row *txn_find_row(Txn *txn, enum kind kind, const char *path);
+
+/* The stored form of the row's message, and the whole message of its stored form. */
+ProtobufCBinaryData row_encode(Txn *txn, struct row *row);
+void *row_decode(Txn *txn, struct row *row, Arena *arena);
+
+/* Without what the record leaves to a shared one. */
+void *record_decode(Arena *arena, enum kind kind, ProtobufCBinaryData bytes);
+
+/* Notes what a row that has been read or assumed refers to, and names that if it must be read. */
+void shared_want(Txn *txn, struct row *row);
+
+/* NULL if it is missing or damaged. */
+const Shared *shared_get(Txn *txn, struct sharing *sharing);
+size_t shared_size(const struct sharing *sharing);
+void shared_mirror(Txn *txn, const struct sharing *sharing);
+
+/* The id under which a row that is put refers to this content. */
+uint64_t shared_use(Txn *txn, struct row *row, ProtobufCBinaryData content);
+
+/* Once the rows are encoded: counts sharers, and puts or deletes shared records. */
+void shared_settle(Txn *txn, struct bulks *additions);
 
 /* When the keeper must look at the entry's early events, or 0 if it has none. */
 int64_t parent_due_ms(const Parent *parent);

@@ -62,6 +62,6 @@ bool script_queue(Store *store, unsigned shard, enum script_name name, size_t *i
     *index = redis_script(store->redis, shard, &scripts[name], 2);
     store_key(store, shard, "meta", NULL);
     store_key(store, shard, "never", NULL);
-    redis_text(store->redis, replication_id);
+    redis_text(store->redis, store_open_mark(store, replication_id));
     return true;
 }

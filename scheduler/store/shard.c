@@ -32,7 +32,7 @@ static int64_t meta_number(const redisReply *meta, const char *field)
     return text ? g_ascii_strtoll(text, NULL, 10) : 0;
 }
 
-static struct shard shard_of_meta(const redisReply *meta, const char *replication_id)
+static struct shard shard_of_meta(const redisReply *meta, const char *open_mark)
 {
     int64_t watermark_ms = meta_number(meta, "watermark_ms");
     int64_t behind_ms =
@@ -40,7 +40,7 @@ static struct shard shard_of_meta(const redisReply *meta, const char *replicatio
     const char *outbox_id = meta_text(meta, "outbox_id");
     return (struct shard){
         .reachable = true,
-        .open = g_strcmp0(meta_text(meta, "replication_id"), replication_id) == 0,
+        .open = g_strcmp0(meta_text(meta, "replication_id"), open_mark) == 0,
         .format = (unsigned)meta_number(meta, "format"),
         .watermark_ms = watermark_ms,
         .events_wait_ms = behind_ms > WATERMARK_SLACK_MS ? behind_ms : 0,
@@ -51,6 +51,7 @@ static struct shard shard_of_meta(const redisReply *meta, const char *replicatio
         .state_offset = meta_number(meta, "state_offset"),
         .relayed_ms = meta_number(meta, "relayed_ms"),
         .behind = meta_number(meta, "behind"),
+        .migrating = meta_number(meta, "migrating"),
         .incomplete = meta_number(meta, "incomplete"),
         .announced_ms = meta_number(meta, "announced_ms"),
         .owner_offset = meta_number(meta, "owner_offset"),
@@ -82,7 +83,7 @@ bool shards_read(Store *store, G_GNUC_UNUSED Arena *arena, struct shard shards[s
     for (unsigned i = 0; i < SHARD_COUNT; i++) {
         const redisReply *meta = ids[i] ? redis_reply(store->redis, indexes[i], NULL) : NULL;
         const redisReply *jobs = meta ? redis_reply(store->redis, indexes[i] + 1, NULL) : NULL;
-        shards[i] = jobs ? shard_of_meta(meta, ids[i]) : (struct shard){0};
+        shards[i] = jobs ? shard_of_meta(meta, store_open_mark(store, ids[i])) : (struct shard){0};
         shards[i].jobs = jobs ? reply_number(jobs) : 0;
         const redisReply *early = jobs ? redis_reply(store->redis, indexes[i] + 2, NULL) : NULL;
         shards[i].early_ms = early && early->elements ? reply_number(early->element[1]) : 0;
@@ -170,10 +171,10 @@ int64_t watermarks_move(Store *store, const int64_t times_ms[static SHARD_COUNT]
     return behind_ms;
 }
 
-bool shard_wipe(Store *store, unsigned shard, uint64_t *cursor, GError **error)
+bool shard_wipe(Store *store, unsigned shard, const char *start, uint64_t *cursor, GError **error)
 {
     Redis *redis = store->redis;
-    g_autofree char *pattern = g_strconcat(store->key_starts[shard], "*", NULL);
+    g_autofree char *pattern = g_strconcat(store->key_starts[shard], start, "*", NULL);
     g_autofree char *meta = g_strconcat(store->key_starts[shard], "meta", NULL);
     size_t index = redis_command(redis, shard, "SCAN");
     redis_number(redis, (int64_t)*cursor);

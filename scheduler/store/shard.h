@@ -4,9 +4,6 @@
 #include "runtime/arena.h"
 #include "scheduler/store/keys.h"
 
-/* Of the keys and the records. A release refuses a store or state topic with a higher one. */
-enum { STORE_FORMAT = 1 };
-
 struct outbox_id {
     uint64_t ms, sequence;
 };
@@ -26,6 +23,7 @@ struct shard {
     int64_t state_offset;       /* the state topic holds nothing before it that Redis lacks */
     int64_t relayed_ms;
     bool behind;      /* a recovery has found that Kafka knows more, and has not finished */
+    bool migrating;   /* it may hold records of an older format */
     bool incomplete;  /* Kafka refused one of its records, so the next sweep publishes all again */
     int64_t sweep_ms; /* when the last sweep was due */
     unsigned tz_newest;    /* the newest tz data among the processes, */
@@ -63,8 +61,9 @@ bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_o
  * behind. */
 int64_t watermarks_move(Store *store, const int64_t times_ms[static SHARD_COUNT]);
 
-/* Removes some of a closed shard's keys, but never `meta`. Call it from cursor 0 back to 0. */
-bool shard_wipe(Store *store, unsigned shard, uint64_t *cursor, GError **error);
+/* Removes some of a closed shard's keys whose names begin with `start`, but never `meta`. Call it
+ * from cursor 0 back to 0. */
+bool shard_wipe(Store *store, unsigned shard, const char *start, uint64_t *cursor, GError **error);
 
 /* Forgets the workers whose last pass was before then. */
 bool workers_forget(Store *store, int64_t before_ms, GError **error);

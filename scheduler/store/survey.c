@@ -2,6 +2,7 @@
 
 #include "proto/codec.h"
 #include "runtime/text.h"
+#include "scheduler/store/history.h"
 #include "scheduler/store/pool.h"
 #include "scheduler/store/shard.h"
 
@@ -304,23 +305,15 @@ bool survey_rejections(Store *store, Arena *arena, const char *site, size_t most
 
 bool survey_history(Store *store, Arena *arena, const char *site, History *history, GError **error)
 {
-    ask_list(store, shard_of(site), "history", history->series);
+    const char *entry = strrchr(history->series, '/');
+    store_command(store, shard_of(site), "HGET", kind_word(KIND_SERIES),
+                  arena_strndup(arena, history->series, (size_t)(entry - history->series)));
+    redis_text(store->redis, entry + 1);
     const redisReply *reply = store_call(store, 0, error);
     if (!reply)
         return false;
-    history->entries = ARENA_ARRAY(arena, HistoryEntry *, reply->elements);
-    history->n_entries = 0;
-    for (size_t i = 0; i < reply->elements; i++) {
-        HistoryEntry *entry = decode(arena, &history_entry__descriptor, reply->element[i]);
-        if (!entry || entry->entry_case == HISTORY_ENTRY__ENTRY__NOT_SET)
-            continue;
-        bool is_attempt = entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT;
-        *(is_attempt ? &entry->attempt->series : &entry->change->series) = history->series;
-        *(is_attempt ? &entry->attempt->site : &entry->change->site) = (char *)site;
-        if (is_attempt && !*entry->attempt->id)
-            entry->attempt->id = entry->attempt->occurrence;
-        history->entries[history->n_entries++] = entry;
-    }
+    const Series *series = decode(arena, &series__descriptor, reply);
+    history_unpack(arena, series ? series->history : (ProtobufCBinaryData){0}, history);
     return true;
 }
 

@@ -31,6 +31,7 @@ void txn_free(Txn *txn)
     g_clear_error(&txn->error);
     g_hash_table_unref(txn->by_path);
     g_hash_table_unref(txn->sites);
+    g_clear_pointer(&txn->sharings, g_hash_table_unref);
     g_ptr_array_unref(txn->rows);
     g_ptr_array_unref(txn->told);
     g_ptr_array_unref(txn->entries);
@@ -96,7 +97,7 @@ struct site_change *txn_site(Txn *txn, const char *start, size_t length)
     return site;
 }
 
-static struct row *find_row(Txn *txn, enum kind kind, const char *path)
+struct row *txn_find_row(Txn *txn, enum kind kind, const char *path)
 {
     struct row *row = g_hash_table_lookup(txn->by_path, path);
     if (row)
@@ -111,6 +112,8 @@ static struct row *find_row(Txn *txn, enum kind kind, const char *path)
         size_t length = strcspn(site, "/");
         row->site = txn_site(txn, site, length);
         row->member = site[length] ? site + length + 1 : "";
+    } else if (kind == KIND_SHARED) {
+        row->site = txn_site(txn, shared_site(row->field), strlen(shared_site(row->field)));
     }
     g_hash_table_insert(txn->by_path, (char *)row->path, row);
     g_ptr_array_add(txn->rows, row);
@@ -122,13 +125,13 @@ struct row *txn_row_of(Txn *txn, enum kind kind, const char *const *parts)
     GString *path = g_string_assign(txn->store->scratch, kind_word(kind));
     for (; *parts; parts++)
         g_string_append(g_string_append_c(path, '/'), *parts);
-    return find_row(txn, kind, path->str);
+    return txn_find_row(txn, kind, path->str);
 }
 
 struct row *txn_row_at(Txn *txn, const char *path)
 {
     enum kind kind = kind_of(path);
-    return kind < KIND_COUNT && strchr(path, '/') ? find_row(txn, kind, path) : NULL;
+    return kind < KIND_COUNT && strchr(path, '/') ? txn_find_row(txn, kind, path) : NULL;
 }
 
 size_t txn_row_count(const Txn *txn)
@@ -168,9 +171,10 @@ static void read_rows(Txn *txn, const struct bulks *reads)
         take_reply(txn, bulk, redis_reply(redis, index++, NULL));
 }
 
-bool txn_fetch(Txn *txn, GError **error)
+static void fetch_named(Txn *txn)
 {
     g_auto(Bulks) reads = {.arena = txn->arena};
+    unsigned first = txn->fetched;
     for (; txn->fetched < txn->rows->len; txn->fetched++) {
         struct row *row = txn->rows->pdata[txn->fetched];
         if (row->fetched)
@@ -188,6 +192,15 @@ bool txn_fetch(Txn *txn, GError **error)
     }
     if (reads.first && !txn->error)
         read_rows(txn, &reads);
+    for (unsigned i = first; i < txn->fetched; i++)
+        shared_want(txn, txn->rows->pdata[i]);
+}
+
+bool txn_fetch(Txn *txn, GError **error)
+{
+    /* The rows that were read may name shared records. */
+    while (txn->fetched < txn->rows->len)
+        fetch_named(txn);
     if (txn->error && error)
         *error = g_error_copy(txn->error);
     return !txn->error;
@@ -217,10 +230,21 @@ void *txn_take(Txn *txn, struct row *row, Arena *arena)
     need(txn, row);
     if (!row->stored.data)
         return NULL;
-    void *message =
-        codec_decode_stored(arena, kind_type(row->kind), row->stored.data, row->stored.len, NULL);
+    void *message = row_decode(txn, row, arena);
     row->damaged = !message;
     return message;
+}
+
+/* A series that is read without its shared record has `remind` in its own schedule. */
+static int64_t remind_ms(const Series *series)
+{
+    if (series->feed || !series->own_schedule)
+        return series_remind_ms(series);
+    Series with_feed = *series;
+    Feed feed = FEED__INIT;
+    feed.schedule = series->own_schedule;
+    with_feed.feed = &feed;
+    return series_remind_ms(&with_feed);
 }
 
 struct indexing series_indexing(const Series *series)
@@ -232,7 +256,7 @@ struct indexing series_indexing(const Series *series)
                   (unsigned)(series->unsent > 0) << GROUP_UNSENT,
         .due_ms = series_due_ms(series),
         .target_ms = series_target_ms(series),
-        .remind_ms = series_remind_ms(series),
+        .remind_ms = remind_ms(series),
     };
 }
 
@@ -241,19 +265,18 @@ static int64_t feed_bytes(const Feed *feed)
     return feed ? (int64_t)feed__get_packed_size(feed) : 0;
 }
 
-/* A worker, which assumes its rows, changes no feed and no values. */
 static struct usage row_usage(const struct row *row)
 {
     struct usage usage = {0};
     if (row->message && row->kind == KIND_SERIES) {
-        const Series *series = row->message;
-        usage =
-            (struct usage){!series_has_ended(series), row->assumed ? 0 : feed_bytes(series->feed)};
+        usage.series = !series_has_ended(row->message);
+    } else if (row->message && row->kind == KIND_SHARED) {
+        usage.bytes = (int64_t)((const Shared *)row->message)->content.len;
     } else if (row->message && row->kind == KIND_FORM) {
         const Form *form = row->message;
         for (size_t i = 0; i < form->n_feeds; i++)
             usage.bytes += feed_bytes(form->feeds[i]->feed);
-    } else if (row->message && (row->kind == KIND_PARENT || row->kind == KIND_SNAPSHOT)) {
+    } else if (row->message && row->kind == KIND_PARENT) {
         const Parent *parent = row->message;
         usage.bytes = (int64_t)strlen(parent->document);
         for (size_t i = 0; i < parent->n_values; i++)
@@ -305,6 +328,7 @@ void txn_put(Txn *txn, struct row *row, void *message)
     row->message = message;
     row->put = row->place = row->mirror = true;
     row->restored = false;
+    row->written = (ProtobufCBinaryData){0};
     if (!row->site)
         return;
     struct usage usage = row_usage(row);
@@ -312,6 +336,12 @@ void txn_put(Txn *txn, struct row *row, void *message)
     row->site->usage.bytes += usage.bytes - row->usage.bytes;
     row->usage = usage;
     txn->put_bytes += (size_t)usage.bytes;
+}
+
+size_t txn_usage_bytes(Txn *txn, struct row *row)
+{
+    txn_get(txn, row);
+    return (size_t)row->usage.bytes;
 }
 
 size_t txn_put_bytes(const Txn *txn)
@@ -363,6 +393,8 @@ void txn_mirror(Txn *txn, struct row *row)
 {
     need(txn, row);
     row->mirror = true;
+    if (row->sharing)
+        shared_mirror(txn, row->sharing);
 }
 
 void txn_recover(Txn *txn, const char *token, bool mirror)
@@ -405,16 +437,33 @@ void txn_assume(Txn *txn, struct row *row, void *message, int64_t lease_ms)
     row->fetched = row->assumed = true;
     row->lease_ms = lease_ms;
     hold_message(row, message);
+    shared_want(txn, row);
+}
+
+/* The state topic has no history, so a series keeps the one that it has in Redis. */
+static ProtobufCBinaryData with_present_history(Txn *txn, const struct row *row,
+                                                ProtobufCBinaryData record)
+{
+    ProtobufCBinaryData history =
+        codec_find_field(row->put ? row->written : row->stored, HISTORY_FIELD);
+    if (row->kind != KIND_SERIES || !row->message || !history.len)
+        return record;
+    uint8_t *both = arena_alloc(txn->arena, record.len + history.len);
+    memcpy(both, record.data, record.len);
+    memcpy(both + record.len, history.data, history.len);
+    return (ProtobufCBinaryData){record.len + history.len, both};
 }
 
 void txn_restore(Txn *txn, struct row *row, const void *bytes, size_t size)
 {
     void *present = txn_get(txn, row);
     void *message = NULL;
+    ProtobufCBinaryData record = {size, (uint8_t *)bytes};
     if (bytes) {
         if (present && *message_revision(present) >= record_revision(bytes, size))
             return;
-        message = codec_decode_stored(txn->arena, kind_type(row->kind), bytes, size, NULL);
+        record = with_present_history(txn, row, record);
+        message = record_decode(txn->arena, row->kind, record);
         if (!message)
             log_error("%s is damaged on the state topic, and is not restored", row->path);
     }
@@ -422,6 +471,7 @@ void txn_restore(Txn *txn, struct row *row, const void *bytes, size_t size)
         return;
     txn_put(txn, row, message);
     row->restored = true;
+    row->written = record;
     row->mirror = txn->recovery_mirrors;
 }
 

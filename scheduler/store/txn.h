@@ -77,11 +77,14 @@ struct largest txn_largest(Txn *txn, const char *site);
 /* What counts toward a site's quotas. */
 struct usage {
     int64_t series; /* that have not ended */
-    int64_t bytes;  /* of values, and of feeds with each series' copy */
+    int64_t bytes;  /* of values and feeds; what is shared counts once, from the commit on */
 };
 
 /* With what the transaction has put so far. Other transactions may add to it meanwhile. */
 struct usage txn_usage(Txn *txn, const char *site);
+
+/* What one record adds to its site's bytes. */
+size_t txn_usage_bytes(Txn *txn, struct row *row);
 
 /* The bytes of the values and feeds that have been put, for all sites. */
 size_t txn_put_bytes(const Txn *txn);
@@ -149,9 +152,15 @@ void txn_reject(Txn *txn, ProtobufCBinaryData key, const Rejection *rejection);
 void txn_mirror(Txn *txn, struct row *row);
 
 /* For a rebuild by the holder of the shard's recovery lock. It takes the state topic's record if
- * that is the newer one; NULL deletes. With `mirror`, what it takes is published again. */
+ * that is the newer one; NULL deletes. The bytes must last until the commit. With `mirror`, what it
+ * takes is published again. Such a transaction reads series and snapshots without what they share.
+ */
 void txn_recover(Txn *txn, const char *token, bool mirror);
 void txn_restore(Txn *txn, struct row *row, const void *bytes, size_t size);
+
+/* Deletes those of a page of shared records that nothing refers to. A rebuild can leave such, if
+ * Kafka got only part of a commit. */
+void txn_drop_unshared(Txn *txn, struct page shared);
 
 /* Makes the commit fail, as a failed read does. It takes the error over. */
 void txn_fail(Txn *txn, GError *error);

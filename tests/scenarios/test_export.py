@@ -117,7 +117,7 @@ def test_a_file_that_was_cut_short_is_refused_and_the_whole_one_goes_on(site, el
     for broken, words in [
         ("", "this is no export"),
         (json.dumps(events.feed_saved()), "this is no export"),
-        (text.replace('"format":1', '"format":9'), "needs a newer Rondo"),
+        (text.replace('"format":2', '"format":9'), "needs a newer Rondo"),
         ("\n".join([*lines[:5], foreign, *lines[6:]]), "line 6: no export of site"),
         ("\n".join(lines[:900]), "ends before the export does"),
         ("\n".join([*lines[:900], lines[900][:50]]), "line 901"),

@@ -262,10 +262,10 @@ def test_a_state_topic_that_was_created_anew_is_filled_again(stack, own_redis):
 
 
 def test_a_store_from_a_newer_release_is_refused(stack):
-    stack.redis().hset(f"{stack.prefix}:{{0}}:meta", "format", 2)
+    stack.redis().hset(f"{stack.prefix}:{{0}}:meta", "format", 3)
     process = stack.run()
     assert process.wait() == 1
-    assert "format 2, from a newer release" in process.log
+    assert "format 3, from a newer release" in process.log
 
 
 def test_a_snapshot_older_than_the_topics_memory_of_deletions_is_emptied_first(stack, receiver):
@@ -291,6 +291,6 @@ def test_a_state_topic_from_a_newer_release_is_refused(stack):
     stack.settings["partitions"] = 1
     stack.cli("restore")
     stack.topic("state").produce(
-        [("0:checkpoint", schema.Checkpoint(format=2).SerializeToString())]
+        [("0:checkpoint", schema.Checkpoint(format=3).SerializeToString())]
     )
-    assert "format 2, from a newer release" in stack.cli("restore", status=1).stderr
+    assert "format 3, from a newer release" in stack.cli("restore", status=1).stderr

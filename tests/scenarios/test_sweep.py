@@ -41,7 +41,7 @@ def test_ended_series_expire_with_their_values_and_history(site):
     def remembered():
         stored = site.redis.hgetall(parents).items()
         parsed = {entry: schema.Parent.FromString(record) for entry, record in stored}
-        return [entry for entry, parent in parsed.items() if parent.values or parent.deleted_ms]
+        return [entry for entry, one in parsed.items() if one.packed_values or one.deleted_ms]
 
     wait_for(lambda: sweep(site) or remembered() == [b"paused"], "the expiry")
     assert site.statuses() == {"3/paused": "paused"}

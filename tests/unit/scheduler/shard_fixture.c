@@ -28,7 +28,7 @@ int fixture_teardown(void **state)
 {
     struct fixture *f = *state;
     uint64_t cursor = 0;
-    while (shard_wipe(f->store, f->shard, &cursor, NULL) && cursor) {
+    while (shard_wipe(f->store, f->shard, "", &cursor, NULL) && cursor) {
     }
     command(f, "DEL", "meta", NULL);
     store_free(f->store);

@@ -254,17 +254,6 @@ static void another_unsent_run_cannot_take_that_place(G_GNUC_UNUSED void **state
     assert_false(has_retry_planned(w));
 }
 
-static void a_record_of_the_first_release_gets_its_count_and_its_retry(G_GNUC_UNUSED void **state)
-{
-    g_autoptr(World) w = daily_series("");
-    attempt_with(w, REPLY_422);
-    w->series->unsent = 0;
-    w->series->failed[0]->sweepable = true;
-    fan_out(w);
-    assert_int_equal(w->series->unsent, 1);
-    assert_int_equal(attempt_with(w, REPLY_OK)->trigger, TRIGGER_AUTO_RETRY);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -285,7 +274,6 @@ int main(void)
         cmocka_unit_test(a_number_that_was_given_up_returns_only_if_it_was_the_last),
         cmocka_unit_test(a_run_in_doubt_holds_its_place_until_it_is_settled),
         cmocka_unit_test(another_unsent_run_cannot_take_that_place),
-        cmocka_unit_test(a_record_of_the_first_release_gets_its_count_and_its_retry),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
