@@ -176,7 +176,7 @@ const struct setting settings_table[] = {
     {"log-format", "text|json", "The form of the log", FIELD(log_format, log_json), "text"},
     {"verbose", NULL, "Log details too", FIELD(switch, verbose)},
 
-    {"worker-interval", "DURATION", "Workers wake at least this often",
+    {"worker-interval", "DURATION", "How long workers may be away; it delays no run",
      FIELD(duration, worker_interval_ms), "15m", "1m", "365d"},
     {"missed-grace", "DURATION", "The lateness past which a target is missed (two intervals)",
      FIELD(duration, missed_grace_ms), NULL, "1m", "36500d"},
