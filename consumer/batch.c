@@ -114,6 +114,9 @@ void batch_add(Batch *batch, struct partition *partition, rd_kafka_message_t *me
         item.cause = arena_strdup(batch->arena, error->message);
     } else {
         item.arrival.is_stray = is_stray(item.arrival.event, partition);
+        item.arrival.not_before_ms = partition->action_ms;
+        if (item.arrival.event->body_case == EVENT__BODY_ACTION)
+            partition->action_ms = MAX(partition->action_ms, item.arrival.published_ms);
     }
     add_item(batch, &item);
     g_ptr_array_add(batch->messages, message);

@@ -18,6 +18,7 @@ struct partition {
     Position expected;   /* the record that is being verified; its hash is 0 if none is */
     int64_t seek_to;     /* where reading must go on, or RD_KAFKA_OFFSET_INVALID */
     int64_t received_us; /* when a record last came */
+    int64_t action_ms;   /* the latest time of an action's record */
     int64_t committed;   /* for the group */
 };
 

@@ -404,10 +404,14 @@ static bool apply_change(Txn *txn, const struct arrival *arrival, GError **error
 
 static void hand_to_job(Txn *txn, const struct arrival *arrival)
 {
-    Job *job = job_add_for_event(txn, arrival->event);
+    /* By the time of publication, so that a filter which has overtaken an action follows it. */
+    int64_t published_ms = accepted_ms(txn, arrival);
+    struct job_order order = {MAX(published_ms, MIN(arrival->not_before_ms, txn_now_ms(txn))),
+                              arrival->offset};
+    Job *job = job_add_for_event(txn, arrival->event, order);
     job->partition = arrival->partition;
     job->offset = arrival->offset;
-    job->published_ms = accepted_ms(txn, arrival);
+    job->published_ms = published_ms;
     if (job->visits[0]->place != PLACE_NAMES)
         txn_tick(txn); /* a filter must not choose the series that later events start */
 }

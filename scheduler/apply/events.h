@@ -10,6 +10,7 @@ struct arrival {
     int64_t offset;
     int64_t published_ms; /* 0 if the record has no time */
     ProtobufCBinaryData key, payload;
+    int64_t not_before_ms; /* the latest time of an action before it in its partition */
     bool is_stray;  /* it is not in its form's partition, and so may overtake the form's feeds */
     bool is_stored; /* it comes from a job or an entry that kept it, without key and payload */
 };

@@ -4,8 +4,9 @@
 
 #include <string.h>
 
-/* A job's id is STAMP, one of these marks, and the site. claim.lua relies on their order. */
-enum { STAMP_DIGITS = 16 };
+/* A job's id is STAMP, one of these marks, and the site. claim.lua relies on the marks' order. The
+ * stamp is a time in milliseconds, and below that a sequence number. */
+enum { STAMP_DIGITS = 16, SEQUENCE_BITS = 20 };
 enum mark { MARK_START = '*', MARK_OTHER_EVENT = '+', MARK_NO_EVENT = ':' };
 
 const char *job_site(const char *id)
@@ -32,8 +33,8 @@ void job_push_visit(Txn *txn, Job *job, Place place, const char *site, const cha
     ARENA_APPEND(arena, job, visits, visit);
 }
 
-static Job *add(Txn *txn, JobKind kind, enum mark mark, const char *site, const char *form,
-                const char *feed)
+static Job *add(Txn *txn, JobKind kind, enum mark mark, struct job_order order, const char *site,
+                const char *form, const char *feed)
 {
     Arena *arena = txn_arena(txn);
     Job *job = ARENA_NEW(arena, Job, JOB__INIT);
@@ -43,10 +44,12 @@ static Job *add(Txn *txn, JobKind kind, enum mark mark, const char *site, const 
     Place first = form[0] ? PLACE_FORM : site[0] ? PLACE_SITE : PLACE_SITES;
     job_push_visit(txn, job, first, site, form, feed);
 
+    guint64 stamp =
+        (guint64)order.time_ms << SEQUENCE_BITS | (guint64)order.sequence % (1U << SEQUENCE_BITS);
     char *id = NULL;
     do /* another process may have used the stamp */
-        id = arena_printf(arena, "%0*" G_GINT64_MODIFIER "x%c%s", STAMP_DIGITS,
-                          (guint64)txn_stamp_us(txn), mark, site);
+        id =
+            arena_printf(arena, "%0*" G_GINT64_MODIFIER "x%c%s", STAMP_DIGITS, stamp++, mark, site);
     while (txn_size(txn, txn_row(txn, KIND_JOB, id)));
     txn_put(txn, txn_row(txn, KIND_JOB, id), job);
     return job;
@@ -54,7 +57,9 @@ static Job *add(Txn *txn, JobKind kind, enum mark mark, const char *site, const 
 
 Job *job_add(Txn *txn, JobKind kind, const char *site, const char *form, const char *feed)
 {
-    return add(txn, kind, MARK_NO_EVENT, site, form, feed);
+    int64_t stamp_us = txn_stamp_us(txn);
+    return add(txn, kind, MARK_NO_EVENT, (struct job_order){stamp_us / 1000, stamp_us % 1000}, site,
+               form, feed);
 }
 
 static size_t queue_count(Txn *txn, const char *site, enum mark first, enum mark last)
@@ -88,7 +93,7 @@ struct site_jobs site_jobs(Txn *txn, const char *site)
     return *count_jobs(txn, site);
 }
 
-Job *job_add_for_event(Txn *txn, Event *event)
+Job *job_add_for_event(Txn *txn, Event *event, struct job_order order)
 {
     const Action *action = event->body_case == EVENT__BODY_ACTION ? event->action : NULL;
     bool starts = action && action->kind == ACTION_KIND_START;
@@ -97,7 +102,7 @@ Job *job_add_for_event(Txn *txn, Event *event)
     counts->starts += starts;
     Job *job =
         add(txn, action ? JOB_KIND_ACTION : JOB_KIND_PURGE, starts ? MARK_START : MARK_OTHER_EVENT,
-            event->site, event->form, action ? action->feed : "");
+            order, event->site, event->form, action ? action->feed : "");
     job->event = event;
     if (action && !action->filter)
         job->visits[0]->place = PLACE_NAMES;

@@ -7,9 +7,14 @@
  * shard's. The caller may fill in more of it until the commit. */
 Job *job_add(Txn *txn, JobKind kind, const char *site, const char *form, const char *feed);
 
+/* A site's jobs are done in this order. */
+struct job_order {
+    int64_t time_ms, sequence;
+};
+
 /* The same for the job that does the work of an action or a purge. Until it is done, nothing of the
  * site is claimed. The event must last until the commit. */
-Job *job_add_for_event(Txn *txn, Event *event);
+Job *job_add_for_event(Txn *txn, Event *event, struct job_order order);
 
 /* How many of a site's jobs wait, those that this transaction adds included. */
 struct site_jobs {

@@ -1,5 +1,6 @@
 """Events that overtake each other, repeat, or carry a wrong time."""
 
+import signal
 from datetime import timedelta
 
 import pytest
@@ -58,6 +59,28 @@ def test_a_site_wide_cancel_covers_the_entries_before_it_and_none_after(stack, r
     receiver.wait(len(FORMS))
     assert len(stack.json("series", "list", "--status", "canceled")) == 2 * len(FORMS)
     assert {request.data["parent_entry"] for request in receiver.requests} == {"after"}
+
+
+def test_a_site_wide_cancel_covers_the_starts_that_it_overtakes(site):
+    """The cancel's record has the later time, but is written first, so as to be read first."""
+    site.send(events.feed_saved())
+    producer = Producer({"bootstrap.servers": site.stack.settings["kafka"]})
+    cancel = schema.Action(kind=schema.ACTION_KIND_CANCEL, filter=schema.Filter())
+    values = [schema.Field(name="1", text="Ada")]
+    start = schema.Action(kind=schema.ACTION_KIND_START, feed="3", entries=["101"], values=values)
+    process = site.stack.processes[0]
+    process.signal(signal.SIGSTOP)
+    seconds, microseconds = site.redis.time()
+    now_ms = seconds * 1000 + microseconds // 1000 + 2
+    for partition, form, action in (0, "", cancel), (1, "7", start):
+        event = schema.Event(id=f"to-{partition}", site=site.name, form=form, action=action)
+        topic, value = f"{site.stack.prefix}.events", event.SerializeToString()
+        producer.produce(topic, value, partition=partition, timestamp=now_ms - partition)
+        assert producer.flush(60) == 0
+
+    process.signal(signal.SIGCONT)
+
+    site.series(status="canceled")
 
 
 def test_an_entry_just_before_its_feeds_starts_under_those_that_are_not_later(site):
