@@ -47,9 +47,10 @@ export async function call(method, path, body, signal, { timeoutMs = TIMEOUT_MS,
     throw noAnswer();
   }
   signal?.throwIfAborted();
-  if (response.ok) return decode(text);
+  const type = response.headers.get("Content-Type") ?? "";
+  if (response.ok) return type.startsWith("text/csv") ? text : decode(text);
 
-  const isProblem = response.headers.get("Content-Type")?.includes("problem+json");
+  const isProblem = type.includes("problem+json");
   const detail = isProblem ? JSON.parse(text).detail : `the answer was HTTP ${response.status}`;
   if (response.status === 401) session.end(detail, token);
   throw new ApiError(detail, response.status);

@@ -13,6 +13,7 @@ export function queryString(query) {
 export const links = {
   queue: (filters = {}) => `#/queue${queryString(filters)}`,
   series: (/** @type {string} */ name) => `#/series/${encodeIds(name.split("/"))}`,
+  report: (filters = {}) => `#/report${queryString(filters)}`,
   feeds: (filters = {}) => `#/feeds${queryString(filters)}`,
   feed: (/** @type {string[]} */ ids, query = {}) =>
     `#/feed/${encodeIds(ids)}${queryString(query)}`,

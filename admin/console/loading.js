@@ -116,11 +116,13 @@ export function live(lifetime, load, render, { everyMs = 0, quiet = false, onNew
  * this reads on until it has a full one. Going back to the page shows as many rows again.
  * @template Item
  * @param {Visit} visit
- * @param {string} collection the path, and the page's member
+ * @param {string} collection the page's member
  * @param {object} filters read anew at each load
  * @param {(items: Item[], more: boolean) => Child} render
+ * @param {{path?: string, onFirstPage?: (page: any) => void}} options
  */
-export function paged({ signal: lifetime, memory }, collection, filters, render) {
+export function paged({ signal: lifetime, memory }, collection, filters, render, options = {}) {
+  const { path = collection, onFirstPage } = options;
   const content = h("div", skeleton());
   const foot = h("div.list-foot");
   /** @type {Item[]} */
@@ -131,7 +133,8 @@ export function paged({ signal: lifetime, memory }, collection, filters, render)
     try {
       do {
         const limit = Math.min(Math.max(memory.rows - items.length, PAGE_SIZE), 1000);
-        const page = await get(collection, { ...filters, cursor, limit }, signal);
+        const page = await get(path, { ...filters, cursor, limit }, signal);
+        if (!cursor) onFirstPage?.(page);
         items = items.concat(page[collection]);
         cursor = page.cursor;
         if (page[collection].length > 0 || !cursor) repaint(content, render(items, !!cursor));

@@ -9,6 +9,7 @@ import { currentAddress } from "./links.js";
 import { RETRY_MS } from "./loading.js";
 import { overviewPage } from "./overview.js";
 import { queuePage } from "./queue.js";
+import { runsPage } from "./runs.js";
 import { seriesPage } from "./series.js";
 import { session } from "./session.js";
 import { brand, mayLeave, restoreTheme, shell } from "./shell.js";
@@ -20,6 +21,7 @@ const PAGES = new Map([
   ["", { build: overviewPage, ids: 0, section: "Overview" }],
   ["queue", { build: queuePage, ids: 0, section: "Queue" }],
   ["series", { build: seriesPage, ids: 4, section: "Queue" }],
+  ["report", { build: runsPage, ids: 0, section: "Report" }],
   ["feeds", { build: feedsPage, ids: 0, section: "Feeds" }],
   ["feed", { build: editorPage, ids: 3, section: "Feeds" }],
   ["sites", { build: sitesPage, ids: 0, section: "Sites" }],

@@ -10,6 +10,7 @@ const THEME_KEY = "rondo.theme";
 const SECTIONS = [
   ["Overview", "overview", "#/"],
   ["Queue", "queue", links.queue()],
+  ["Report", "clock", links.report()],
   ["Feeds", "feed", links.feeds()],
   ["Sites", "site", links.sites()],
 ];

@@ -38,6 +38,9 @@ static bool read_times(const Schedule *schedule, struct calendar *calendar, GErr
     if (*schedule->starts_after &&
         !read_delay(schedule->starts_after, &calendar->starts_after, error))
         return blame("starts_after", error);
+    int64_t lead_ms = 0;
+    if (*schedule->remind && !lead_time_parse(schedule->remind, &lead_ms, error))
+        return blame("remind", error);
     return true;
 }
 

@@ -243,6 +243,8 @@ char *words_schedule(Arena *arena, const Schedule *schedule, const struct calend
     append_from_fields(out, anchor ? NULL : schedule->from_fields);
     if (calendar->spread_s)
         g_string_append_printf(out, "; spread over %d minutes", calendar->spread_s / 60);
+    if (*schedule->remind)
+        g_string_append_printf(out, "; reminds %s before", schedule->remind);
     append_closed(out, schedule, calendar);
     append_end(out, schedule, calendar);
     g_string_append(out, schedule->missed == MISSED_SKIP ? "; skips missed runs"

@@ -16,9 +16,11 @@ site_numbers = itertools.count(1)
 
 @pytest.fixture(scope="package")
 def deployment(
-    tmp_path_factory: pytest.TempPathFactory, servers: tuple[str, str]
+    tmp_path_factory: pytest.TempPathFactory, servers: tuple[str, str], postgres: str
 ) -> Iterator[Deployment]:
     with closing(Stack(tmp_path_factory.mktemp("console"), *servers)) as stack:
+        stack.settings["ledger"] = postgres
+        stack.run(roles="ledger")
         yield Deployment(stack)
 
 

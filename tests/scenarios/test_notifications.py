@@ -192,3 +192,10 @@ def test_a_url_is_checked_and_shown_without_its_secret_path(service, site):
     unsigned = {"webhook": None, "webhook_secret": None}
     assert "needs a secret" in set_notify("https://chat.example/", status=2, **unsigned).stderr
     assert "RONDO_NOTIFY" in service.cli("run", notify="chat", status=2).stderr
+
+
+def test_remind_is_checked_and_put_in_words(service):
+    daily = "preview", "--every", "day", "--tz", "UTC", "--remind"
+    assert "reminds 2 hours before" in service.cli(*daily, "2 hours").stderr
+    for wrong in "1 month", "400 days", "soon":
+        assert "remind" in service.cli(*daily, wrong, status=2).stderr
