@@ -235,13 +235,23 @@ static void say_gap(const struct story *story, int64_t day, Day *out)
         SAY(story, out, "The next target after it is on %s.", day_words(story, later));
 }
 
+static bool say_left_out(const struct story *story, Day *out)
+{
+    for (size_t i = 0; i < story->series->n_skipped && !out->n_lines; i++)
+        if (strstr(story->series->skipped[i], out->date)) {
+            out->mark = DAY_MARK_SKIPPED;
+            SAY(story, out, "Someone has asked to skip this day's run.");
+        }
+    return out->n_lines;
+}
+
 static Day *explain(const struct story *story, int64_t day)
 {
     Day *out = ARENA_NEW(story->arena, Day, DAY__INIT);
     out->date = format_day(story->arena, day, "%F");
     out->today = day == day_of(story, story->now_ms);
-    if (!say_runs(story, day, out) && !say_before_history(story, day, out) &&
-        !say_hindrance(story, day, out))
+    if (!say_runs(story, day, out) && !say_left_out(story, out) &&
+        !say_before_history(story, day, out) && !say_hindrance(story, day, out))
         say_gap(story, day, out);
     return out;
 }

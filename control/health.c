@@ -113,13 +113,13 @@ static bool kafka_answers(const struct settings *settings)
     return answered;
 }
 
-/* Events in, records out. A stall of either has the same signs whatever its cause. */
+/* Redis shows that events or records are held up, but not why. So Kafka is asked first. */
 static void assess_flow(const struct assessment *it, bool has_consumer)
 {
     const Overview *overview = it->overview;
     bool outbox_stalls = overview->outbox_age_ms > OUTBOX_STALL_MS;
     bool events_stall = overview->events_wait_ms > EVENTS_STALL_MS;
-    if ((outbox_stalls || events_stall || !has_consumer) &&
+    if ((outbox_stalls || events_stall || !has_consumer || overview->shards_rebuilding) &&
         !kafka_answers(caller_settings(it->caller)))
         find(it, SEVERITY_PROBLEM, "kafka", "start Kafka, or correct the kafka setting",
              "Kafka does not answer, so no event is applied and nothing is sent");
@@ -182,11 +182,11 @@ bool health_assess(const struct caller *caller, const char *site, Overview *over
              "%u of %d shards wait to be checked against Kafka", overview->shards_rebuilding,
              SHARD_COUNT);
 
-    /* Processes cannot report to a Redis that is full or closed, so their silence means nothing. */
-    if (memory_percent < 100 && !(overview->shards_rebuilding && overview->heartbeat)) {
+    /* Workers cannot report while Redis is full or closed, so their silence then means nothing. */
+    if (memory_percent < 100 && !(overview->shards_rebuilding && overview->heartbeat))
         assess_workers(it);
+    if (memory_percent < 100)
         assess_flow(it, has_consumer);
-    }
     assess_sites(it);
 
     overview->healthy = overview->n_findings == 0;

@@ -40,10 +40,14 @@ export function openDialog({ title, verb, danger, subject, content, submit }) {
   /** @type {HTMLElement | undefined} */
   let pinned;
 
+  function keepInSight() {
+    if (isSending && !pinned?.isConnected)
+      pinned = pin("info", subject ? `${title}: ${subject}` : title, status);
+  }
   function onclose() {
     dialog.remove();
     lifetime.abort();
-    if (isSending) pinned = pin("info", subject ? `${title}: ${subject}` : title, status);
+    keepInSight();
   }
   function close() {
     isSending = false;
@@ -56,8 +60,8 @@ export function openDialog({ title, verb, danger, subject, content, submit }) {
     dismiss.focus();
     confirm.disabled = isSending = true;
     await submit();
-    // The event "close" comes a moment after the closing, and must then still pin the result.
     if (dialog.open) isSending = false;
+    else keepInSight(); // again, if the notice was dismissed during the wait
   }
   const leave = () => dialog.close();
   const dismiss = button("Close", leave);

@@ -45,7 +45,7 @@ const tile = (title, value, note, { tone = "", href } = {}) =>
 function tiles({ counts, backlog, oldest_due, in_flight }) {
   const others = `${number(counts.paused)} paused, ${number(counts.stopped)} stopped`;
   const line = backlog
-    ? `The oldest since ${fromNow(oldest_due)}`
+    ? `The oldest fell due ${fromNow(oldest_due)}`
     : `${number(in_flight)} in flight`;
   const issues = counts.open_issues;
   return h(

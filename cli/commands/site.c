@@ -107,6 +107,8 @@ static bool print_site(const struct call *call, const SiteView *view)
     g_autoptr(Table) table = table_new(NULL, NULL);
     table_add(table, "Site", view->site, NULL);
     table_add(table, "State", state_of(call, view), NULL);
+    if (*view->down_detail)
+        table_add(table, "Its answer", view->down_detail, NULL);
     if (view->down && !view->held)
         table_add(table, "Next probe", operator_time(call, view->timezone, view->next_probe), NULL);
     table_add(table, "Zone", *view->timezone ? view->timezone : "none: each feed names its own",

@@ -144,3 +144,11 @@ def test_the_theme_follows_the_system_until_it_is_switched(console):
     console.button("Switch theme").click()
     page.reload()
     expect(body).to_have_css("background-color", light)
+
+
+def test_lateness_beyond_the_last_bound_is_not_called_a_day(console):
+    stack = console.deployment.stack
+    key = f"{stack.prefix}:{{0}}:stats/60/{stack.redis().time()[0] // 60}"
+    stack.redis().hincrby(key, "more", 1_000_000)
+    console.open()
+    expect(console.card("Lateness")).to_contain_text("over 1 day median")

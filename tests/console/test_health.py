@@ -36,23 +36,24 @@ def deployment(services) -> Iterator[Deployment]:
         yield Deployment(stack)
 
 
-def says(console, verdict, cause=""):
-    """The open overview, `status` and `check` all give this verdict, and name the cause."""
+def says(console, health, cause="", *, unaided=False):
+    """`status` and the open overview both give this health, and name the cause."""
     __tracebackhide__ = True
-    banner, stack = console.card("Health"), console.deployment.stack
 
-    def agree():
-        status = stack.cli("status", "--no-lag").stdout
-        return re.match(rf"Health +{verdict}\n", status, re.IGNORECASE) and cause in status
+    def status_says():
+        status = console.deployment.stack.cli("status", "--no-lag", status=None).stdout
+        return re.match(rf"Health +{health}\n", status, re.IGNORECASE) and cause in status
 
-    expect(banner).to_contain_text(re.compile(f"^{verdict}.*{cause}", re.IGNORECASE))
-    wait_for(agree, f"status to say {verdict}")
+    wait_for(status_says, f"status to say {health}")
+    if not unaided:  # as on coming back to the tab, which saves the wait for its next refresh
+        console.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(console.card("Health")).to_contain_text(re.compile(f"^{health}.*{cause}", re.IGNORECASE))
 
 
 def check_agrees(console, cause):
     __tracebackhide__ = True
-    verdict, first, *_ = console.deployment.stack.json("check", status=1)
-    assert (verdict["subject"], verdict["text"]) == ("health", "unhealthy")
+    health, first, *_ = console.deployment.stack.json("check", status=1)
+    assert (health["subject"], health["text"]) == ("health", "unhealthy")
     assert cause in first["text"]
 
 
@@ -73,7 +74,7 @@ def test_workers_that_stop_or_are_killed_even_while_text_is_selected(console):
     says(console, "Healthy")
     page.keyboard.press("Control+A")
     deployment.worker.stop()
-    says(console, "Unhealthy", "no worker is running")
+    says(console, "Unhealthy", "no worker is running", unaided=True)
     check_agrees(console, "no worker is running")
     console.shows("It is not refreshed while text in it is selected")
     assert "Active series" in page.evaluate("String(getSelection())")
@@ -119,6 +120,7 @@ def test_a_site_that_is_down_is_shown_to_itself_and_not_to_its_neighbour(console
     console.open(token=console.token("--site", console.site))
     expect(console.card("Health")).to_contain_text(re.compile("^Unhealthy.*HTTP 403"))
     expect(console.card("Held sites")).to_contain_text("Accès refusé / firewall")
+    assert "Accès refusé" in console.deployment.stack.cli("site", "show", console.site).stdout
 
     console.answer(accept)
     console.api(f"sites/{console.site}/release", {}, "POST")
@@ -133,7 +135,7 @@ def test_a_hung_server_leaves_figures_that_are_marked_as_old(console):
         expect(page.get_by_role("alert")).to_contain_text(f"Rondo does not answer at {address}")
         console.shows("What follows is from")
         expect(page.get_by_text("Healthy").locator("visible=true")).to_have_count(0)
-    says(console, "Healthy")
+    says(console, "Healthy", unaided=True)
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
@@ -145,7 +147,7 @@ def test_a_console_that_is_opened_while_redis_is_away(console, services):
         expect(console.page.get_by_role("alert")).to_contain_text("Redis does not answer")
     finally:
         services.start("redis")
-    says(console, "Healthy")
+    says(console, "Healthy", unaided=True)
 
 
 def test_no_consumer_with_and_without_events_that_wait(console):

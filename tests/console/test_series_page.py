@@ -221,13 +221,17 @@ def test_a_failure_marks_its_day_until_it_is_mended_and_the_notices_stay_true(co
     console.shows("It stopped after failing too often in a row")
 
 
-def test_a_day_that_a_list_closes_in_another_spelling(console):
+def test_a_day_that_is_skipped_or_that_a_list_closes_in_another_spelling(console):
     holiday = events.now() + timedelta(days=14)
     lists = [{"name": "holidays", "dates": [f"{holiday:%-d %B %Y}"]}]
     console.api(f"sites/{console.site}", {"closed_lists": lists}, "PATCH")
     console.seed("101", schedule={"except": ["holidays"]})
     [day] = days_of(console, holiday, holiday)
     assert day["lines"][0] == "The list “holidays” closes this day."
+
+    skipped = holiday - timedelta(days=3)
+    console.act("skip", when=f"{skipped:%F}")
+    assert days_of(console, skipped, skipped)[0]["mark"] == "skipped"
 
 
 def test_a_refresh_leaves_the_focus_where_it_is(console):
@@ -278,3 +282,13 @@ def test_a_dialog_acts_only_on_the_target_that_it_showed(console):
     expect(console.dialog).to_contain_text("The target is no longer the one that was expected")
     assert console.series()["target"] == target
     assert sent.value.headers["idempotency-key"]
+
+
+def test_a_canceled_series_announces_no_next_try(console):
+    console.answer(lambda _: Answer(500))
+    console.seed("101", due_in_s=0)
+    wait_for(lambda: console.series()["waiting"]["reason"] == "backoff")
+    console.act("cancel")
+    page = console.open_series()
+    console.shows("Canceled, as someone asked for it")
+    expect(page.locator("main")).not_to_contain_text(re.compile("the next is at|tried again"))
