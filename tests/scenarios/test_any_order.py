@@ -121,6 +121,12 @@ def test_what_waits_in_vain_is_refused_and_leaves_no_values_behind(site):
     wait_for(lambda: b"secret-" not in site.stored(), "the values to go")
 
 
+def test_an_entry_without_room_to_wait_for_its_feed_is_reported(site):
+    site.send(events.entry_submitted(values={"1": "x" * 500_000}))
+    [rejection] = site.published("rejected")
+    assert (rejection.code, rejection.entry) == ("not_found", "101")
+
+
 def test_a_cancel_that_found_no_series_is_not_meant_for_a_later_start(site):
     site.send(
         events.feed_saved(), events.action("cancel"), events.action("start", values={"1": "A"})

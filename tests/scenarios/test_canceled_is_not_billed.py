@@ -5,6 +5,7 @@ Each test leaves a witness: a series that nothing cancels. Once it has run, the 
 
 import signal
 
+from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from harness import events, schema, wait_for
@@ -63,8 +64,31 @@ def test_a_worker_needs_no_consumer_while_no_event_waits(stack):
     stack.series(successes=1)
 
 
-def hold_until_the_cancels_are_old(stack):
-    """The promise covers the events that are two seconds old, so the runs are released then."""
+def test_the_markers_of_a_producers_transactions_keep_no_run_waiting(stack):
+    start_due(stack, "ends", "witness")
+    producer = Producer(
+        {"bootstrap.servers": stack.settings["kafka"], "transactional.id": stack.prefix}
+    )
+    producer.init_transactions(60)
+    for entry, end in (
+        ("ends", producer.commit_transaction),
+        ("witness", producer.abort_transaction),
+    ):
+        action = schema.Action(kind=schema.ACTION_KIND_CANCEL, feed="3", entries=[entry])
+        event = schema.Event(id=entry, site="acme", form="7", action=action)
+        producer.begin_transaction()
+        producer.produce(f"{stack.prefix}.events", event.SerializeToString(), "acme/7")
+        producer.flush(60)
+        end(60)
+
+    start_worker_two_seconds_later(stack)
+
+    stack.series("acme/7/3/witness", successes=1)
+    stack.series("acme/7/3/ends", status="canceled", successes=0)
+
+
+def start_worker_two_seconds_later(stack):
+    """The promise covers the events that are two seconds old, so the runs start then."""
     redis = stack.redis()
     sent_s = redis.time()[0]
     wait_for(lambda: redis.time()[0] > sent_s + 2, "two seconds")
@@ -86,7 +110,7 @@ def test_runs_wait_for_the_partitions_of_a_consumer_that_died(stack):
     second.wait()
     cancel_in_each_form(stack)
 
-    hold_until_the_cancels_are_old(stack)
+    start_worker_two_seconds_later(stack)
 
     assert_only_witnesses_ran(stack)
 
@@ -99,7 +123,7 @@ def test_runs_wait_for_partitions_that_were_just_added(stack):
     wait_for(lambda: len(admin.list_topics(topic).topics[topic].partitions) == 8, "8 partitions")
     cancel_in_each_form(stack)
 
-    hold_until_the_cancels_are_old(stack)
+    start_worker_two_seconds_later(stack)
 
     assert_only_witnesses_ran(stack)
 
@@ -110,7 +134,7 @@ def test_runs_wait_for_the_events_that_a_full_redis_could_not_take(stack, own_se
     start_due(stack, "ends", "witness", forms=FORMS)
     stack.redis().config_set("maxmemory", 1)
     cancel_in_each_form(stack)
-    hold_until_the_cancels_are_old(stack)
+    start_worker_two_seconds_later(stack)
     stack.processes[-1].wait_for_log("worker is waiting.*maxmemory")
 
     stack.redis().config_set("maxmemory", 0)
