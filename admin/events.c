@@ -32,11 +32,8 @@ static bool admit(const struct caller *caller, Arena *arena, Event *event, GErro
         return fail(error, ERROR_FORBIDDEN, "this token is for the site %s", caller->site);
     if (event->body_case == EVENT__BODY_PURGE)
         return caller_is_operator(caller, "purge", error);
-    if (event->body_case == EVENT__BODY_ACTION) {
-        Action *action = event->action;
-        action->by = *action->by ? arena_printf(arena, "%s, for %s", caller->by, action->by)
-                                 : (char *)caller->by;
-    }
+    if (event->body_case == EVENT__BODY_ACTION)
+        event->action->by = caller_by(caller, arena, event->action->by);
     return true;
 }
 

@@ -23,7 +23,7 @@ static Event *event_new(const struct caller *caller, const ActionRequest *reques
     Action *action = ARENA_NEW(caller->arena, Action, ACTION__INIT);
     action->kind = request->kind;
     action->feed = feed;
-    action->by = caller->by ? (char *)caller->by : "";
+    action->by = caller_by(caller, caller->arena, request->by);
     action->when = request->when;
     action->values = request->values;
     action->n_values = request->n_values;

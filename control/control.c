@@ -45,6 +45,11 @@ const struct settings *caller_settings(const struct caller *caller)
     return caller->control->store->settings;
 }
 
+char *caller_by(const struct caller *caller, Arena *arena, const char *person)
+{
+    return arena_join(arena, caller->by ?: "", *person ? ", for " : "", person);
+}
+
 bool caller_may_see(const struct caller *caller, const char *site, GError **error)
 {
     return validate_id("site", site, error) &&

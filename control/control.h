@@ -39,6 +39,9 @@ struct caller {
  */
 void caller_name_event(const struct caller *caller, Arena *arena, Event *event, size_t number);
 
+/* "token ID, for Ada"; or the caller alone if `person` is "". */
+char *caller_by(const struct caller *caller, Arena *arena, const char *person);
+
 /* Whether it is a valid site id that the caller may see. */
 bool caller_may_see(const struct caller *caller, const char *site, GError **error);
 

@@ -94,7 +94,8 @@ bool parents_read(const struct caller *caller, GPtrArray *events, Report *refuse
     g_autofree Event **asked = (Event **)g_ptr_array_steal(events, &count);
     for (size_t i = 0; i < count; i++) {
         Site *site = NULL;
-        if (asked[i]->action->kind == ACTION_KIND_START && !asked[i]->action->n_values &&
+        const Action *action = asked[i]->action;
+        if (action->kind == ACTION_KIND_START && !action->n_values && !*action->document &&
             !caller_site(caller, asked[i]->site, &site, error))
             return false;
         if (!site_is_gravity_forms(site))

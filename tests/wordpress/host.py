@@ -116,7 +116,7 @@ class Host:
     def complaints(self) -> list[str]:
         """PHP's warnings about the plugin's files, and its failed queries."""
         lines = self.log().splitlines()
-        return [line for line in lines if "plugins/rondo" in line or "Rondo\\" in line]
+        return [line for line in lines if "plugins/rondo" in line or "Rondo" in line]
 
     def mail(self) -> list[Any]:
         path = self.folder / "mail"

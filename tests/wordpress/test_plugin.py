@@ -31,7 +31,7 @@ def feed(number, active=True, **settings):
 
 
 def sync(site, *feeds):
-    code = "Rondo\\Feeds::sync(array_map(fn($feed) => $feed + ['form' => $form], $feeds));"
+    code = "Rondo\\Feeds::sync(fn() => array_map(fn($feed) => $feed + ['form' => $form], $feeds));"
     site.php(FORM + code, feeds=feeds)
 
 
@@ -133,6 +133,23 @@ def test_a_refused_change_is_shown_and_holds_up_no_other(site):
     sync(site, feed(4), feed(5))
     saved(site, 4)
     wait_for(lambda: site.notices() == "")
+
+
+def test_a_feed_whose_form_cannot_be_read_is_left_alone(site):
+    sync(site, feed(7))
+    sync(site, feed(7) | {"form": False}, feed(8))
+    saved(site, 8)
+    assert site.stack.json("feed", "show", "acme/7/wp-7")[0]["active"]
+
+
+def test_a_server_that_cannot_answer_early_leaves_the_sending_to_cron(site):
+    sync(site, feed(9))
+    wait_for(lambda: site.outbox() == [])
+    # PHP's command line has no fastcgi_finish_request, just like Apache's module.
+    code = "$_SERVER['HTTPS'] = 'on'; require 'wp-load.php';"
+    code += "Rondo\\Outbox::add('POST', 'feeds/{site}/7/wp-9/off');"
+    subprocess.run(["php", "-r", code], cwd=site.host.root, check=True)
+    wait_for(lambda: not saved(site, 9)["active"])
 
 
 def test_a_copy_of_the_site_sends_nothing(site):

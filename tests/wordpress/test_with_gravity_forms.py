@@ -5,7 +5,7 @@ import json
 import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -88,6 +88,7 @@ class Form:
             {"id": 2, "type": "select", "label": "Plan", "choices": plans},
             {"id": 3, "type": "time", "label": "Due at", "timeFormat": "12"},
             {"id": 4, "type": "text", "label": "How often"},
+            {"id": 5, "type": "fileupload", "label": "Lease"},
         ]
         erasing = {"enabled": True, "identificationField": "created_by"}
         erasing["columns"] = {"user_agent": {"erase": True}, "source_url": {"erase": True}}
@@ -146,6 +147,10 @@ class Form:
         path = f"/wp-json/gf/v2/forms/{self.id}/{route}"
         status, text = self.site.host.request(path, body, **headers)
         return status, json.loads(text)
+
+    def page_url(self):
+        post = {"post_content": f'[gravityform id="{self.id}"]', "post_status": "publish"}
+        return self.site.php("return get_permalink(wp_insert_post($post));", post=post)
 
     def entry_url(self, entry):
         return f"/wp-admin/admin.php?page=gf_entries&view=entry&id={self.id}&lid={entry}"
@@ -215,8 +220,7 @@ def test_from_a_feed_in_wp_admin_to_a_child_and_a_pause(site, form, log_in):
         [{"field": "1", "operator": "isnot", "value": "gone"}],
     ]
 
-    post = {"post_content": f'[gravityform id="{form.id}"]', "post_status": "publish"}
-    url = site.php("return get_permalink(wp_insert_post($post));", post=post)
+    url = form.page_url()
     visitor = log_in("ada")
     for plan in ("Once", "Repeat"):
         visitor.goto(url)
@@ -258,6 +262,7 @@ def test_from_a_feed_in_wp_admin_to_a_child_and_a_pause(site, form, log_in):
     expect(card).to_contain_text("March 1, 2099 9:00 am")
     card.get_by_text("Change the schedule").click()
     card.get_by_text("History").click()
+    expect(card).to_contain_text(", for admin")
     expect(card.locator("h4")).to_have_text(label)
     page.shot("card")
     card.get_by_role("link", name=f"#{child['id']}").first.click()
@@ -306,6 +311,40 @@ def test_bulk_actions_columns_filters_and_the_queue(site, form, log_in):
     page.select_option('[name="status"]', "paused")
     page.get_by_role("button", name="Filter").click()
     expect(page.locator("#rondo-queue tbody a")).to_have_text(["Lin"])
+
+
+def test_a_visitors_own_schedule_and_file_an_edit_in_wp_admin_and_other_feeds(site, form, log_in):
+    form.add_feed(from_interval="4")
+    site.php("GFAPI::add_feed($id, ['feedName' => 'Other'], 'probe');", id=form.id)
+    page = log_in("admin")
+    page.goto(form.page_url())
+    page.fill('[name="input_4"]', "Every 2 weeks")
+    lease = {"name": "lease.txt", "mimeType": "text/plain", "buffer": b"The lease"}
+    page.set_input_files('[name="input_5"]', lease)
+    page.click('.gform_wrapper [type="submit"]')
+    [parent] = wait_for(form.entries)
+    assert "every 2 weeks" in form.series(parent["id"])["schedule"]
+
+    page.goto(form.entry_url(parent["id"]) + "&screen_mode=edit")
+    page.fill('[name="input_4"]', "Weekly")
+    page.click("#gform_update_button")
+    wait_for(lambda: "every week" in form.series(parent["id"])["schedule"])
+    site.stack.cli("series", "run", form.name(parent["id"]))
+    [parent, child] = form.entries()
+    assert child["5"] != parent["5"]
+    assert (
+        site.host.request(urlsplit(child["5"].strip('[]"').replace("\\", "")).path)[1]
+        == "The lease"
+    )
+    assert site.php("return gform_get_meta($id, 'probe_saw');", id=child["id"]) == "1"
+
+    form.add_feed(override_1="{nonsense}")
+    page.goto(f"/wp-admin/admin.php?page=gf_edit_forms&view=settings&subview=rondo&id={form.id}")
+    expect(page.locator(".rondo-notice")).to_contain_text("nonsense")
+    page.shot("feeds")
+    page.locator(".rondo-notice").get_by_text("Dismiss").click()
+    expect(page.locator(".rondo-notice")).to_have_count(0)
+    site.php("GFAPI::delete_feed($id);", id=form.feed)
 
 
 def test_the_card_starts_an_entry_and_retries_its_failed_run(site, form, log_in):

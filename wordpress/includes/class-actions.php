@@ -68,7 +68,8 @@ final class Actions {
 		}
 		// What happened on the site before must reach Rondo before the action does.
 		Outbox::drain();
-		return Connection::call( 'POST', 'actions', compact( 'kind', 'series' ) + $arguments, '' === $key ? array() : array( 'Idempotency-Key' => $key ) );
+		$by = wp_get_current_user()->user_login;
+		return Connection::call( 'POST', 'actions', compact( 'kind', 'series', 'by' ) + $arguments, '' === $key ? array() : array( 'Idempotency-Key' => $key ) );
 	}
 
 	/** A report as HTML. */

@@ -186,11 +186,14 @@ final class Addon extends \GFFeedAddOn {
 		if ( '' === Connection::site() ) {
 			return;
 		}
-		try {
+		$read = function (): array {
 			$feeds = $this->get_feeds();
 			// A failed query must not look like feeds that were deleted, which would cancel their series.
 			Database::check();
-			Feeds::sync( array_map( fn( array $feed ): array => $feed + array( 'form' => \GFAPI::get_form( $feed['form_id'] ) ), $feeds ) );
+			return array_map( fn( array $feed ): array => $feed + array( 'form' => \GFAPI::get_form( $feed['form_id'] ) ), $feeds );
+		};
+		try {
+			Feeds::sync( $read );
 		} catch ( Failure $failure ) {
 			error_log( 'Rondo could not compare its feeds: ' . $failure->getMessage() );
 		}

@@ -32,7 +32,7 @@ final class Entries {
 		$guarded = static function ( ...$arguments ) use ( $hook, $handler ) {
 			try {
 				$handler( ...$arguments );
-			} catch ( Failure $failure ) {
+			} catch ( \Throwable $failure ) {
 				error_log( "Rondo missed $hook: " . $failure->getMessage() );
 			}
 			return $arguments[0];

@@ -58,9 +58,10 @@ final class Feeds {
 
 	/**
 	 * Puts what has changed in the outbox. Some changes to a feed fire no hook, so all are compared.
-	 * $feeds are the site's feeds, each with its 'form'.
+	 * $read returns the site's feeds, each with its 'form'.
 	 */
-	public static function sync( array $feeds ): void {
+	public static function sync( callable $read ): void {
+		// This comes first, or a save in between would look like a change back to the old feeds.
 		$before = (array) get_option( self::SENT_OPTION, array() );
 		$now    = array( 'zone' => wp_timezone_string() );
 		if ( ( $before['zone'] ?? '' ) !== $now['zone'] ) {
@@ -70,10 +71,15 @@ final class Feeds {
 			);
 			Outbox::add( 'PATCH', 'sites/{site}', $site );
 		}
-		foreach ( $feeds as $feed ) {
-			$id         = self::ID_PREFIX . $feed['id'];
-			$path       = self::path( (int) $feed['form_id'], $id );
-			$definition = self::definition( $feed['meta'], $feed['form'] );
+		foreach ( $read() as $feed ) {
+			$id   = self::ID_PREFIX . $feed['id'];
+			$path = self::path( (int) $feed['form_id'], $id );
+			// Nothing is known of a feed whose form cannot be read, not even that it is gone.
+			if ( ! $feed['form'] ) {
+				$now['feeds'] = ( $now['feeds'] ?? array() ) + wp_array_slice_assoc( $before['feeds'] ?? array(), array( $path ) );
+				continue;
+			}
+			$definition = self::definition( (array) $feed['meta'], $feed['form'] );
 			$state      = array( md5( wp_json_encode( $definition ) ), (bool) $feed['is_active'] );
 			$old        = $before['feeds'][ $path ] ?? array( '', $state[1] );
 			// The switch goes by itself, so that it takes effect even if the settings are refused.

@@ -165,7 +165,7 @@ final class Outbox {
 		);
 		foreach ( $words as $choice => $word ) {
 			$url    = wp_nonce_url( admin_url( "admin-post.php?action=rondo_refused&choice=$choice&row={$row['id']}" ), 'rondo_refused' );
-			$links .= sprintf( ' <a class="button button-small" href="%s">%s</a>', esc_url( $url ), esc_html( $word ) );
+			$links .= sprintf( ' <a href="%s">%s</a>', esc_url( $url ), esc_html( $word ) );
 		}
 		/* translators: %d: an entry's id. */
 		$subject = $row['entry_id'] ? sprintf( __( 'entry %d', 'rondo' ), $row['entry_id'] ) : str_replace( '/{site}', '', $row['path'] );

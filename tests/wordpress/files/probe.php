@@ -22,3 +22,20 @@ if ( $probe && isset( $_POST['rondo_occurrence'] ) ) {
 		}
 	);
 }
+
+// Another add-on, whose feeds run in the background, as those of Webhooks do.
+add_action(
+	'gform_loaded',
+	static function (): void {
+		GFForms::include_feed_addon_framework();
+		new class() extends GFFeedAddOn {
+			protected $_slug                  = 'probe';
+			protected $_version               = '1';
+			protected $_async_feed_processing = true;
+
+			public function process_feed( $feed, $entry, $form ) {
+				gform_update_meta( $entry['id'], 'probe_saw', $entry['resubmission_progress'] );
+			}
+		};
+	}
+);
