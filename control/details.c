@@ -74,8 +74,10 @@ static Waiting *waiting_for_service(const struct situation *it)
                        local(it, it->site->held_ms));
     const Health *health = site_is_down(it->site) ? it->site->health : NULL;
     if (health)
-        return waiting(it, WAIT_SITE_DOWN, health->probe_ms, "its site has been down since %s: %s",
-                       local(it, health->down_ms), reason_words(it->arena, health->reason));
+        return waiting(it, WAIT_SITE_DOWN, health->probe_ms,
+                       "its site has been down since %s: %s%s", local(it, health->down_ms),
+                       reason_words(it->arena, health->reason),
+                       *health->detail ? arena_printf(it->arena, " (%s)", health->detail) : "");
     if (shard->events_wait_ms)
         return waiting(it, WAIT_EVENTS, 0, "events that may concern it have yet to be applied");
     if (shard->outbox_since_ms && it->now_ms - shard->outbox_since_ms > OUTBOX_STALL_MS)

@@ -129,7 +129,7 @@ export function act(kind, subject, onChange) {
       if (trouble) repaint(outlook, trouble);
       else {
         dialog.close();
-        announce(report, action.done);
+        announce(report, action.done, request.unsent || request.filter?.unsent);
       }
     } catch (error) {
       repaint(outlook, error.isRefusal && !accepted ? errorNotice(error) : inDoubt(error));

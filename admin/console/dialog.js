@@ -3,6 +3,7 @@
 /** @import {Child} from "./dom.js" */
 import { isPassing } from "./api.js";
 import { h, repaint } from "./dom.js";
+import { session } from "./session.js";
 import { busy, button, errorNotice, pin } from "./widgets.js";
 
 /** If a double click or a held Enter key opened the dialog, its repeats must not confirm it. */
@@ -41,7 +42,7 @@ export function openDialog({ title, verb, danger, subject, content, submit }) {
   let pinned;
 
   function keepInSight() {
-    if (isSending && !pinned?.isConnected)
+    if (isSending && session.me && !pinned?.isConnected)
       pinned = pin("info", subject ? `${title}: ${subject}` : title, status);
   }
   function onclose() {

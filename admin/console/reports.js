@@ -156,10 +156,19 @@ export function result(report, action, subject) {
 /**
  * @param {Report} report
  * @param {string} done the action's word
+ * @param {boolean} takesAll whether it is on all unsent runs, of which the report tells only the first
  */
-export function announce({ done: count, attempts, attempt_words }, done) {
+export function announce({ done: count, attempts, attempt_words }, done, takesAll) {
   if (attempts.length === 0) return toast(`${number(count)} series ${done}.`);
-  if (attempts.length > 1) return toast(`${number(count)} series ${done}, and none failed.`);
   const { title, text } = attempt_words[0];
-  toast(`${title}: ${text}.`, outcomeTone(attempts[0].outcome));
+  const first =
+    attempts.length > 1
+      ? `${number(count)} series ${done}, and none failed.`
+      : `${title}: ${text}.`;
+  const tone = outcomeTone(attempts[0].outcome);
+  if (!takesAll) return toast(first, tone);
+  toast(
+    `${first} That is for the oldest unsent run; any others follow.`,
+    tone === "good" ? "info" : tone,
+  );
 }

@@ -120,6 +120,7 @@ def test_a_site_that_is_down_is_shown_to_itself_and_not_to_its_neighbour(console
     console.open(token=console.token("--site", console.site))
     expect(console.card("Health")).to_contain_text(re.compile("^Unhealthy.*HTTP 403"))
     expect(console.card("Held sites")).to_contain_text("Accès refusé / firewall")
+    assert "Accès refusé" in console.series()["waiting"]["text"]
     assert "Accès refusé" in console.deployment.stack.cli("site", "show", console.site).stdout
 
     console.answer(accept)

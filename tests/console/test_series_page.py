@@ -200,6 +200,8 @@ def test_a_pause_until_a_date_shows_its_end_everywhere(console):
     assert days[-1]["mark"] == "coming"
     console.open(f"queue?site={console.site}")
     expect(page.locator("tbody")).to_contain_text(f"Paused {until}")
+    listed = console.deployment.stack.cli("series", "list", "--site", console.site).stdout
+    assert f"after {end:%a %F} 00:00" in listed
 
 
 def test_a_failure_marks_its_day_until_it_is_mended_and_the_notices_stay_true(console):

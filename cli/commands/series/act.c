@@ -116,7 +116,8 @@ static size_t print_effects(const struct call *call, const Report *report, size_
         table_add(table, effect->series,
                   operator_word(call, &status__descriptor, (int)effect->status),
                   target_text(call, effect, effect->old_target),
-                  target_text(call, effect, effect->target),
+                  effect->resume ? arena_join(call->arena, "after ", effect->resume_local)
+                                 : target_text(call, effect, effect->target),
                   any_left ? text_join(call->arena, effect->left, effect->n_left) : NULL, NULL);
         count++;
     }

@@ -70,10 +70,12 @@ static void print_page(struct printer *printer, const SeriesPage *page)
         if (!printer->table)
             printer->table =
                 table_new("SERIES", "STATUS", "TARGET", "SUCCESSES", "ISSUE", "LABEL", NULL);
+        g_autofree char *pause =
+            view->resume ? g_strconcat("after ", view->resume_local, NULL) : NULL;
         table_add(printer->table, view->series,
                   view->status ? codec_enum_word(&status__descriptor, (int)view->status)
                                : "damaged",
-                  view->target ? view->target_local : "-", view->progress,
+                  view->target ? view->target_local : pause ?: "-", view->progress,
                   view->issue ? view->issue->reason : "-", view->label, NULL);
         if (++printer->rows == LISTING_MAX_LIMIT)
             flush(printer);
