@@ -43,8 +43,8 @@ def parse() -> argparse.Namespace:
     add("scenarios", nargs="*", metavar="SCENARIO", help="groups or cases (compare)")
     add("--rounds", type=int, metavar="N", help="3 with the peer, otherwise 1")
     add("--scale", type=float, default=1.0, metavar="X", help="multiplies every size (1)")
-    peer_help = f"BullMQ's zoned burst (25000); {BURST} gives both sides the same"
-    add("--peer-size", type=int, default=25_000, metavar="N", help=peer_help)
+    peer_help = f"BullMQ's bursts ({BURST}, as Rondo's); fewer save time"
+    add("--peer-size", type=int, default=BURST, metavar="N", help=peer_help)
     add("--out", type=Path, default=ROOT / "build/bench", metavar="DIR", help="(build/bench)")
     options = parser.parse_args()
 
@@ -102,7 +102,7 @@ def publish(setting: dict[str, object], results: report.Results, folder: Path) -
     text = ", ".join(f"{name}: {value}" for name, value in setting.items()) + "\n\n"
     text += "µs: CPU time for each series. MiB: the peak of one process.\n"
     if len({results[case][0]["drain_count"] for case in report.CURVES if case in results}) > 1:
-        text += f"The sides' bursts differ in size; --peer-size {BURST} makes them equal.\n"
+        text += "The sides' bursts differ in size.\n"
     text += "\n" + report.tables(results)
     (folder / "results.json").write_text(json.dumps({"setting": setting, "cases": results}) + "\n")
     (folder / "results.md").write_text(text)

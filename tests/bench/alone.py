@@ -1,15 +1,13 @@
 """Rondo's measurements, each on a deployment of its own."""
 
-import json
 import time
 from dataclasses import replace
+from pathlib import Path
 
 from bench.deployment import Deployment
-from bench.load import NOT_DUE, Load
+from bench.load import FIRST_ENTRY, NOT_DUE, RUNS, Load
 from bench.rig import Bench, cpu_s, expect
-from harness import schema
 
-HISTORY = 30
 IDLE_WINDOW_S = 10
 
 
@@ -69,31 +67,84 @@ def steady(bench: Bench, count: int) -> dict[str, object]:
         return rondo.figures
 
 
-def history(bench: Bench, count: int) -> dict[str, object]:
-    """Runs every series by hand, and leaves the history that as many scheduled runs would."""
+def aged(bench: Bench, count: int) -> dict[str, object]:
+    """Moves Redis's clock on by a day at a time, so that runs and sweeps come as they would."""
     load = Load(bench.scaled(count), sites=1, age=NOT_DUE)
-    run = {"site": "site0", "form": "7", "action": {"kind": "run", "filter": {"status": "active"}}}
-    with Deployment(bench, concurrency=128, history=2 * HISTORY) as rondo:
-        rondo.start()
+    with Deployment(bench, concurrency=128) as rondo:
+        rondo.start("numbered")
         rondo.create(load)
+        offset = rondo.folder / "offset"
+        offset.write_text("+0")
+        rondo.restart_redis(faked_clock(offset))
         service = rondo.run("consumer,worker")
-        for runs in range(1, HISTORY + 1):
-            rondo.send([json.dumps(run)])
-            rondo.wait_for_records("attempts", runs * load.count)
-        rondo.wait_for_requests(HISTORY * load.count)
+        rondo.wait_for_worker()
+        for days in range(1, RUNS + 1):
+            # The hour covers a clock change.
+            (rondo.folder / "next").write_text(f"+{days * 24 + 1}h")
+            (rondo.folder / "next").replace(offset)
+            rondo.wait_for_records("attempts", days * load.count)
+        rondo.wait_for_requests(RUNS * load.count)
+        rondo.wait_for_jobs()
         rondo.wait_for_outbox()
         rondo.end(service)
-        expect("requests", len(rondo.arrivals()), HISTORY * load.count)
+        expect("requests", len(rondo.arrivals()), RUNS * load.count)
+        history = rondo.cli("series", "history", f"site0/7/3/{FIRST_ENTRY}", "--json")
+        expect("attempts in a history", history.count('"attempt"'), RUNS)
 
+        # Back on its own allocator.
+        rondo.restart_redis({})
         redis = rondo.redis
-        for key in redis.keys("*:history/*"):
-            entries = redis.lrange(key, 0, -1)
-            attempts = [e for e in entries if schema.HistoryEntry.FromString(e).HasField("attempt")]
-            expect("attempts in a history", len(attempts), HISTORY)
-            redis.pipeline().delete(key).rpush(key, *attempts).execute()
-        # Key by key, since with so few series Redis's own overhead would show in its total.
-        keys = (key for key in redis.keys("*") if b":verdict/" not in key)
-        return {"bytes": sum(redis.memory_usage(key, samples=0) for key in keys) / load.count}
+        marks = sum(map(redis.hlen, redis.keys("*:parent/*"))) / load.count - 1
+        expect(f"a week's child marks in {marks} for each series", 7 <= marks <= 8, True)
+        return {"bytes": rondo.bytes_of_keys() / load.count, "marks": marks}
+
+
+def faked_clock(offset: Path) -> dict[str, str]:
+    # With libc's malloc in front, because jemalloc asks for the time before faketime is ready.
+    library = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"))
+    return {
+        "LD_PRELOAD": f"{library} libc.so.6",
+        "FAKETIME_TIMESTAMP_FILE": str(offset),
+        "FAKETIME_NO_CACHE": "1",
+        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
+    }
+
+
+def large_feed(bench: Bench, count: int) -> dict[str, object]:
+    """What 40 kB more in a feed add to a series in Redis, and to an attempt on the state topic."""
+
+    def sizes(omit: list[str]) -> tuple[float, float]:
+        load = Load(bench.scaled(count), sites=1, feed={"omit": omit})
+        with Deployment(bench, concurrency=128) as rondo:
+            rondo.start()
+            rondo.create(load)
+            before = rondo.state_bytes()
+            drain(rondo, load.count)
+            return rondo.figures["bytes"], (rondo.state_bytes() - before) / load.count
+
+    small, large = sizes([]), sizes([f"{number:0100}" for number in range(400)])
+    return {"added_bytes": large[0] - small[0], "added_kafka_bytes": large[1] - small[1]}
+
+
+def many_sites(bench: Bench, sites: int) -> dict[str, object]:
+    """The commands that go through every site."""
+    load = Load(4 * bench.scaled(sites), sites=bench.scaled(sites), age=NOT_DUE)
+    with Deployment(bench) as rondo:
+        rondo.start()
+        rondo.create(load)
+        rondo.run("consumer,worker")
+        rondo.wait_for_worker()
+        rondo.wait_for_jobs()
+        for name, command, wanted, count in [
+            ("search", ["series", "list", "--search", "nowhere", "--json"], "\n", 0),
+            ("list", ["series", "list", "--all", "--json"], "\n", load.count),
+            ("check", ["check"], f"{load.count} series, each in its place", 1),
+        ]:
+            started = time.monotonic()
+            printed = rondo.cli(*command)
+            rondo.figures[f"{name}_s"] = time.monotonic() - started
+            expect(f"what {name} printed", printed.count(wanted), count)
+        return rondo.figures
 
 
 def idle(bench: Bench, count: int) -> dict[str, object]:

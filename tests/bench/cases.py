@@ -54,13 +54,16 @@ def beside(trouble: apart.Trouble) -> Case:
 
 GROUPS: dict[str, dict[str, Case]] = {
     "compare": {
-        "peer-zoned": partial(peer.burst, kind="zoned", most=BURST),
+        "peer-zoned": partial(peer.burst, kind="zoned"),
         "burst": burst(Load(BURST)),
-        "peer-every": partial(peer.burst, kind="every", most=BURST),
-        "peer-plain": partial(peer.burst, kind="plain", most=BURST),
+        "30-sites": burst(Load(BURST, sites=30)),
+        "peer-every": partial(peer.burst, kind="every"),
+        "peer-plain": partial(peer.burst, kind="plain"),
         "steady": partial(alone.steady, count=STEADY),
         "peer-steady": partial(peer.steady, count=STEADY),
-        "history": partial(alone.history, count=1000),
+        "aged": partial(alone.aged, count=2000),
+        "peer-aged": partial(peer.aged, count=2000),
+        "large-feed": partial(alone.large_feed, count=20_000),
     },
     "wide": {
         "1-site-at-8": burst(Load(WIDE, sites=1), concurrency=8),
@@ -77,6 +80,7 @@ GROUPS: dict[str, dict[str, Case]] = {
         "calendars": burst(Load(WIDE, schedules=CALENDARS, age=timedelta(days=70, hours=2))),
         "2-processes": burst(Load(WIDE), processes=2),
         "4-processes": burst(Load(WIDE), processes=4),
+        "many-sites": partial(alone.many_sites, sites=10_000),
         "idle": partial(alone.idle, count=10_000),
         "commands": partial(alone.commands, count=100_000),
     },
@@ -121,17 +125,27 @@ class Goal:
 
 GOALS = [
     Goal("Drained a second, against zoned", "burst", "drain_rate", ">=", 10, "peer-zoned"),
+    Goal("The same with 30 sites", "30-sites", "drain_rate", ">=", 10, "peer-zoned"),
     Goal("Drained a second, against every", "burst", "drain_rate", ">=", 5, "peer-every"),
-    Goal("Drained a second, against plain jobs", "burst", "drain_rate", ">=", 2, "peer-plain"),
+    Goal("Drained a second, against plain jobs", "burst", "drain_rate", ">=", 2.5, "peer-plain"),
     Goal("Series created a second", "burst", "create_rate", ">=", 10, "peer-zoned"),
-    Goal("Redis bytes for a new series", "burst", "bytes", "<=", 1 / 3, "peer-zoned"),
-    Goal("Redis bytes with a full history", "history", "bytes"),
+    Goal("Redis bytes for a new series", "burst", "bytes", "<=", 1 / 4, "peer-zoned"),
+    Goal("Redis bytes after 30 runs", "aged", "bytes", "<=", 1 / 2, "peer-aged"),
+    Goal("Bytes that a 40 kB feed adds to a series", "large-feed", "added_bytes", "<=", 100),
+    Goal("The same to an attempt on Kafka", "large-feed", "added_kafka_bytes", "<=", 100),
+    *(
+        Goal(f"BullMQ's best concurrency, {kind}", f"peer-{kind}", "concurrency")
+        for kind in ("zoned", "every", "plain")
+    ),
     Goal("p99 lateness at 200 a second, ms", "steady", "late_ms_p99", "<=", 0.5, "peer-steady"),
     Goal("A worker's peak memory, MiB", "burst", "drain_mib_rondo", "<=", 50),
     Goal("A BullMQ worker's peak memory, MiB", "peer-zoned", "drain_mib_node"),
     Goal("An idle worker, % of a core", "idle", "idle_percent", "<=", 1),
     Goal("rondo send, a second", "commands", "send_rate"),
     Goal("rondo tail, a second", "commands", "tail_rate"),
+    Goal("A search of 10,000 sites, s", "many-sites", "search_s", "<=", 0.5),
+    Goal("series list --all of their 40,000 series, s", "many-sites", "list_s", "<=", 0.9),
+    Goal("check of those, s", "many-sites", "check_s", "<=", 2),
     Goal("CPU µs, 5,000,000 to 100,000", "5000000-stored", "drain_us", "<=", 1.25, "100000-stored"),
     Goal("series show, ms", "million-reads", "show_ms", "<=", 50),
     Goal("series list, first page, ms", "million-reads", "list_ms", "<=", 50),

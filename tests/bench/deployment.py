@@ -97,6 +97,15 @@ class Deployment(Rig):
     def wait_for_outbox(self) -> None:
         self.wait("an empty outbox", lambda: -self._sum("XLEN", "outbox"), 0)
 
+    def wait_for_jobs(self) -> None:
+        self.wait("the end of the jobs", lambda: -self._sum("HLEN", "job"), 0)
+
+    def state_bytes(self) -> int:
+        """Of the keys and values on the state topic, before compression."""
+        with closing(Topic(self.kafka, f"{self.prefix}.state")) as reader:
+            records = reader.all_records()
+            return sum(len(one.key() or b"") + len(one.value() or b"") for one in records)
+
     def wait_for_worker(self) -> None:
         self.wait("a worker", lambda: self._sum("HLEN", "workers"))
 

@@ -14,6 +14,7 @@ from harness.events import Json
 ZONE = "America/New_York"
 FIRST_ENTRY = 1_000_000
 STEADY_GAP_MS = 5
+RUNS = 30  # of a series that has aged
 NAMES = "Ada Bruno Chiara Dmitri Esther Farid Grace Hiro Ingrid Jonas Keiko Lars Maeve Noor"
 WORDS = (
     "annual boiler service inspection roof gutter tenant invoice meter reading access code rear "

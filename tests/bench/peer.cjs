@@ -1,4 +1,4 @@
-// BullMQ doing Rondo's work: node peer.cjs create|work OPTIONS-AS-JSON
+// BullMQ doing Rondo's work: node peer.cjs create|work|promote OPTIONS-AS-JSON
 //
 // Each role prints "ready" once connected, and starts when it reads a line, so that no clock
 // includes the start of Node. For `create`, that line is the first target, in milliseconds.
@@ -111,10 +111,21 @@ async function work() {
   await worker.run();
 }
 
+// At each cue, makes the delayed jobs due. The pause keeps their successors from being taken along.
+async function promote() {
+  const queue = new Queue("bench", { connection });
+  for (;;) {
+    await cue();
+    await queue.pause();
+    await queue.promoteJobs();
+    await queue.resume();
+  }
+}
+
 function fail(error) {
   console.error(error);
   process.exit(1);
 }
 
 process.stdin.on("end", () => process.exit(0));
-({ create, work })[role]().catch(fail);
+({ create, work, promote })[role]().catch(fail);

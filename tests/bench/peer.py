@@ -3,16 +3,15 @@
 import json
 import time
 from subprocess import PIPE, Popen
-from typing import Literal
+from typing import Any, Literal
 
-from bench.load import FIRST_ENTRY, STEADY_GAP_MS, ZONE, Load, steady_start_ms, values_pool
+from bench.load import FIRST_ENTRY, RUNS, STEADY_GAP_MS, ZONE, Load, steady_start_ms, values_pool
 from bench.rig import HERE, Bench, Rig, expect
 
 Kind = Literal["zoned", "every", "plain"]
 PROCESSES = 2
-CONCURRENCY = 64
-# The faster kinds get more, so that warming up is as small a part of each run.
-SIZE_FACTORS = {"zoned": 1, "every": 2, "plain": 3}
+CONCURRENCIES = 16, 64, 256, 1024
+SWEEP_SHARE = 0.125  # of the burst
 
 
 class Peer(Rig):
@@ -42,9 +41,9 @@ class Peer(Rig):
             "create", kind=kind, zone=ZONE, gap_ms=gap_ms, values=str(values), **shape
         )
 
-    def workers(self, receiver: str) -> list[Popen[bytes]]:
+    def workers(self, receiver: str, concurrency: int = 64) -> list[Popen[bytes]]:
         webhook = self.url(receiver)
-        return self.launch("work", webhook=webhook, secret=self.secret, concurrency=CONCURRENCY)
+        return self.launch("work", webhook=webhook, secret=self.secret, concurrency=concurrency)
 
     def finish(self, rescheduled: int) -> None:
         self.wait("the last jobs", lambda: not self.redis.llen("bull:bench:active"))
@@ -52,8 +51,18 @@ class Peer(Rig):
         expect("jobs rescheduled", self.redis.zcard("bull:bench:delayed"), rescheduled)
 
 
-def burst(bench: Bench, kind: Kind, most: int) -> dict[str, object]:
-    count = bench.scaled(min(bench.peer_size * SIZE_FACTORS[kind], max(most, bench.peer_size)))
+def burst(bench: Bench, kind: Kind) -> dict[str, object]:
+    """At the concurrency that drains a shorter burst fastest."""
+    if kind not in bench.peer_concurrency:
+        count = bench.scaled(round(bench.peer_size * SWEEP_SHARE))
+        # A burst that a lower one takes in at once can show nothing of a higher one.
+        tried = [each for each in CONCURRENCIES if each <= count] or CONCURRENCIES[:1]
+        rates = {each: burst_at(bench, kind, count, each)["drain_rate"] for each in tried}
+        bench.peer_concurrency[kind] = max(rates, key=lambda each: rates[each])
+    return burst_at(bench, kind, bench.scaled(bench.peer_size), bench.peer_concurrency[kind])
+
+
+def burst_at(bench: Bench, kind: Kind, count: int, concurrency: int) -> dict[str, Any]:
     with Peer(bench) as peer:
         peer.start()
         empty = peer.redis_bytes()
@@ -70,13 +79,35 @@ def burst(bench: Bench, kind: Kind, most: int) -> dict[str, object]:
         # BullMQ scores a delayed job with its target times 4,096.
         delayed = peer.redis.zcount("bull:bench:delayed", 0, time.time() * 1000 * 4096)
         expect("jobs due", delayed + peer.redis.llen("bull:bench:wait"), count)
-        workers = peer.workers("instant")
+        workers = peer.workers("instant", concurrency)
         with peer.metered("drain", count):
             peer.cue(workers)
             peer.wait_for_requests(count)
             peer.finish(0 if kind == "plain" else count)
         peer.record_drain(peer.arrivals(), count)
-        return peer.figures
+        return peer.figures | {"concurrency": concurrency}
+
+
+def aged(bench: Bench, count: int) -> dict[str, object]:
+    """Has each scheduler's next job run at once, again and again."""
+    count = bench.scaled(count)
+    with Peer(bench) as peer:
+        peer.start()
+        creators = peer.creators("zoned", Load(count))
+        peer.cue(creators, int(time.time() + 3600) * 1000)
+        peer.hear(creators, b"done\n")
+        workers = peer.workers("instant")
+        peer.cue(workers)
+        promoter = peer.launch("promote")[:1]
+        for runs in range(1, RUNS + 1):
+            peer.cue(promoter)
+            peer.hear(promoter, b"ready\n")
+            peer.wait_for_requests(runs * count)
+            peer.finish(count)
+        expect("requests", len(peer.arrivals()), RUNS * count)
+        # The stream is capped, so with very many series it adds next to nothing to each.
+        peer.redis.delete("bull:bench:events")
+        return {"bytes": peer.bytes_of_keys() / count}
 
 
 def steady(bench: Bench, count: int) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """What one measurement runs on: a fresh Redis and nginx, its processes, and their meters."""
 
+import os
 import re
 import secrets
 import socket
@@ -13,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from unittest.mock import patch
 
 from redis import Redis
 
@@ -51,6 +53,8 @@ class Bench:
     peer_size: int
     # Closed at the end of each round.
     kept: ExitStack = field(default_factory=ExitStack)
+    # For each kind of BullMQ job, the concurrency that its sweep found best.
+    peer_concurrency: dict[str, int] = field(default_factory=dict)
 
     def scaled(self, count: int) -> int:
         return max(round(count * self.scale), 10)
@@ -84,6 +88,12 @@ class Rig(ExitStack):
         self.redis_url = self.services.address("redis")
         self.redis: Any = Redis.from_url(self.redis_url, socket_timeout=PATIENCE_S)
         self.callback(self.redis.close)
+
+    def restart_redis(self, variables: dict[str, str]) -> None:
+        self.services.stop("redis")
+        with patch.dict(os.environ, variables):
+            self.services.start("redis")
+        self.redis.connection_pool.disconnect()
 
     def _start_nginx(self) -> None:
         self._stamps = self.enter_context(socket.socket(type=socket.SOCK_DGRAM))
@@ -196,6 +206,12 @@ class Rig(ExitStack):
     def redis_bytes(self) -> int:
         memory = self.redis.info("memory")
         return int(memory["used_memory"] - memory["mem_clients_normal"] - memory["mem_aof_buffer"])
+
+    def bytes_of_keys(self) -> int:
+        """Empties Redis to see. With few series, its own overhead would show in its total."""
+        full = self.redis_bytes()
+        self.redis.execute_command("FLUSHALL", "SYNC")
+        return full - self.redis_bytes()
 
     def record_drain(self, arrivals: list[Arrival], count: int, recorded_s: float = 0) -> None:
         """From the first request to the last, or to `recorded_s` if that is later."""

@@ -10,7 +10,7 @@ from harness.paths import BINARY, ROOT
 def test_a_tiny_comparison_reports_both_sides_and_leaves_nothing(tmp_path):
     scratch, out = tmp_path / "scratch", tmp_path / "out"
     scratch.mkdir()
-    options = ["--scale", "0.002", "--rounds", "1", "--out", out]
+    options = ["--scale", "0.002", "--peer-size", "25000", "--rounds", "1", "--out", out]
     printed = subprocess.check_output(
         [ROOT / "scripts/bench", "burst", "peer-zoned", *options],
         env=os.environ | {"RONDO_BINARY": str(BINARY), "TMPDIR": str(scratch)},

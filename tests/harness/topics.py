@@ -87,8 +87,14 @@ class Topic:
 
     def all(self) -> list[Any]:
         """Every message that the broker holds now, which can show that there is no more."""
+        return self.wait(len(self.all_records()))
+
+    def all_records(self) -> list[Message]:
+        """The same as they are on the wire."""
         ends = [self._consumer.get_watermark_offsets(p, PATIENCE_S) for p in self._partitions()]
-        return self.wait(sum(high - low for low, high in ends))
+        count = sum(high - low for low, high in ends)
+        wait_for(lambda: len(self.records()) >= count, f"{count} on {self.name}")
+        return self._records
 
     def produce(self, records: Iterable[tuple[str | bytes | None, bytes | None]]) -> None:
         """Writes keys and values."""
