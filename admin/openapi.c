@@ -123,6 +123,8 @@ static json_t *describe_field(struct schemas *schemas, const ProtobufCFieldDescr
     if (field->descriptor == &field__descriptor)
         return json_pack("{ss s{s[ss] s{ss}}}", "type", "object", "additionalProperties", "type",
                          "string", "array", "items", "type", "string");
+    if (field_is_document(field))
+        return json_pack("{ss}", "type", "object");
     json_t *value = describe_value(schemas, field);
     return field_is_list(field) ? list_of(value) : value;
 }

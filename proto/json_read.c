@@ -382,7 +382,7 @@ static const ProtobufCFieldDescriptor *field_named(const ProtobufCMessageDescrip
         protobuf_c_message_descriptor_get_field_by_name(type, key);
     for (unsigned i = 0; !field && i < type->n_fields; i++)
         if (key_spells(key, type->fields[i].name))
-            field = &type->fields[i];
+            return &type->fields[i];
     return field;
 }
 

@@ -2,7 +2,8 @@
 
 #include "proto/instant.h"
 #include "proto/json.h"
-#include "sinks/entry_id.h"
+#include "proto/json_tree.h"
+#include "proto/validate.h"
 
 static void on_response(void *owner, const struct http_response *response)
 {
@@ -13,8 +14,10 @@ static void on_response(void *owner, const struct http_response *response)
     if (response->status == 409 && delivery->request->possibly_sent)
         answer = ANSWER_OF_CLASS(ANSWER_SUCCESS);
     /* The status says that the child was made, whatever became of the body. */
-    if (answer.class == ANSWER_SUCCESS)
-        answer.child_entry = entry_id_find(arena, response->body, response->size);
+    if (answer.class == ANSWER_SUCCESS) {
+        const char *id = response->size ? json_find(arena, response->body, "entry_id") : "";
+        answer.child_entry = validate_id("entry", id, NULL) ? id : "";
+    }
     delivery_answer(delivery, answer);
 }
 

@@ -123,7 +123,7 @@ export const ACTIONS = {
     name: "Reschedule",
     verb: "Change the schedule",
     symbol: "move",
-    text: "Changes what is filled in, and Apply feed then leaves that. Anchor date and counts stay.",
+    text: "Changes what is filled in, which Apply feed then leaves. Anchor date and counts stay.",
     done: "rescheduled",
     options: scheduleOptions,
   },

@@ -27,7 +27,8 @@ function quoteDocument(text) {
 
 /** @param {string} text JSON as Rondo writes it, without spaces */
 export function decode(text) {
-  const marked = quoteDocument(text).replace(STRING, (all, inner, colon) => (colon ? `"${MARK}${inner}":` : all));
+  const plain = quoteDocument(text);
+  const marked = plain.replace(STRING, (all, inner, colon) => (colon ? `"${MARK}${inner}":` : all));
   return JSON.parse(marked, (key, value) => {
     if (!isRecord(value)) return value;
     /** @type {[string, unknown][]} */

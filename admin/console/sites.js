@@ -4,7 +4,7 @@
 import { allSeries, ApiError, call, getIfThere, pathOf } from "./api.js";
 import { ask } from "./dialog.js";
 import { h, latest, repaint } from "./dom.js";
-import { checkbox, datesBox, field, input, zoneField } from "./fields.js";
+import { checkbox, datesBox, field, input, select, zoneField } from "./fields.js";
 import { icon } from "./icons.js";
 import { links } from "./links.js";
 import { filterForm, paged } from "./loading.js";
@@ -22,6 +22,17 @@ import {
   toast,
 } from "./widgets.js";
 import { counted, number } from "./words.js";
+
+const DATE_ORDERS = [
+  ["unspecified", "Not known: refuse such a date"],
+  ["dmy", "With the day first"],
+  ["mdy", "With the month first"],
+];
+const DECIMAL_MARKS = [
+  ["unspecified", "Not known: refuse 1,000"],
+  ["point", "A point"],
+  ["comma", "A comma"],
+];
 
 /** @param {Site} site */
 export function siteState({ purging, held, down, down_text, down_detail, next_probe }) {
@@ -99,11 +110,18 @@ function editCalendar(site, onDone) {
   const added = { name: "", dates: [] };
   const edited = () =>
     draft.closed_lists.filter((it, i) => String(it.dates) !== String(site.closed_lists[i].dates));
+  const spelling = { date_order: site.date_order, decimal: site.decimal };
+  const changedSpelling = () => Object.entries(spelling).filter(([key, value]) => value !== site[key]);
   const reach = h("div.well", { "aria-live": "polite" });
   const content = h(
     "div.stack",
     { oninput: () => showReach() },
     zoneField(draft, "None"),
+    h(
+      "div.fields",
+      field("Its forms write 03/04/2027", select(spelling, "date_order", DATE_ORDERS)),
+      field("Its forms' decimal mark", select(spelling, "decimal", DECIMAL_MARKS)),
+    ),
     draft.closed_lists.map((list) => field(`Closed dates of “${list.name}”`, listBox(list))),
     h(
       "div.fields",
@@ -126,6 +144,7 @@ function editCalendar(site, onDone) {
         409,
       );
     await call("PATCH", path, {
+      ...Object.fromEntries(changedSpelling()),
       timezone: draft.timezone === site.timezone ? undefined : draft.timezone.trim(),
       closed_lists: lists,
     });

@@ -52,7 +52,8 @@
  * @typedef {{site: string, timezone: string, destination: string, closed_lists: ClosedList[],
  *   held: string, down: string, down_text: string, down_detail: string,
  *   next_probe: string, purging: boolean,
- *   counts?: Counts}} Site
+ *   counts?: Counts,
+ *   date_order: string, decimal: string}} Site
  * @typedef {{time: string, code: string, cause: string, event: string, site: string,
  *   form: string, entry: string, partition: number, offset: number}} Rejection
  * @typedef {{severity: string, subject: string, text: string, mend: string}} Finding

@@ -314,6 +314,11 @@ static bool slot_on_day(const struct search *search, int64_t nominal_day, int64_
         last_day =
             first_to_reach(calendar, search->anchor, closed_next_open(&calendar->closed, day + 1)) -
             1;
+    /* Every day has the same times, unless BYSETPOS picks among those of a week or more. Then a
+     * month of days is looked at, so that a long closure costs no more than a short one. */
+    const struct pattern *pattern = search->pattern;
+    int days_to_try =
+        pattern->positions->count && pattern->times.count > 1 && pattern->unit != UNIT_DAY ? 31 : 1;
     int best_s = NO_TIME;
     for (; nominal_day <= last_day;
          nominal_day = next_nominal_day(search, nominal_day + 1, last_day)) {
@@ -323,8 +328,7 @@ static bool slot_on_day(const struct search *search, int64_t nominal_day, int64_
             best_s = time_s;
             slot_set(calendar, day * DAY_S + time_s, day - nominal_day, slot);
         }
-        /* Without BYSETPOS every day has the same times, so no later day can add an earlier one. */
-        if (earliest_s <= from_s && !search->pattern->positions->count)
+        if (earliest_s <= from_s && --days_to_try == 0)
             break;
     }
     return best_s != NO_TIME;

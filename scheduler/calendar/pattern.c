@@ -1,6 +1,10 @@
 /* Finds a pattern's next slot. Periods are numbered, so the search starts at the present however
- * old the anchor is, and it ends with the year 2399 at the latest. */
+ * old the anchor is. */
 #include "scheduler/calendar/pattern.h"
+
+/* A rule that no day fits must not cost a search to the year 2399. Fifty years of days that count
+ * are enough for the rarest that does fit, a 29 February on a given weekday. */
+enum { SEARCHED_DAYS = 50 * 366 };
 
 bool set_has(const struct set *set, int number)
 {
@@ -201,7 +205,8 @@ static int64_t next_day_with_times(const struct pattern *pattern, int64_t day, i
 
 int64_t pattern_next_day(const struct pattern *pattern, int64_t from_day, int64_t last_day)
 {
-    int64_t end_day = MIN(last_day, day_of(pattern->last_s));
+    int64_t searched = (int64_t)SEARCHED_DAYS * (unit_is_short(pattern->unit) ? 1 : pattern->every);
+    int64_t end_day = MIN(MIN(last_day, from_day + searched), day_of(pattern->last_s));
     for (int64_t day = from_day; day <= end_day;) {
         struct day_range period = {day, end_day};
         if (unit_is_short(pattern->unit)) {

@@ -31,8 +31,10 @@ bool set_has(const struct set *set, int number);
 /* The least member that is `from` or more, or SET_END. */
 int set_next(const struct set *set, int from);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `name`. */
 #define FOR_EACH_MEMBER(name, set)                                                                 \
     for (int name = set_next(set, SET_LOW); (name) < SET_END; (name) = set_next(set, (name) + 1))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* The 2nd Friday is weekday_member(2, 4), and any Friday weekday_member(0, 4). */
 static inline int weekday_member(int place, int weekday)

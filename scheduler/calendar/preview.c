@@ -70,6 +70,7 @@ static bool check_has_slot(const struct listing *listing, int64_t from_ms, GErro
            calendar->pattern.count ||
            fail(error, ERROR_REFUSED, "the schedule can never land: %s",
                 calendar_is_elapsed(calendar) ? "each of its slots falls on a closed day"
+                : calendar->is_rule           ? "no open day fits its rule"
                                               : "it has no slot before the year 2400");
 }
 

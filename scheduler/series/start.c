@@ -98,6 +98,7 @@ bool series_start(struct series_context *context, const SavedFeed *feed, const s
     else if (!set_next_run(&started, start->next_run, error))
         return false;
     *context = started;
+    context->series = series;
     return true;
 }
 

@@ -125,8 +125,8 @@ def test_a_mistake_is_named(options, cause):
         ("--every day --except 2027-01-05..2399-12-31", "every day from 2027-01-05"),
         ("--every week --except 2027-01-01..2027-06-30 --until 2027-06-30", "is closed"),
         ("--every '168 hours' --weekdays tue-sun", "each of its slots falls on a closed day"),
-        ("--cron '0 9 30 2 *'", "no slot before the year 2400"),
-        ("--rrule 'FREQ=MINUTELY;INTERVAL=2;BYMINUTE=1'", "no slot before the year 2400"),
+        ("--cron '0 9 30 2 *'", "no open day fits its rule"),
+        ("--rrule 'FREQ=MINUTELY;INTERVAL=2;BYMINUTE=1'", "no open day fits its rule"),
         ("--every '500 years'", "no slot before the year 2400"),
     ],
 )
@@ -192,6 +192,11 @@ def test_a_list_file_that_cannot_be_read_says_why(tmp_path, content, cause):
     result = preview(f"--every day --tz UTC --except @{tmp_path}/list", status=None)
     assert result.status
     assert cause in result.stderr
+
+
+def test_the_longest_wait_of_a_rule_is_found():
+    rule = "--rrule 'FREQ=DAILY;BYMONTH=2;BYMONTHDAY=29;BYDAY=MO'"
+    assert preview(f"{rule} --tz UTC --from 2072-03-01 --count 1").stdout[:10] == "2112-02-29"
 
 
 def test_a_batch_answers_the_requests_after_a_bad_one():

@@ -128,7 +128,7 @@ def test_a_dry_run_shows_the_first_targets_and_starts_nothing(site):
 
 
 def test_saving_open_weekdays_for_a_weekly_feed_offers_on(site):
-    options = "--every week --weekdays mon,wed,fri --tz UTC".split()
+    options = ["--every", "week", "--weekdays", "mon,wed,fri", "--tz", "UTC"]
     assert "--on mon,wed,fri" in site.stack.cli("feed", "set", f"{site.name}/7/3", *options).stderr
 
 
