@@ -7,7 +7,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, Literal
 
-from bench import alone, apart, million, peer
+from bench import alone, apart, million, peer, records
 from bench.load import Load
 from bench.million import Store
 from bench.rig import Bench
@@ -101,6 +101,10 @@ GROUPS: dict[str, dict[str, Case]] = {
         "10000-sites-1-s": partial(apart.one_second_sites, sites=10_000, each=20),
         "pool": apart.pool,
     },
+    "records": {
+        "ledger": partial(records.reports, count=5_000_000),
+        "export": partial(records.export, count=1_000_000),
+    },
     "million": {
         f"million-{step.__name__}": partial(million.measure, step=step)
         for step in (Store.reads, Store.burst, Store.pause, Store.rebuild, Store.post)
@@ -155,6 +159,16 @@ GOALS = [
     Goal("A feed of 100,000 paused, s", "million-pause", "pause_s", "<=", 5),
     Goal("The longest Redis call meanwhile, ms", "million-pause", "script_ms", "<=", 10),
     Goal("Rebuilt after FLUSHALL, s", "million-rebuild", "rebuild_s", "<=", 60),
+    Goal("Attempts into the ledger, a second", "ledger", "ledger_rate", ">=", 30_000),
+    Goal("PostgreSQL's bytes for an attempt", "ledger", "ledger_bytes"),
+    Goal("A site's month as CSV, ms", "ledger", "report_ms", "<=", 1000),
+    Goal("The slowest panel, all sites for a month, ms", "ledger", "panel_month_ms", "<=", 1000),
+    Goal("The same, one site for the year, ms", "ledger", "panel_site_ms", "<=", 1000),
+    Goal("The same, all sites for the year, ms", "ledger", "panel_year_ms", "<=", 1000),
+    Goal("Series exported a second", "export", "export_rate"),
+    Goal("The export's peak memory, MiB", "export", "export_mib", "<=", 50),
+    Goal("Series loaded a second", "export", "load_rate"),
+    Goal("The load's peak memory, MiB", "export", "load_mib", "<=", 100),
     Goal("POST /v1/events, a second", "million-post", "post_rate", ">=", 20_000),
     *(
         Goal(f"p99 lateness {what}, ms", f"beside-{case}", "late_ms_p99", "<=", bound)

@@ -46,14 +46,14 @@ class Deployment(Rig):
         if receiver:
             self.settings |= {"webhook": self.url(receiver), "webhook_secret": self.secret}
 
-    def _environment(self) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         """The caller's own RONDO_* variables reach Rondo too, to try out a setting."""
         ours = {f"RONDO_{name.upper()}": str(value) for name, value in self.settings.items()}
         theirs = {k: v for k, v in os.environ.items() if not k.startswith("RONDO_WEBHOOK")}
         return theirs | ours
 
     def run(self, roles: str) -> subprocess.Popen[bytes]:
-        return self.spawn("rondo", [BINARY, "run", "--roles", roles], env=self._environment())
+        return self.spawn("rondo", [BINARY, "run", "--roles", roles], env=self.environment())
 
     def cli(self, *arguments: object, stdin: str = "", to: IO[bytes] | None = None) -> str:
         done = subprocess.run(
@@ -62,7 +62,7 @@ class Deployment(Rig):
             text=True,
             stdout=to or subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=self._environment(),
+            env=self.environment(),
         )
         if done.returncode:
             raise Failure(f"rondo {arguments}: {done.stderr[-1500:]}")
