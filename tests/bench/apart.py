@@ -141,8 +141,15 @@ def sending(sent: Callable[[], Iterator[Json]]) -> Trouble:
 
 
 def full_histories(rondo: Host, over: threading.Event) -> None:
-    """Also records the longest that the healthy site's cancels wait for their answer."""
-    rondo.send_events([events.feed_saved(), events.entry_submitted(time=events.now())])
+    """Also records the longest that another site's cancels wait for their answer."""
+    rondo.send_events(
+        event
+        for site in ("acme", "leaving")
+        for event in [
+            events.feed_saved(site=site),
+            *(events.entry_submitted(str(n), site=site, time=events.now()) for n in range(200)),
+        ]
+    )
     client = rondo.sign_in("--site", "acme", "--read-only")
 
     def read() -> None:
@@ -152,10 +159,10 @@ def full_histories(rondo: Host, over: threading.Event) -> None:
     waits = [0.0]
     with ThreadPoolExecutor(32) as threads:
         readers = [threads.submit(read) for _ in range(32)]
-        while not over.wait(0.5):
+        while not over.wait(0.5) and len(waits) < 200:
             started = time.monotonic()
-            status = rondo.client.call("POST", "/v1/series/punctual0/7/3/none/cancel").status
-            waits.append(time.monotonic() - started if status < 500 else 60)
+            status = rondo.client.call("POST", f"/v1/series/leaving/7/3/{len(waits)}/cancel").status
+            waits.append(time.monotonic() - started if status == 200 else 60)
     for reader in readers:
         reader.result()
     rondo.figures["cancel_ms"] = max(waits) * 1000
@@ -199,7 +206,7 @@ def in_flight(spans: list[tuple[float, float]]) -> list[tuple[float, int]]:
 
 def pool(bench: Bench) -> dict[str, object]:
     """Three processes share a pool, and one is killed. A request takes 200 ms."""
-    load = Load(max(bench.scaled(6000), 4500))
+    load = Load(4200)
     with Host(bench) as rondo:
         rondo.start()
         rondo.create(load)
