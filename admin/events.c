@@ -3,6 +3,7 @@
 
 #include "control/intake.h"
 #include "scheduler/apply/events.h"
+#include "scheduler/store/shard.h"
 #include "sinks/gravity_forms/entry.h"
 
 #include <string.h>
@@ -95,6 +96,17 @@ static void read_batch(struct batch *batch, Intake *intake)
     }
 }
 
+static bool check_rates(const struct batch *batch, GError **error)
+{
+    g_autoptr(GHashTable) counts = g_hash_table_new(g_str_hash, g_str_equal);
+    for (unsigned i = 0; i < batch->prepared->len; i++) {
+        char *site = g_array_index(batch->prepared, struct prepared, i).heading.site;
+        unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(counts, site)) + 1;
+        g_hash_table_insert(counts, site, GUINT_TO_POINTER(count));
+    }
+    return sites_count_events(control_store(batch->caller->control), counts, error);
+}
+
 static bool publish_batch(const struct batch *batch, GError **error)
 {
     Publisher *publisher = control_publisher(batch->caller->control, error);
@@ -121,7 +133,7 @@ void *handle_events(const struct call *call, GError **error)
     read_batch(&batch, intake);
     if (batch.problem.n_errors > 0)
         return ARENA_COPY(arena, &batch.problem);
-    return publish_batch(&batch, error) ? batch.accepted : NULL;
+    return check_rates(&batch, error) && publish_batch(&batch, error) ? batch.accepted : NULL;
 }
 
 void *handle_gravity_forms(const struct call *call, GError **error)

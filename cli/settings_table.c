@@ -203,6 +203,17 @@ const struct setting settings_table[] = {
      "10240", "1", "65536"},
     {"worker-threads", "N", "Worker threads in this process", FIELD(number, worker_threads), "2",
      "1", "256"},
+
+    {"min-interval", "DURATION", "A site's quota: the shortest time between a series' runs",
+     FIELD(duration, min_interval_ms), NULL, "1m", "3650d"},
+    {"max-series", "N", "Its series that have not ended; 0 for no limit", FIELD(number, max_series),
+     "0", "0", "1000000000"},
+    {"max-stored-mib", "N", "Its MiB of values and feeds; likewise", FIELD(number, max_stored_mib),
+     "0", "0", "1000000000"},
+    {"max-jobs", "N", "Its waiting jobs; likewise", FIELD(number, max_jobs), "10000", "0",
+     "1000000000"},
+    {"event-rate", "N", "Its API events a second; likewise", FIELD(number, event_rate), "10000",
+     "0", "1000000000"},
     {0},
 };
 

@@ -12,6 +12,7 @@ enum {
     /* These keep a commit script to a few milliseconds. */
     COMMIT_ROWS = 800,
     COMMIT_BYTES = 512 * 1024,
+    FORMS_BYTES = 8 * COMMIT_BYTES, /* that are read to judge the events */
 };
 
 struct item {
@@ -142,22 +143,37 @@ static bool is_new(Txn *txn, const struct item *item)
     return item->arrival.offset >= partition_position(txn, item->partition);
 }
 
+/* Names the sites of the first items, and returns for how many. They are read before the forms,
+ * since they tell how large those may be. */
+static size_t want_sites(Txn *txn, const struct slice *slice)
+{
+    size_t most_rows = txn_row_count(txn) + COMMIT_ROWS / 4;
+    size_t count = 0;
+    for (; count < MIN(slice->most, COMMIT_ROWS) && txn_row_count(txn) < most_rows; count++)
+        if (!slice->items[count]->code)
+            txn_row(txn, KIND_SITE, slice->items[count]->arrival.event->site);
+    return count;
+}
+
 /* Names the forms of the first items, and returns for how many. An event's cost is estimated from
  * its stored form, so a slice ends after feeds are saved, which may make the form larger. */
 static size_t want_forms(Txn *txn, const struct slice *slice)
 {
-    size_t most = MIN(slice->most, COMMIT_ROWS);
     size_t most_rows = txn_row_count(txn) + COMMIT_ROWS / 2;
+    size_t most = want_sites(txn, slice);
+    size_t bytes = 0;
     bool saves_feed = false;
     size_t count = 0;
-    for (; count < most && txn_row_count(txn) < most_rows; count++) {
+    for (; count < most && txn_row_count(txn) < most_rows && bytes < FORMS_BYTES; count++) {
         const struct item *item = slice->items[count];
         if (item->code)
             continue;
         if (saves_feed && item->arrival.event->body_case != EVENT__BODY_FEED_SAVED)
             break;
         saves_feed = item->arrival.event->body_case == EVENT__BODY_FEED_SAVED;
-        event_want_form(txn, item->arrival.event);
+        size_t rows = txn_row_count(txn);
+        size_t form_bytes = event_want_form(txn, item->arrival.event);
+        bytes += txn_row_count(txn) > rows ? form_bytes : 0;
     }
     return count;
 }

@@ -83,11 +83,24 @@ static bool set_timezone(Site *site, const char *name, GError **error)
 
 static bool changes_limits(const SiteChange *change)
 {
-    return change->new_concurrency_case || change->new_rate_case || change->new_pool_case;
+    return change->new_concurrency_case || change->new_rate_case || change->new_pool_case ||
+           change->new_min_interval_s_case || change->new_max_series_case ||
+           change->new_max_stored_mib_case || change->new_max_jobs_case ||
+           change->new_event_rate_case;
 }
 
 static bool set_limits(Site *site, const SiteChange *change, GError **error)
 {
+    if (change->new_min_interval_s_case)
+        site->min_interval_s = change->min_interval_s;
+    if (change->new_max_series_case)
+        site->max_series = change->max_series;
+    if (change->new_max_stored_mib_case)
+        site->max_stored_mib = change->max_stored_mib;
+    if (change->new_max_jobs_case)
+        site->max_jobs = change->max_jobs;
+    if (change->new_event_rate_case)
+        site->event_rate = change->event_rate;
     if (change->new_pool_case)
         site->pool = change->pool;
     if (change->new_concurrency_case)

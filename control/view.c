@@ -116,6 +116,11 @@ SiteView *view_site(const struct caller *caller, const char *name, const Site *s
     view->concurrency = site->concurrency;
     view->rate = site->rate;
     view->pool = site->pool;
+    view->min_interval_s = site->min_interval_s;
+    view->max_series = site->max_series;
+    view->max_stored_mib = site->max_stored_mib;
+    view->max_jobs = site->max_jobs;
+    view->event_rate = site->event_rate;
     view->date_order = site->date_order;
     view->decimal = site->decimal;
     view->closed_lists = site->closed_lists;

@@ -1,3 +1,4 @@
+#include "cli/duration.h"
 #include "cli/operator.h"
 #include "cli/output.h"
 #include "cli/schedule_options.h"
@@ -9,6 +10,8 @@ static char *zone, *webhook, *gravity_forms, *secret_file, *ca_file, *pool;
 static char *date_order, *decimal, *notify, *notify_secret_file;
 static char **closed;
 static int concurrency = -1, rate = -1;
+static char *min_interval;
+static int max_series = -1, max_stored_mib = -1, max_jobs = -1, event_rate = -1;
 static gboolean to_topic, to_default, keep_secret, only_held;
 
 static bool read_kind(DestinationChange *change, GError **error)
@@ -75,6 +78,58 @@ static bool read_spelling(SiteChange *change, GError **error)
            option_word_read("--decimal", decimal, &decimal__descriptor, &change->decimal, error);
 }
 
+/* Sets a number of the change from its option, if that was given. */
+#define TAKE(change, name, NAME)                                                                   \
+    ((change)->new_##name##_case = (name) < 0 ? 0 : SITE_CHANGE__NEW_##NAME##_##NAME,              \
+     (change)->name = MAX(name, 0))
+
+static bool read_limits(SiteChange *change, GError **error)
+{
+    int64_t interval_ms = 0;
+    if (min_interval && strcmp(min_interval, "0") != 0 &&
+        !duration_parse(min_interval, &interval_ms, error))
+        return false;
+    int min_interval_s = min_interval ? (int)MIN((interval_ms + 999) / 1000, G_MAXINT) : -1;
+    TAKE(change, concurrency, CONCURRENCY);
+    TAKE(change, rate, RATE);
+    TAKE(change, min_interval_s, MIN_INTERVAL_S);
+    TAKE(change, max_series, MAX_SERIES);
+    TAKE(change, max_stored_mib, MAX_STORED_MIB);
+    TAKE(change, max_jobs, MAX_JOBS);
+    TAKE(change, event_rate, EVENT_RATE);
+    change->new_pool_case = pool ? SITE_CHANGE__NEW_POOL_POOL : 0;
+    change->pool = pool;
+    return true;
+}
+
+static void add_quotas(const struct call *call, Table *table, const SiteView *view)
+{
+    const struct settings *settings = call->settings;
+    int64_t interval_ms =
+        view->min_interval_s ? view->min_interval_s * INT64_C(1000) : settings->min_interval_ms;
+    const struct {
+        unsigned most;
+        const char *of;
+    } quotas[] = {
+        {view->max_series ?: settings->max_series, "series"},
+        {view->max_stored_mib ?: settings->max_stored_mib, "MiB"},
+        {view->max_jobs ?: settings->max_jobs, "waiting jobs"},
+        {view->event_rate ?: settings->event_rate, "API events a second"},
+    };
+    if (interval_ms)
+        table_add(table, "Quota",
+                  arena_join(call->arena, "runs at least ",
+                             duration_format(call->arena, interval_ms), " apart"),
+                  NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(quotas); i++)
+        if (quotas[i].most)
+            table_add(table, "Quota",
+                      arena_printf(call->arena, "%u %s", quotas[i].most, quotas[i].of), NULL);
+    g_autofree char *stored =
+        g_format_size_full(view->counts->stored_bytes, G_FORMAT_SIZE_IEC_UNITS);
+    table_add(table, "Stored", stored, NULL);
+}
+
 static const char *state_of(const struct call *call, const SiteView *view)
 {
     if (view->purging)
@@ -130,6 +185,7 @@ static bool print_site(const struct call *call, const SiteView *view)
     if (view->decimal)
         table_add(table, "Decimal mark",
                   operator_word(call, &decimal__descriptor, (int)view->decimal), NULL);
+    add_quotas(call, table, view);
     for (size_t i = 0; i < view->n_closed_lists; i++)
         add_closed_list(table, view->closed_lists[i]);
     table_add(table, "Series", operator_counts(call, view->counts), NULL);
@@ -151,14 +207,8 @@ static bool set(const struct call *call, const struct caller *caller, GError **e
     SiteChange change = SITE_CHANGE__INIT;
     change.new_timezone_case = zone ? SITE_CHANGE__NEW_TIMEZONE_TIMEZONE : 0;
     change.timezone = zone;
-    change.new_concurrency_case = concurrency < 0 ? 0 : SITE_CHANGE__NEW_CONCURRENCY_CONCURRENCY;
-    change.concurrency = MAX(concurrency, 0);
-    change.new_rate_case = rate < 0 ? 0 : SITE_CHANGE__NEW_RATE_RATE;
-    change.rate = MAX(rate, 0);
-    change.new_pool_case = pool ? SITE_CHANGE__NEW_POOL_POOL : 0;
-    change.pool = pool;
-    return read_destination(call->arena, &change, error) && read_spelling(&change, error) &&
-           read_closed_lists(call->arena, &change, error) &&
+    return read_limits(&change, error) && read_destination(call->arena, &change, error) &&
+           read_spelling(&change, error) && read_closed_lists(call->arena, &change, error) &&
            read_notify(call->arena, &change, error) &&
            print_written(call, sites_set(caller, call->arguments[0], &change, error));
 }
@@ -234,6 +284,13 @@ static const GOptionEntry set_options[] = {
     OPTION_TEXT("notify-secret-file", &notify_secret_file, "FILE",
                 "A whsec_ secret that signs them"),
     OPTION_TEXT("pool", &pool, "NAME", "The pool whose limits it shares; \"\" for its server's"),
+    OPTION_TEXT("min-interval", &min_interval, "DURATION",
+                "The shortest time between a series' runs"),
+    OPTION_NUMBER("max-series", &max_series, "Series that have not ended"),
+    OPTION_NUMBER("max-stored-mib", &max_stored_mib, "MiB of values and feeds"),
+    OPTION_NUMBER("max-jobs", &max_jobs, "Waiting jobs, such as bulk actions"),
+    OPTION_NUMBER("event-rate", &event_rate,
+                  "API events a second; 0, for each quota, is the default"),
     OPTION_TEXTS("closed", &closed, "NAME=DATES", "Closed dates, or @FILE; NAME= empties the list"),
     OPTION_TEXT("date-order", &date_order, "dmy|mdy", "How its forms write 03/04/2027"),
     OPTION_TEXT("decimal", &decimal, "point|comma", "The decimal mark of its forms' numbers"),

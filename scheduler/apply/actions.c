@@ -1,6 +1,7 @@
 #include "scheduler/apply/actions.h"
 
 #include "scheduler/apply/entries.h"
+#include "scheduler/apply/quota.h"
 #include "scheduler/series/action.h"
 #include "scheduler/series/form.h"
 #include "scheduler/series/start.h"
@@ -38,12 +39,19 @@ static void act(Txn *txn, const Event *event, struct series_context *context, Ef
 {
     g_autoptr(GError) error = NULL;
     effect->old_target = series_target_ms(context->series);
-    if (!series_act(context, event, &error))
+    const Action *action = event->action;
+    struct values values = VALUES_OF(action);
+    bool has_values = action->n_values || *action->document;
+    Series *before = quota_begin(txn, context);
+    if ((has_values && !entry_has_room(txn, &context->name, values, &error)) ||
+        !series_act(context, event, &error) || !quota_admit(txn, context, before, &error)) {
         effect->refusal = arena_strdup(context->arena, error->message);
-    else if (event->action->kind == ACTION_KIND_START && context->changed)
+        effect->past_quota = error_is(error, ERROR_QUOTA);
+    } else if (action->kind == ACTION_KIND_START && context->changed) {
         take_values(txn, event, context);
-    else if (event->action->settings && !context->series->has_snapshot)
+    } else if (action->settings && !context->series->has_snapshot) {
         txn_delete(txn, snapshot_row(txn, &context->name));
+    }
     context_write(txn, context);
 
     const Series *series = context->series;

@@ -1,6 +1,7 @@
 #include "scheduler/apply/entries.h"
 
 #include "runtime/log.h"
+#include "scheduler/apply/quota.h"
 #include "scheduler/series/form.h"
 #include "scheduler/series/start.h"
 #include "scheduler/store/context.h"
@@ -309,9 +310,13 @@ static bool submit_to_feed(struct feeds *feeds, const Event *event, int64_t publ
                     "the submission is older than ended series are kept; use the start action");
     if (parent_had_series(context.parent, feeds->name.feed))
         return true;
-    if (!context.parent || !context.parent->submitted_ms)
-        entry_store(txn, feeds->entry, VALUES_OF(event->entry_submitted), event->time)->delay_ms =
-            published_ms - event->time;
+    struct values values = VALUES_OF(event->entry_submitted);
+    bool is_new = !context.parent || !context.parent->submitted_ms;
+    if ((is_new && !entry_has_room(txn, feeds->entry, values, error)) ||
+        !quota_admit(txn, &context, NULL, error))
+        return false;
+    if (is_new)
+        entry_store(txn, feeds->entry, values, event->time)->delay_ms = published_ms - event->time;
     context_write(txn, &context);
     return true;
 }
@@ -352,6 +357,23 @@ bool entry_submit(Txn *txn, const Event *event, int64_t published_ms, bool has_w
     return !causes || fail(error, code, "%s", causes->str);
 }
 
+static bool needs_snapshot(const Series *series)
+{
+    return series->feed->snapshot && !series->has_snapshot && !series->erased;
+}
+
+bool entry_has_room(Txn *txn, const struct name *entry, struct values values, GError **error)
+{
+    const Parent *parent = txn_get(txn, parent_row(txn, entry));
+    int64_t freed = parent ? values_bytes(VALUES_OF(parent)) : 0;
+    for (struct feeds feeds = feeds_of(txn, entry); freed && next_feed(&feeds);) {
+        const Series *series = txn_get(txn, series_row(txn, &feeds.name));
+        if (series && series->feed && needs_snapshot(series))
+            freed = 0;
+    }
+    return quota_allows_bytes(txn, entry->site, values_bytes(values) - freed, error);
+}
+
 /* A snapshot series shares the entry's values until they are edited, and only then gets a copy. */
 static void keep_snapshot(Txn *txn, struct series_context *context, struct values values)
 {
@@ -369,6 +391,8 @@ bool entry_edit(Txn *txn, const struct name *entry, struct values values, int64_
         return true;
     if (is_superseded((struct times){edited_ms, txn_now_ms(txn)}, parent->edited_ms))
         return fail(error, ERROR_SUPERSEDED, "the edit is superseded by one with a later time");
+    if (!entry_has_room(txn, entry, values, error))
+        return false;
     struct values old = VALUES_OF(parent);
     VALUES_PUT(parent, values);
     parent->edited_ms = edited_ms;
@@ -378,10 +402,13 @@ bool entry_edit(Txn *txn, const struct name *entry, struct values values, int64_
     struct series_context context;
     for (struct feeds feeds = feeds_of(txn, entry); next_series(&feeds, &context);) {
         g_autoptr(GError) cause = NULL;
-        if (!context.series->feed->snapshot)
-            series_follow_edit(&context, old, &cause);
-        else if (!context.series->has_snapshot && !context.series->erased)
+        if (!context.series->feed->snapshot) {
+            Series *before = quota_begin(txn, &context);
+            if (series_follow_edit(&context, old, &cause))
+                quota_admit(txn, &context, before, &cause);
+        } else if (needs_snapshot(context.series)) {
             keep_snapshot(txn, &context, old);
+        }
         context_write(txn, &context);
         if (cause && followed)
             followed =

@@ -45,3 +45,6 @@ bool entry_add_early(Txn *txn, const struct name *entry, EarlyEvent *early);
 
 /* Replaces the events that it keeps. */
 void entry_set_early(Txn *txn, const struct name *entry, EarlyEvent **early, size_t count);
+
+/* Whether the site's quota allows these values for the entry. A snapshot may keep its old ones. */
+bool entry_has_room(Txn *txn, const struct name *entry, struct values values, GError **error);

@@ -6,6 +6,7 @@
 #include "runtime/kafka.h"
 #include "scheduler/apply/actions.h"
 #include "scheduler/apply/entries.h"
+#include "scheduler/apply/quota.h"
 #include "scheduler/series/feed.h"
 #include "scheduler/series/form.h"
 #include "scheduler/store/context.h"
@@ -40,11 +41,12 @@ static struct name action_name(Txn *txn, const Event *event, size_t index)
                    event->action->entries[index]);
 }
 
-void event_want_form(Txn *txn, const Event *event)
+size_t event_want_form(Txn *txn, const Event *event)
 {
-    txn_row(txn, KIND_SITE, event->site);
+    size_t bytes = txn_largest(txn, event->site).feeds;
     if (event->form[0])
         txn_row(txn, KIND_FORM, event->site, event->form);
+    return bytes;
 }
 
 static void want_names(Txn *txn, const Event *event, size_t first, size_t end)
@@ -75,7 +77,7 @@ size_t event_want_rest(Txn *txn, const Event *event)
         entries = event->action->n_entries;
         want_names(txn, event, 0, entries);
     }
-    return entries ? entries * txn_size(txn, txn_row(txn, KIND_FORM, event->site, event->form)) : 0;
+    return entries ? entries * series_bytes(txn, event->site, event->form) : 0;
 }
 
 static char *id_if_valid(char *id)
@@ -159,7 +161,7 @@ bool event_finish(Txn *txn, const struct arrival *arrival, Verdict *verdict)
                 ? g_strdup_printf("%s: %s", first->series, first->refusal)
                 : g_strdup_printf("%u series were refused, among them %s: %s", verdict->refused,
                                   first->series, first->refusal);
-        report(txn, arrival, "refused", cause);
+        report(txn, arrival, first->past_quota ? "quota" : "refused", cause);
         return false;
     }
     return true;
@@ -332,6 +334,19 @@ static bool fail_superseded(GError **error)
     return fail(error, ERROR_SUPERSEDED, "the change is superseded by one with a later time");
 }
 
+/* Lists and checks read all of a site's forms at once. */
+static bool site_has_room(Txn *txn, const char *site, const Form *form, const Feed *feed,
+                          GError **error)
+{
+    enum { FEEDS_MAX_BYTES = 16 * 1024 * 1024 };
+    const SavedFeed *replaced = form_feed(form, feed->feed);
+    int64_t added = (int64_t)feed__get_packed_size(feed) -
+                    (replaced ? (int64_t)feed__get_packed_size(replaced->feed) : 0);
+    if (added > 0 && txn_usage(txn, site).form_bytes + added > FEEDS_MAX_BYTES)
+        return fail(error, ERROR_TOO_LARGE, "a site's feeds take at most 16 MiB together");
+    return quota_allows_bytes(txn, site, added, error);
+}
+
 static bool save_feed(Txn *txn, const Event *event, GError **error)
 {
     const Feed *feed = event->feed_saved;
@@ -339,12 +354,13 @@ static bool save_feed(Txn *txn, const Event *event, GError **error)
     if (!feed_validate(feed, site, error))
         return false;
     const struct calendar *calendar = calendar_new(txn_arena(txn), feed->schedule, site, error);
-    if (!calendar || !calendar_can_run_after(calendar, txn_now_ms(txn), error))
+    if (!calendar || !calendar_can_run_after(calendar, txn_now_ms(txn), error) ||
+        !quota_allows_feed(txn, event->site, calendar, error))
         return false;
     Form *form = form_establish(txn, event->site, event->form);
     if (form->deleted_ms)
         return fail(error, ERROR_REFUSED, "form %s was deleted", event->form);
-    if (!form_has_room(form, feed, error))
+    if (!form_has_room(form, feed, error) || !site_has_room(txn, event->site, form, feed, error))
         return false;
     put_form(txn, event, form, feed->feed,
              form_save_feed(txn_arena(txn), form, feed, times_of(txn, event)));
@@ -358,6 +374,11 @@ static bool change_feed(Txn *txn, const Event *event, const char *id, GError **e
     SavedFeed *saved = form_feed(form, id);
     if (!saved)
         return fail(error, ERROR_NOT_FOUND, "form %s has no feed %s", event->form, id);
+    /* Only switching on is refused, which is enough to end a flood of switches. */
+    bool switches_on =
+        event->body_case == EVENT__BODY_FEED_SWITCHED && event->feed_switched->active;
+    if (switches_on && !saved->active && !quota_allows_job(txn, event->site, false, error))
+        return false;
     struct times times = times_of(txn, event);
     bool switches = event->body_case == EVENT__BODY_FEED_SWITCHED;
     put_form(txn, event, form, id,
@@ -429,8 +450,12 @@ static bool apply_action(Txn *txn, const struct arrival *arrival)
     const Event *event = arrival->event;
     Verdict *verdict = verdict_begin(txn, event);
     if (is_bulk(txn, event) || must_queue(txn, event)) {
-        hand_to_job(txn, arrival);
-        return true;
+        g_autoptr(GError) error = NULL;
+        if (quota_allows_job(txn, event->site, event->action->kind == ACTION_KIND_CANCEL, &error))
+            hand_to_job(txn, arrival);
+        else
+            event_reject(txn, arrival, error_word(error), error->message);
+        return !error;
     }
     event_act_on_names(txn, arrival, 0, event->action->n_entries, verdict);
     return event_finish(txn, arrival, verdict);

@@ -25,9 +25,10 @@ enum { EARLY_WAIT_MS = 3000 };
 /* The entry that the event is about, or NULL. Those events are many, and get no verdict. */
 const char *event_entry(const Event *event);
 
-/* So that a batch is read in two exchanges: call the first for every event, then the second.
- * That returns about how many bytes of series the event may write. */
-void event_want_form(Txn *txn, const Event *event);
+/* So that a batch is read in few exchanges: name its sites, call the first for every event, and
+ * then the second. Each returns about how many bytes the event may add: by its form, and by its
+ * series. */
+size_t event_want_form(Txn *txn, const Event *event);
 size_t event_want_rest(Txn *txn, const Event *event);
 
 /* Returns false if it was rejected. The event must last until the commit. */

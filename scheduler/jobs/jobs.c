@@ -10,7 +10,7 @@
 #include <string.h>
 
 /* A page of this size keeps the commit script to a few milliseconds. */
-enum { PAGE_RECORDS = 400, ROUND_US = 100 * 1000 };
+enum { PAGE_RECORDS = 400, PAGE_BYTES = 4 * 1024 * 1024, ROUND_US = 100 * 1000 };
 enum { EARLY_PAGE_ENTRIES = 200, EARLY_PAGE_BYTES = 512 * 1024 };
 
 static void finish(const struct job_page *page)
@@ -116,7 +116,7 @@ static bool do_page(Txn *txn, void *context, GError **error)
     check_cursors(txn, page.job);
     if (page.job->event)
         page.verdict = open_verdict(txn, page.job);
-    while (page.budget && page.job->n_visits)
+    while (page.budget && page.job->n_visits && arena_used(txn_arena(txn)) < PAGE_BYTES)
         visit_next(&page);
     paging->finished = !page.job->n_visits;
     if (paging->finished)

@@ -56,9 +56,11 @@ bool form_has_room(const Form *form, const Feed *feed, GError **error)
     const SavedFeed *replaced = find(form, feed->feed);
     size_t count = 1;
     size_t bytes = feed__get_packed_size(feed);
+    size_t most_bytes = MAX(bytes, replaced ? replaced->most_bytes : 0);
     for (size_t i = 0; i < form->n_feeds; i++) {
         if (form->feeds[i] == replaced)
             continue;
+        most_bytes += form->feeds[i]->most_bytes;
         count += !form->feeds[i]->deleted_ms;
         bytes += saved_feed__get_packed_size(form->feeds[i]);
     }
@@ -66,6 +68,15 @@ bool form_has_room(const Form *form, const Feed *feed, GError **error)
         return fail(error, ERROR_TOO_LARGE, "a form has at most %d feeds", FORM_MAX_FEEDS);
     if (bytes > EVENT_MAX_BYTES)
         return fail(error, ERROR_TOO_LARGE, "a form's feeds take at most 512 KiB together");
+    /* An event for an entry reads its series under every feed, the deleted ones too. */
+    if (!replaced && form->n_feeds >= 10 * FORM_MAX_FEEDS)
+        return fail(error, ERROR_TOO_LARGE,
+                    "a form has at most %d feeds, with the deleted ones that are still kept",
+                    10 * FORM_MAX_FEEDS);
+    if (most_bytes / 8 > EVENT_MAX_BYTES)
+        return fail(
+            error, ERROR_TOO_LARGE,
+            "a form's feeds, each at the largest that it has been, take at most 4 MiB together");
     return true;
 }
 
@@ -106,6 +117,7 @@ bool form_save_feed(Arena *arena, Form *form, const Feed *feed, struct times tim
     saved->starts_since_ms = starts_the_same ? starts_since_ms(saved) : times.event_ms;
     saved->feed = ARENA_COPY(arena, feed);
     saved->feed->switched_case = FEED__SWITCHED__NOT_SET;
+    saved->most_bytes = MAX(saved->most_bytes, (uint32_t)feed__get_packed_size(feed));
     saved->saved_ms = times.event_ms;
     /* A preview names the saves that it saw by this time, so no two may share one. */
     saved->changed_ms = MAX(times.now_ms, saved->changed_ms + 1);

@@ -42,9 +42,18 @@ Form *form_establish(Txn *txn, const char *site, const char *form)
     return txn_get(txn, form_row);
 }
 
+size_t series_bytes(Txn *txn, const char *site, const char *form)
+{
+    struct row *row = txn_row(txn, KIND_FORM, site, form);
+    struct largest largest = txn_largest(txn, site);
+    size_t form_bytes = txn_size(txn, row);
+    /* Values are mostly just read, which costs less than a write. */
+    return MAX(form_bytes, largest.feeds) + largest.values / 4;
+}
+
 size_t series_weight(Txn *txn, const char *site, const char *form)
 {
-    return 1 + txn_size(txn, txn_row(txn, KIND_FORM, site, form)) / 4096;
+    return 1 + series_bytes(txn, site, form) / LARGE_RECORD_BYTES;
 }
 
 /* A record that does not decode must not pass for an absent one: that would cancel series, or send

@@ -31,8 +31,8 @@ Site *site_read(Txn *txn, const char *site);
  * record by way of these. */
 Form *form_establish(Txn *txn, const char *site, const char *form);
 
-/* Each series is decoded with its feed, so one of a large form costs as much as several. At least
- * 1. */
+/* What a series of that form may add to a transaction: in bytes, and as so many usual ones. */
+size_t series_bytes(Txn *txn, const char *site, const char *form);
 size_t series_weight(Txn *txn, const char *site, const char *form);
 
 struct row *series_row(Txn *txn, const struct name *name);

@@ -52,6 +52,7 @@ static Job *add(Txn *txn, JobKind kind, enum mark mark, struct job_order order, 
             arena_printf(arena, "%0*" G_GINT64_MODIFIER "x%c%s", STAMP_DIGITS, stamp++, mark, site);
     while (txn_size(txn, txn_row(txn, KIND_JOB, id)));
     txn_put(txn, txn_row(txn, KIND_JOB, id), job);
+    txn_site(txn, site, strlen(site))->jobs.all++;
     return job;
 }
 
@@ -76,12 +77,14 @@ static struct site_jobs *count_jobs(Txn *txn, const char *name)
     if (site->knows_jobs)
         return &site->jobs;
     site->knows_jobs = true;
+    size_t all = queue_count(txn, name, MARK_START, MARK_NO_EVENT);
     size_t for_events = queue_count(txn, name, MARK_START, MARK_OTHER_EVENT);
     size_t starts = queue_count(txn, name, MARK_START, MARK_START);
     GError *error = NULL;
     if (redis_run(txn->store->redis, &error))
         site->jobs =
-            (struct site_jobs){reply_number(redis_reply(txn->store->redis, for_events, NULL)),
+            (struct site_jobs){reply_number(redis_reply(txn->store->redis, all, NULL)),
+                               reply_number(redis_reply(txn->store->redis, for_events, NULL)),
                                reply_number(redis_reply(txn->store->redis, starts, NULL))};
     else
         txn_fail(txn, error);

@@ -18,7 +18,7 @@ Job *job_add_for_event(Txn *txn, Event *event, struct job_order order);
 
 /* How many of a site's jobs wait, those that this transaction adds included. */
 struct site_jobs {
-    int64_t for_events;
+    int64_t all, for_events;
     int64_t starts; /* of those, the ones that start series */
 };
 struct site_jobs site_jobs(Txn *txn, const char *site);

@@ -19,6 +19,7 @@
  *   verdicts                zset    SITE/EVENT -> the time of a verdict of an unknown site
  *   notify                  zset    RECIPIENT/ID -> when its notices are next looked at
  *   remind                  zset    SERIES -> when its reminder is due
+ *   sent/SITE               string  the time up to which it has used its rate of events
  *   outbox                  stream  OutboxEntry
  *   sharers                 hash    a shared record -> how many refer to it (see shared.c)
  *   rejected                list    the latest Rejection that is of no known site, newest first
@@ -128,6 +129,7 @@ enum script_name {
     SCRIPT_CLAIM,
     SCRIPT_RENEW,
     SCRIPT_PERMITS,
+    SCRIPT_SENT,
     SCRIPT_COMMIT,
     SCRIPT_COMMIT_WHEN_FULL,
     SCRIPT_TAKE,

@@ -124,6 +124,7 @@ static void derive_site(const struct derivation *d, const struct row *row)
     } limits[] = {
         {"concurrency", site->concurrency},
         {"rate", site->rate},
+        {"event_rate", site->event_rate},
         {"probe_ms", site->held_ms || site->purging ? -1 : probe_ms},
         {"probes", health ? health->probes : 0},
     };
@@ -202,6 +203,7 @@ static void derive_for_claims(const struct derivation *d, const struct site_chan
 static void derive_site_changes(const struct derivation *d)
 {
     int totals[GROUP_COUNT] = {0};
+    int64_t bytes = 0;
     struct bulk *turns = NULL;
     GHashTableIter iterator;
     struct site_change *site = NULL;
@@ -213,9 +215,13 @@ static void derive_site_changes(const struct derivation *d)
                 add_count(d, arena_join(d->txn->arena, "counts/", site->name), group_word(group),
                           site->counts[group]);
         }
+        bytes += site->usage.bytes;
         if (site->usage.bytes)
             add_count(d, arena_join(d->txn->arena, "counts/", site->name), "bytes",
                       site->usage.bytes);
+        if (site->usage.form_bytes)
+            add_count(d, arena_join(d->txn->arena, "counts/", site->name), "form_bytes",
+                      site->usage.form_bytes);
         derive_for_claims(d, site);
         if (!site->turn_ms)
             continue;
@@ -229,6 +235,8 @@ static void derive_site_changes(const struct derivation *d)
     for (unsigned group = 0; group < GROUP_COUNT; group++)
         if (totals[group])
             add_count(d, "counts", group_word(group), totals[group]);
+    if (bytes)
+        add_count(d, "counts", "bytes", bytes);
 }
 
 static void derive_day(void *day, void *change, void *derivation)

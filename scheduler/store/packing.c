@@ -95,24 +95,45 @@ static bool unpack_parent(Arena *arena, Parent *parent)
 static Parent *pack_snapshot(Txn *txn, struct row *row)
 {
     const Parent *whole = row->message;
-    Parent content = PARENT__INIT;
-    content.values = whole->values;
-    content.n_values = whole->n_values;
-    content.document = whole->document;
-    pack_values(txn->arena, &content);
+    struct site_change *site = row->site;
+    const Parent *last = site->last_encoded;
+    if (!last || last->values != whole->values || last->n_values != whole->n_values ||
+        last->document != whole->document) {
+        Parent content = PARENT__INIT;
+        content.values = whole->values;
+        content.n_values = whole->n_values;
+        content.document = whole->document;
+        pack_values(txn->arena, &content);
+        site->last_encoded = whole;
+        site->last_encoding = codec_encode(txn->arena, &content);
+    }
     Parent *stored = ARENA_NEW(txn->arena, Parent, PARENT__INIT);
     stored->revision = whole->revision;
-    stored->shared = shared_use(txn, row, codec_encode(txn->arena, &content));
+    stored->shared = shared_use(txn, row, site->last_encoding);
     return stored;
 }
 
-static Parent *unpack_snapshot(Arena *arena, const Parent *stored, const Shared *shared)
+static Parent *decode_snapshot(Arena *arena, const Shared *shared)
 {
     Parent *whole = shared ? codec_decode_stored(arena, &parent__descriptor, shared->content.data,
                                                  shared->content.len, NULL)
                            : NULL;
-    if (!whole || !unpack_values(arena, whole))
+    return whole && unpack_values(arena, whole) ? whole : NULL;
+}
+
+static Parent *unpack_snapshot(Txn *txn, const struct row *row, Arena *arena, const Parent *stored)
+{
+    struct site_change *site = row->site;
+    bool is_known = arena == txn->arena && site->last_decoded_from == row->sharing;
+    const Parent *values =
+        is_known ? site->last_decoded : decode_snapshot(arena, shared_get(txn, row->sharing));
+    if (!values)
         return NULL;
+    if (arena == txn->arena) {
+        site->last_decoded_from = row->sharing;
+        site->last_decoded = values;
+    }
+    Parent *whole = ARENA_COPY(arena, (Parent *)values);
     whole->revision = stored->revision;
     return whole;
 }
@@ -204,9 +225,8 @@ void *row_decode(Txn *txn, struct row *row, Arena *arena)
     /* A rebuild may come to a record before it comes to the shared one. */
     if (!message || !row->sharing || txn->recovery_token)
         return message;
-    const Shared *shared = shared_get(txn, row->sharing);
     if (row->kind == KIND_SNAPSHOT)
-        return unpack_snapshot(arena, message, shared);
-    unpack_series(arena, message, shared);
+        return unpack_snapshot(txn, row, arena, message);
+    unpack_series(arena, message, shared_get(txn, row->sharing));
     return message;
 }

@@ -69,12 +69,18 @@ struct site_change {
     int counts[GROUP_COUNT];
     bool knows_jobs;
     struct site_jobs jobs;
-    struct usage usage;         /* what the transaction adds */
-    const struct usage *stored; /* NULL until it is read */
-    struct largest largest;     /* as it was read with the site's record, */
-    struct largest seen;        /* and among the rows */
+    struct usage usage;     /* what the transaction adds */
+    struct usage stored;    /* and what Redis has counted, */
+    bool knows_usage;       /* once that is read */
+    struct largest largest; /* as it was read with the site's record, */
+    struct largest seen;    /* and among the rows */
     bool is_quick;
     struct sharing *last_sharing;
+
+    /* An entry's snapshots mostly have the same values, which are then decoded and encoded once. */
+    const Parent *last_decoded, *last_encoded;
+    const struct sharing *last_decoded_from;
+    ProtobufCBinaryData last_encoding;
 };
 
 struct row {
@@ -123,7 +129,6 @@ struct txn {
     GHashTable *sites;
     GHashTable *sharings; /* NULL until there is one */
     GPtrArray *rows;
-    size_t put_bytes;
     unsigned fetched; /* rows from here on have not been */
 
     struct early_count *early_count;

@@ -12,6 +12,9 @@ static const char renew_lua[] = {
 static const char permits_lua[] = {
 #include "scheduler/store/permits.lua.inc"
 };
+static const char sent_lua[] = {
+#include "scheduler/store/sent.lua.inc"
+};
 static const char commit_lua[] = {
 #include "scheduler/store/commit.lua.inc"
 };
@@ -33,11 +36,11 @@ static const struct {
     const char *body;
     bool when_full;
 } parts[SCRIPT_COUNT] = {
-    [SCRIPT_CLAIM] = {claim_lua, false},        [SCRIPT_RENEW] = {renew_lua, true},
-    [SCRIPT_COMMIT] = {commit_lua, false},      [SCRIPT_COMMIT_WHEN_FULL] = {commit_lua, true},
-    [SCRIPT_TAKE] = {take_lua, true},           [SCRIPT_TRIM] = {trim_lua, true},
-    [SCRIPT_PERMITS] = {permits_lua, true},     [SCRIPT_OPEN] = {open_lua, true},
-    [SCRIPT_WATERMARK] = {watermark_lua, true},
+    [SCRIPT_CLAIM] = {claim_lua, false},    [SCRIPT_RENEW] = {renew_lua, true},
+    [SCRIPT_COMMIT] = {commit_lua, false},  [SCRIPT_COMMIT_WHEN_FULL] = {commit_lua, true},
+    [SCRIPT_TAKE] = {take_lua, true},       [SCRIPT_TRIM] = {trim_lua, true},
+    [SCRIPT_PERMITS] = {permits_lua, true}, [SCRIPT_SENT] = {sent_lua, true},
+    [SCRIPT_OPEN] = {open_lua, true},       [SCRIPT_WATERMARK] = {watermark_lua, true},
 };
 
 static void *assemble(G_GNUC_UNUSED void *nothing)

@@ -318,3 +318,30 @@ bool outbox_trim(Store *store, unsigned shard, const char *token, const struct o
     *is_new_topic = reply && reply_number(reply);
     return reply != NULL;
 }
+
+bool sites_count_events(Store *store, GHashTable *counts, GError **error)
+{
+    g_autoptr(GPtrArray) asked = g_ptr_array_new();
+    GHashTableIter iterator;
+    void *site = NULL, *count = NULL;
+    size_t index = 0;
+    g_hash_table_iter_init(&iterator, counts);
+    while (g_hash_table_iter_next(&iterator, &site, &count)) {
+        if (!script_queue(store, shard_of(site), SCRIPT_SENT, &index, NULL))
+            continue;
+        redis_text(store->redis, site);
+        redis_number(store->redis, GPOINTER_TO_UINT(count));
+        redis_number(store->redis, store->settings->event_rate);
+        g_ptr_array_add(asked, site);
+    }
+    redis_run(store->redis, NULL);
+    for (unsigned i = 0; i < asked->len; i++) {
+        const redisReply *wait_ms = redis_reply(store->redis, i, NULL);
+        if (wait_ms && reply_number(wait_ms))
+            return fail(error, ERROR_QUOTA,
+                        "no event was published: the site %s is past its quota of events a second, "
+                        "and may send again in %" G_GINT64_FORMAT " ms",
+                        (char *)asked->pdata[i], reply_number(wait_ms));
+    }
+    return true;
+}

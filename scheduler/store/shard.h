@@ -93,3 +93,7 @@ bool outbox_read(Store *store, unsigned shard, Arena *arena, struct outbox_id *l
  * the duty was lost. `*is_new_topic` says that the state topic has begun anew. */
 bool outbox_trim(Store *store, unsigned shard, const char *token, const struct outbox_id *last,
                  int64_t state_offset, bool *is_new_topic, GError **error);
+
+/* Counts events that the API is about to take. `counts` gives each site's number as a pointer. It
+ * is ERROR_QUOTA if one is past its rate. A site whose shard is away passes. */
+bool sites_count_events(Store *store, GHashTable *counts, GError **error);

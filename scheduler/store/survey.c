@@ -155,6 +155,7 @@ static void ask_counts(Store *store, unsigned shard, const char *site)
         redis_text(store->redis, codec_enum_word(&status__descriptor, status));
     redis_text(store->redis, "issue");
     redis_text(store->redis, "unsent");
+    redis_text(store->redis, "bytes");
 }
 
 /* Returns how many of the reply's elements it took. */
@@ -165,7 +166,8 @@ static size_t add_counts(Counts *counts, const redisReply *reply)
                               &counts->unsent};
     for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
         *sums[i] += MAX(reply_number(reply->element[i]), 0);
-    return G_N_ELEMENTS(sums);
+    counts->stored_bytes += MAX(reply_number(reply->element[G_N_ELEMENTS(sums)]), 0);
+    return G_N_ELEMENTS(sums) + 1;
 }
 
 Counts *survey_counts(Store *store, Arena *arena, struct names sites, GError **error)

@@ -265,6 +265,14 @@ static int64_t feed_bytes(const Feed *feed)
     return feed ? (int64_t)feed__get_packed_size(feed) : 0;
 }
 
+int64_t values_bytes(struct values values)
+{
+    size_t bytes = values.document ? strlen(values.document) : 0;
+    for (size_t i = 0; i < values.count; i++)
+        bytes += field__get_packed_size(values.fields[i]);
+    return (int64_t)bytes;
+}
+
 static struct usage row_usage(const struct row *row)
 {
     struct usage usage = {0};
@@ -276,11 +284,10 @@ static struct usage row_usage(const struct row *row)
         const Form *form = row->message;
         for (size_t i = 0; i < form->n_feeds; i++)
             usage.bytes += feed_bytes(form->feeds[i]->feed);
+        usage.form_bytes = usage.bytes;
     } else if (row->message && row->kind == KIND_PARENT) {
         const Parent *parent = row->message;
-        usage.bytes = (int64_t)strlen(parent->document);
-        for (size_t i = 0; i < parent->n_values; i++)
-            usage.bytes += (int64_t)field__get_packed_size(parent->values[i]);
+        usage.bytes = values_bytes(VALUES_OF(parent));
     }
     return usage;
 }
@@ -334,19 +341,14 @@ void txn_put(Txn *txn, struct row *row, void *message)
     struct usage usage = row_usage(row);
     row->site->usage.series += usage.series - row->usage.series;
     row->site->usage.bytes += usage.bytes - row->usage.bytes;
+    row->site->usage.form_bytes += usage.form_bytes - row->usage.form_bytes;
     row->usage = usage;
-    txn->put_bytes += (size_t)usage.bytes;
 }
 
 size_t txn_usage_bytes(Txn *txn, struct row *row)
 {
     txn_get(txn, row);
     return (size_t)row->usage.bytes;
-}
-
-size_t txn_put_bytes(const Txn *txn)
-{
-    return txn->put_bytes;
 }
 
 void txn_delete(Txn *txn, struct row *row)
@@ -574,20 +576,42 @@ bool txn_table_exists(Txn *txn, const char *table)
     return reply && reply_number(reply);
 }
 
-struct usage txn_usage(Txn *txn, const char *site)
+/* For all the sites that the transaction has named, since the others' events come next. */
+static void read_usage(Txn *txn)
 {
-    struct site_change *change = txn_site(txn, site, strlen(site));
-    if (!change->stored) {
-        static const char *const fields[] = {"bytes", "active", "paused", "stopped"};
-        size_t index = store_command(txn->store, txn->shard, "HMGET", "counts", site);
+    static const char *const fields[] = {"bytes", "form_bytes", "active", "paused", "stopped"};
+    g_autoptr(GPtrArray) asked = g_ptr_array_new();
+    GHashTableIter iterator;
+    struct site_change *site = NULL;
+    g_hash_table_iter_init(&iterator, txn->sites);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&site)) {
+        if (site->knows_usage)
+            continue;
+        site->knows_usage = true;
+        g_ptr_array_add(asked, site);
+        store_command(txn->store, txn->shard, "HMGET", "counts", site->name);
         for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
             redis_text(txn->store->redis, fields[i]);
-        const redisReply *reply = ask(txn, index);
-        struct usage stored = {0};
-        for (size_t i = 0; reply && i < reply->elements; i++)
-            *(i ? &stored.series : &stored.bytes) += reply_number(reply->element[i]);
-        change->stored = ARENA_COPY(txn->arena, &stored);
     }
-    return (struct usage){change->stored->series + change->usage.series,
-                          change->stored->bytes + change->usage.bytes};
+    GError *error = NULL;
+    if (!redis_run(txn->store->redis, &error)) {
+        txn_fail(txn, error);
+        return;
+    }
+    for (unsigned i = 0; i < asked->len; i++) {
+        redisReply *const *counts = redis_reply(txn->store->redis, i, NULL)->element;
+        ((struct site_change *)asked->pdata[i])->stored = (struct usage){
+            reply_number(counts[2]) + reply_number(counts[3]) + reply_number(counts[4]),
+            reply_number(counts[0]), reply_number(counts[1])};
+    }
+}
+
+struct usage txn_usage(Txn *txn, const char *name)
+{
+    const struct site_change *site = txn_site(txn, name, strlen(name));
+    if (!site->knows_usage)
+        read_usage(txn);
+    return (struct usage){site->stored.series + site->usage.series,
+                          site->stored.bytes + site->usage.bytes,
+                          site->stored.form_bytes + site->usage.form_bytes};
 }

@@ -7,6 +7,7 @@
 
 #include "proto/rejection.pb-c.h"
 #include "scheduler/series/series.h"
+#include "scheduler/series/values.h"
 #include "scheduler/store/keys.h"
 
 typedef struct txn Txn;
@@ -76,18 +77,19 @@ struct largest txn_largest(Txn *txn, const char *site);
 
 /* What counts toward a site's quotas. */
 struct usage {
-    int64_t series; /* that have not ended */
-    int64_t bytes;  /* of values and feeds; what is shared counts once, from the commit on */
+    int64_t series;     /* that have not ended */
+    int64_t bytes;      /* of values and feeds; what is shared counts once, from the commit on */
+    int64_t form_bytes; /* of those, the forms' */
 };
 
 /* With what the transaction has put so far. Other transactions may add to it meanwhile. */
-struct usage txn_usage(Txn *txn, const char *site);
+struct usage txn_usage(Txn *txn, const char *name);
 
 /* What one record adds to its site's bytes. */
 size_t txn_usage_bytes(Txn *txn, struct row *row);
 
-/* The bytes of the values and feeds that have been put, for all sites. */
-size_t txn_put_bytes(const Txn *txn);
+/* The size of values, as it counts there. */
+int64_t values_bytes(struct values values);
 
 /* The stored message, decoded anew into an arena that may outlive the transaction; or NULL. */
 void *txn_take(Txn *txn, struct row *row, Arena *arena);
