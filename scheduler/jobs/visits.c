@@ -265,9 +265,11 @@ static void visit_parents(struct job_page *page, Visit *visit)
     Txn *txn = page->txn;
     /* Values can be large, and each entry brings its series' rows along. */
     const char *table = arena_join(txn_arena(txn), "parent/", visit->site, "/", visit->form);
-    struct page entries = scan(page, visit, table, page->budget / 8);
-    spend(page, entries.count * 3);
+    size_t weight = series_weight(txn, visit->site, visit->form);
     const Form *form = txn_get(txn, txn_row(txn, KIND_FORM, visit->site, visit->form));
+    weight += 3 + (form ? form->n_feeds : 0);
+    struct page entries = scan(page, visit, table, page->budget / MAX(weight, 8));
+    spend(page, entries.count * (weight - 1));
     bool erases = purges(page) || (form && form->deleted_ms);
     for (size_t i = 0; i < entries.count; i++) {
         struct name entry = entry_name(visit->site, visit->form, entries.fields[i]);

@@ -40,7 +40,10 @@ def largest_settings(chance, room):
             {"run_condition": {"match": "any", "rules": rules}},
             {"overrides": {"2": "x" * room}},
             {"overrides": {"2": "{field:1}" * (room // 10)}},
-            {"label": "{field:1}" * min(room // 10, 100), "omit": [f"{n:030}" for n in range(count)]},
+            {
+                "label": "{field:1}" * min(room // 10, 100),
+                "omit": [f"{n:030}" for n in range(count)],
+            },
         ]
     )
 
@@ -72,7 +75,6 @@ def test_the_largest_inputs_take_bounded_work_and_memory(stack, own_services):
         work = moved() - before
         assert work < count * EVENT_BYTES + series * SERIES_BYTES, f"{what}, with SEED={SEED}"
         assert peak_mib(process.pid) < CAP_MIB, f"{what}, with SEED={SEED}"
-        print(what, work // MIB, peak_mib(process.pid))
 
     for feed_count, entry_count in [(100, 3), (1, 120), (chance.randint(2, 20), 10)]:
         site = Tenant(stack, f"site{feed_count}")
@@ -89,7 +91,9 @@ def test_the_largest_inputs_take_bounded_work_and_memory(stack, own_services):
             site.send(*feeds)
         with bounded("submitting", entry_count):
             site.send(*entries(names, {"1": "x" * 500_000}))
-        assert stack.json("site", "show", site.name)[0]["counts"]["active"] == feed_count * entry_count
+        assert (
+            stack.json("site", "show", site.name)[0]["counts"]["active"] == feed_count * entry_count
+        )
         with bounded("small edits of large entries", entry_count):
             site.send(*edits(names, {"1": "Ada"}))
         with bounded("large edits", 3):
