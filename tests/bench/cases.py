@@ -30,6 +30,14 @@ CALENDARS: list[dict[str, Any]] = [
     {"unit": "week"} | WORKDAYS | CLOSED,
     {"unit": "hour", "every": 6} | WORKDAYS,
 ]
+# Each gives a slot on every day, in another way.
+DAYS = "BYDAY=MO,TU,WE,TH,FR,SA,SU"
+OWN_RULES = [
+    "FREQ=DAILY;COUNT=24",
+    f"FREQ=WEEKLY;{DAYS};UNTIL=23990101",
+    f"FREQ=MONTHLY;{DAYS}",
+    f"FREQ=YEARLY;{DAYS};BYMONTH=1,2,3,4,5,6,7,8,9,10,11,12",
+]
 RULES = [
     {"field": "3", "operator": "ends_with", "value": "@EXAMPLE.com"},
     {"field": "4", "operator": ">", "value": "10"},
@@ -78,6 +86,9 @@ GROUPS: dict[str, dict[str, Case]] = {
         "templates": burst(Load(WIDE, feed=TEMPLATES)),
         "400-zones": burst(Load(WIDE, sites=400, schedules=ZONES)),
         "calendars": burst(Load(WIDE, schedules=CALENDARS, age=timedelta(days=70, hours=2))),
+        "own-rules": burst(
+            Load(BURST, schedules=[{"from_fields": {"rrule": "rule"}}], rules=OWN_RULES)
+        ),
         "2-processes": burst(Load(WIDE), processes=2),
         "4-processes": burst(Load(WIDE), processes=4),
         "many-sites": partial(alone.many_sites, sites=10_000),
@@ -151,6 +162,7 @@ GOALS = [
     Goal("series list --all of their 40,000 series, s", "many-sites", "list_s", "<=", 0.9),
     Goal("check of those, s", "many-sites", "check_s", "<=", 2),
     Goal("CPU µs, 5,000,000 to 100,000", "5000000-stored", "drain_us", "<=", 1.25, "100000-stored"),
+    Goal("Drained a second, own RRULEs to usual", "own-rules", "drain_rate", ">=", 0.8, "burst"),
     Goal("series show, ms", "million-reads", "show_ms", "<=", 50),
     Goal("series list, first page, ms", "million-reads", "list_ms", "<=", 50),
     Goal("The console's slowest call, ms", "million-reads", "api_ms", "<=", 100),

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cache
+from itertools import cycle
 from typing import Any
 
 from harness.events import Json
@@ -76,6 +77,7 @@ class Load:
     form: str = "7"
     fields: int = 12
     padding: int = 0  # the bytes of one more field
+    rules: Sequence[str] = ()  # the entries have these, one after the other, in the field "rule"
     # Each changes a daily schedule in ZONE. Site n takes number n, modulo their count.
     schedules: Sequence[Json] = ({},)
     feed: Json = field(default_factory=dict)
@@ -100,6 +102,8 @@ class Load:
         pool = values_pool(self.fields)
         if self.padding:
             pool = [f'{pool[0][:-1]},"padding":"{"x" * self.padding}"}}']
+        if self.rules:
+            pool = [f'{it[:-1]},"rule":"{rule}"}}' for it, rule in zip(pool, cycle(self.rules))]
         submitted = instant((time.time() - self.age.total_seconds()) * 1000)
         for n in range(self.count):
             values = pool[n % len(pool)]
