@@ -280,6 +280,7 @@ bool time_parse(const char *text, int *time_s)
 {
     int time_ms = 0;
     skip_spaces(&text);
+    (void)(take_word(&text, "t") || take_word(&text, "at "));
     bool valid = take_time(&text, &time_ms);
     *time_s = time_ms / 1000;
     return valid && *text == '\0';

@@ -124,6 +124,7 @@ static Schedule *lay_answers(const struct series_context *context, const Schedul
                              Lookup *parent, uint32_t *parts, GError **error)
 {
     Schedule *schedule = ARENA_COPY(context->arena, base);
+    schedule->from_fields = NULL;
     for (enum answer answer = 0; base->from_fields && answer < ANSWER_COUNT; answer++) {
         char *text = answer_text(parent, base, answer);
         if (!*text)
