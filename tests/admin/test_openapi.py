@@ -18,9 +18,13 @@ def test_it_has_descriptions_required_fields_and_the_webhooks_payload(stack, rec
     assert schemas["Entry"]["required"] == ["entry"]
     assert {"status", "detail"} <= set(schemas["Problem"]["required"])
     assert "Notification" in str(document["webhooks"]["notification"])
+    kinds = set(schemas["Action"]["properties"]["kind"]["enum"]) - {"unspecified"}
+    assert kinds <= {path.rpartition("{entry}/")[2] for path in document["paths"]}
 
     operator.send(events.feed_saved(), events.entry_submitted())
     [request] = receiver.wait()
+    weekly = {"schedule": {"every": 1, "unit": "week"}}
+    assert operator.change("POST", "/v1/series/acme/7/3/101/reschedule", weekly)["done"] == 1
     post = document["webhooks"]["submission.due"]["post"]
     schema = post["requestBody"]["content"]["application/json"]["schema"] | {
         "components": document["components"]
