@@ -6,6 +6,7 @@ import { ACTIONS } from "./actions.js";
 import { call, settle } from "./api.js";
 import { openDialog } from "./dialog.js";
 import { h, latest, repaint } from "./dom.js";
+import { withLabels } from "./fields.js";
 import { EFFECTS_SHOWN, announce, awaited, forecast, progress, result } from "./reports.js";
 import { busy, button, errorNotice, pair } from "./widgets.js";
 
@@ -95,7 +96,7 @@ export function act(kind, subject, onChange) {
           dialog.confirm.disabled = sum.done === 0 || (kind === "apply" && !!sum.cursor);
         }
       } catch (error) {
-        if (!signal.aborted) repaint(outlook, errorNotice(error));
+        if (!signal.aborted) repaint(outlook, errorNotice(withLabels(error, options)));
       }
     },
     AbortSignal.any([dialog.signal, deciding.signal]),

@@ -109,6 +109,11 @@ function rhythmCard(schedule, site) {
       field("First run", first, "A rule always takes the next match."),
       field("Starts after", input(schedule, "starts_after"), "Such as 14 days."),
       field("Spread over", input(schedule, "spread"), "Such as 30m: each series gets an offset."),
+      field(
+        "Remind before each run",
+        input(schedule, "remind"),
+        "Such as 3 days: a notification goes out.",
+      ),
     ),
   ]);
 }

@@ -107,6 +107,12 @@ def test_an_older_failure_is_retried_by_name(console):
 
 
 def test_times_are_typed_and_shown_in_the_series_zone(console):
+    # The browser's rules for a zone may be older than the server's. These are wrong for every zone.
+    console.page.add_init_script("""
+        const Format = Intl.DateTimeFormat;
+        Intl.DateTimeFormat = function (locale, options) {
+            return new Format(locale, { ...options, timeZone: "Asia/Tokyo" });
+        };""")
     console.seed("101", schedule={"timezone": "America/New_York"})
     console.open_series()
     console.button("Move").click()
