@@ -189,6 +189,13 @@ ProtobufCBinaryData codec_find_field(ProtobufCBinaryData message, unsigned numbe
     return (ProtobufCBinaryData){0};
 }
 
+bool codec_equal(const void *first, const void *second)
+{
+    g_autoptr(Arena) arena = arena_new();
+    ProtobufCBinaryData a = codec_encode(arena, first), b = codec_encode(arena, second);
+    return a.len == b.len && memcmp(a.data, b.data, a.len) == 0;
+}
+
 void *codec_copy(Arena *arena, const void *message)
 {
     ProtobufCBinaryData bytes = codec_encode(arena, message);

@@ -25,6 +25,9 @@ ProtobufCBinaryData codec_encode(Arena *arena, const void *message);
 /* The first field with this number in an encoded message, from its tag on; or no bytes. */
 ProtobufCBinaryData codec_find_field(ProtobufCBinaryData message, unsigned number);
 
+/* Whether two messages of one type encode alike. */
+bool codec_equal(const void *first, const void *second);
+
 /* A deep copy. */
 void *codec_copy(Arena *arena, const void *message);
 

@@ -82,13 +82,6 @@ Series *quota_begin(Txn *txn, struct series_context *context)
     return before;
 }
 
-static bool have_one_schedule(Arena *arena, const Series *a, const Series *b)
-{
-    ProtobufCBinaryData x = codec_encode(arena, a->feed->schedule);
-    ProtobufCBinaryData y = codec_encode(arena, b->feed->schedule);
-    return x.len == y.len && memcmp(x.data, y.data, x.len) == 0;
-}
-
 /* A series from before a quota was set goes on, and can be paused, edited and canceled. */
 static bool check_series(Txn *txn, const struct series_context *context, const Series *before,
                          GError **error)
@@ -101,7 +94,7 @@ static bool check_series(Txn *txn, const struct series_context *context, const S
         return fail(error, ERROR_QUOTA,
                     "the site may have at most %" G_GINT64_FORMAT " series that have not ended",
                     quotas.series);
-    if (!starts && (!before || have_one_schedule(context->arena, before, series)))
+    if (!starts && (!before || codec_equal(before->feed->schedule, series->feed->schedule)))
         return true;
     return check_interval(context->calendar, series_anchor(series), context->now_ms,
                           quotas.min_interval_s, error);

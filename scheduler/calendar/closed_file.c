@@ -48,17 +48,21 @@ static bool read_line(struct reader *reader, const char *line, GError **error)
     return reader->dates->len > found || closed_date_validate(cells[0], error);
 }
 
+/* A title or the columns' names: it has no digits, or only a year. */
+static bool is_heading(const char *line)
+{
+    const char *digits = line + strcspn(line, G_CSET_DIGITS);
+    return !*digits || (strspn(digits, G_CSET_DIGITS) == 4 && !strpbrk(digits + 4, G_CSET_DIGITS));
+}
+
 static bool read_lines(struct reader *reader, char **lines, GError **error)
 {
-    bool may_be_heading = true;
     for (int i = 0; lines[i]; i++) {
         lines[i][strcspn(lines[i], "#")] = '\0';
         const char *line = text_trim(lines[i]);
-        if (line[strspn(line, ",;\t \"")] == '\0')
+        if (line[strspn(line, ",;\t \"")] == '\0' || (!reader->dates->len && is_heading(line)))
             continue;
-        bool is_heading = may_be_heading && !strpbrk(line, G_CSET_DIGITS);
-        may_be_heading = false;
-        if (!is_heading && !read_line(reader, line, error))
+        if (!read_line(reader, line, error))
             return blame(arena_printf(reader->arena, "line %d", i + 1), error);
     }
     return true;

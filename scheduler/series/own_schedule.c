@@ -261,13 +261,6 @@ static void pin_overdue_target(struct series_context *context, const struct cale
         series->target->clock_s = calendar_clock_s(new, series->target->target_ms);
 }
 
-static bool messages_equal(const void *first, const void *second)
-{
-    g_autoptr(Arena) arena = arena_new();
-    ProtobufCBinaryData a = codec_encode(arena, first), b = codec_encode(arena, second);
-    return a.len == b.len && memcmp(a.data, b.data, a.len) == 0;
-}
-
 static void change_schedule(struct series_context *context, Schedule *schedule,
                             const struct calendar *calendar, bool retimed)
 {
@@ -275,7 +268,7 @@ static void change_schedule(struct series_context *context, Schedule *schedule,
     struct timing old = {context->calendar, series_anchor(series)};
     int64_t anchor_s = carried_anchor_s(context, old.calendar, calendar, retimed);
     context->changed = true;
-    if (anchor_s == series->anchor_s && messages_equal(schedule, series->feed->schedule))
+    if (anchor_s == series->anchor_s && codec_equal(schedule, series->feed->schedule))
         return;
     Slot *target = series->target;
     bool overdue = target && target->target_ms <= context->now_ms;
@@ -367,7 +360,7 @@ size_t series_settings_left(Arena *arena, const Series *series, const Feed *feed
         Feed ours = FEED__INIT, theirs = FEED__INIT;
         field_copy(&ours, series->feed, setting_field(i));
         field_copy(&theirs, feed, setting_field(i));
-        if (!messages_equal(&ours, &theirs))
+        if (!codec_equal(&ours, &theirs))
             (*names)[count++] = (char *)settings[i];
     }
     return count;
