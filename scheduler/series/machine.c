@@ -266,15 +266,34 @@ static State send_as_new(struct machine *machine)
     return try_to_send(machine);
 }
 
-static State after_absent_child(struct machine *machine)
+/* The site may still be saving the child that this search did not find. Returns when that is over,
+ * or 0 if it is. */
+static int64_t settling_until_ms(struct machine *machine)
 {
     Occurrence *occurrence = machine->occurrence;
     if (!occurrence->absent_ms)
         occurrence->absent_ms = machine->context.now_ms;
-    /* The site may still be saving the child that this search did not find. */
     int64_t settled_ms = occurrence->absent_ms + machine->circumstances.settle_ms;
-    return machine->context.now_ms < settled_ms ? wait_until(machine, settled_ms)
-                                                : send_as_new(machine);
+    return machine->context.now_ms < settled_ms ? settled_ms : 0;
+}
+
+static State after_absent_child(struct machine *machine, const struct answer *answer)
+{
+    int64_t until_ms = answer->is_settled ? 0 : settling_until_ms(machine);
+    return until_ms ? wait_until(machine, until_ms) : send_as_new(machine);
+}
+
+static State after_unfit_child(struct machine *machine, const struct answer *answer)
+{
+    Occurrence *occurrence = machine->occurrence;
+    /* It may be an earlier attempt's child, which says nothing of this attempt's request. */
+    int64_t until_ms = occurrence->attempts ? settling_until_ms(machine) : 0;
+    if (until_ms)
+        return wait_until(machine, until_ms);
+    machine->step = STEP_SUBMITTED;
+    occurrence->possibly_sent = false;
+    occurrence->absent_ms = 0;
+    return fail_for_good(machine, answer->reason, answer->detail);
 }
 
 static State after_failed_look_up(struct machine *machine, const struct answer *answer)
@@ -299,11 +318,9 @@ static State after_look_up(struct machine *machine, const struct answer *answer)
         occurrence->tries = MAX(occurrence->tries, 1); /* the request that made the child */
         return succeed(machine, answer);
     case ANSWER_UNFIT:
-        machine->step = STEP_SUBMITTED;
-        occurrence->possibly_sent = false;
-        return fail_for_good(machine, answer->reason, answer->detail);
+        return after_unfit_child(machine, answer);
     case ANSWER_ABSENT:
-        return answer->is_settled ? send_as_new(machine) : after_absent_child(machine);
+        return after_absent_child(machine, answer);
     default:
         return after_failed_look_up(machine, answer);
     }

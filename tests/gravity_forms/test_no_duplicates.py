@@ -20,6 +20,22 @@ def save_then(reply):
     return lambda proceed: proceed() and reply
 
 
+def save_after_the_first_look_up(site, status="active"):
+    saves = []
+
+    def save_late(call, proceed):
+        if call.is_submission:
+            saves.append(proceed)
+            return GATEWAY_TIMEOUT
+        reply = proceed()
+        if call.is_search and saves:
+            saves.pop()()
+            site.children[-1]["status"] = status
+        return reply
+
+    site.fault = save_late
+
+
 def assert_one_child(stack, site, submissions):
     [attempt] = stack.topic("attempts").wait(1)
     [child] = site.children
@@ -54,7 +70,10 @@ def test_a_child_that_was_saved_without_its_values_is_a_failure(stack, site):
     assert (attempt.outcome, attempt.reason) == (schema.OUTCOME_FAILURE, "incomplete")
     assert "entry 102 without its values" in stack.series(successes=0)["issue"]["detail"]
 
-    stack.cli("series", "retry", "acme/7/3/101")
+    # The retry's child is saved only after a look-up has found the empty one again.
+    save_after_the_first_look_up(site)
+    stack.send(events.action("retry"))
+    stack.series(successes=1)
     assert [child["1"] for child in site.children] == ["", "Ada"]
 
 
@@ -68,19 +87,7 @@ def test_a_child_that_was_not_saved_is_sent_again_after_two_look_ups(stack, site
 
 
 def test_a_save_that_the_first_look_up_overtook_is_found_in_the_trash(stack, site):
-    saves = []
-
-    def save_late(call, proceed):
-        if call.is_submission:
-            saves.append(proceed)
-            return GATEWAY_TIMEOUT
-        reply = proceed()
-        if call.is_search and saves:
-            saves.pop()()
-            site.children[0]["status"] = "trash"
-        return reply
-
-    site.fault = save_late
+    save_after_the_first_look_up(site, "trash")
     start(stack, site)
     assert_one_child(stack, site, submissions=1)
 

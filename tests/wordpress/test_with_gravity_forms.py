@@ -350,7 +350,8 @@ def test_a_visitors_own_schedule_and_file_an_edit_in_wp_admin_and_other_feeds(si
 def test_the_card_starts_an_entry_and_retries_its_failed_run(site, form, log_in):
     parent = form.submit()
     form.add_feed(omit_1="1")
-    require = "$form = GFAPI::get_form($id); $form['fields'][0]->isRequired = $on; GFAPI::update_form($form);"
+    require = "$form = GFAPI::get_form($id); $form['fields'][0]->isRequired = $on;"
+    require += "GFAPI::update_form($form);"
     site.php(require, id=form.id, on=True)
     page = log_in("admin")
     page.goto(form.entry_url(parent))
