@@ -4,11 +4,11 @@
 -- a success counts, and otherwise the latest.
 INSERT INTO attempts AS old (
   site, target, series, id, occurrence, started, lateness_ms, duration_ms, next_retry, tries,
-  passed_slots, number, in_doubt, outcome, trigger, reason, child_entry, record)
+  passed_slots, number, in_doubt, outcome, trigger, reason, child_entry, record, is_first)
 SELECT DISTINCT ON (site, target_ms, series, id)
   site, instant(target_ms), series, id, occurrence, instant(started_ms), lateness_ms, duration_ms,
   instant(nullif(next_retry_ms, 0)), tries, passed_slots, nullif(number, 0), in_doubt, outcome,
-  trigger, reason, child_entry, decode(record, 'base64')
+  trigger, reason, child_entry, decode(record, 'base64'), id = occurrence
 FROM json_to_recordset($1) AS new (
   site text COLLATE "C", target_ms bigint, series text COLLATE "C", id text COLLATE "C",
   occurrence text, started_ms bigint, lateness_ms bigint, duration_ms bigint, next_retry_ms bigint,

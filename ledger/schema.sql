@@ -13,6 +13,7 @@ CREATE TABLE attempts (
   passed_slots bigint NOT NULL,
   number       bigint,
   in_doubt     boolean NOT NULL,
+  is_first     boolean NOT NULL, -- of its occurrence, whose id it then has
   site         text COLLATE "C" NOT NULL,
   outcome      text COLLATE "C" NOT NULL,
   series       text COLLATE "C" NOT NULL,
@@ -25,8 +26,9 @@ CREATE TABLE attempts (
   PRIMARY KEY (site, target, series, id)
 ) PARTITION BY RANGE (target);
 CREATE INDEX ON attempts (series);
-CREATE INDEX ON attempts (started) INCLUDE (lateness_ms, outcome);
+CREATE INDEX ON attempts (started) INCLUDE (lateness_ms, outcome, site);
 CREATE INDEX ON attempts (started) WHERE outcome = 'failure';
+CREATE INDEX ON attempts (site, target, series) WHERE NOT is_first;
 
 CREATE TABLE changes (
   time   timestamptz NOT NULL,
@@ -43,20 +45,27 @@ CREATE TABLE changes (
 ) PARTITION BY RANGE (time);
 CREATE INDEX ON changes (time);
 
--- Each occurrence once: its success or, without one, its latest attempt. This is no DISTINCT ON,
--- so that any condition on the view can use the table's indexes.
+-- Each occurrence once: its success or, without one, its latest attempt.
+--
+-- This is no DISTINCT ON, so that any condition on the view can use the table's indexes. Most
+-- occurrences have one attempt, so the later ones are searched apart, by their own small index.
 CREATE VIEW occurrences AS
-SELECT site, series, split_part(series, '/', 4) AS parent_entry, occurrence, target, outcome, reason,
-       child_entry, number, in_doubt, next_retry, trigger, started, id, record,
-       (SELECT sum(passed_slots) FROM attempts c
-        WHERE (c.site, c.target, c.series, c.occurrence) = (a.site, a.target, a.series, a.occurrence)
-       ) AS passed_slots
+SELECT site, series, split_part(series, '/', 4) AS parent_entry, occurrence, target, outcome,
+       reason, child_entry, number, in_doubt, next_retry, trigger, started, id, record,
+       (SELECT sum(passed_slots) FROM attempts b
+        WHERE (b.site, b.target, b.series, b.occurrence)
+            = (a.site, a.target, a.series, a.occurrence)) AS passed_slots
 FROM attempts a
 WHERE NOT EXISTS (
-  SELECT FROM attempts b
-  WHERE (b.site, b.target, b.series, b.occurrence) = (a.site, a.target, a.series, a.occurrence)
-    AND (b.outcome = 'success', b.started, length(b.id), b.id)
-      > (a.outcome = 'success', a.started, length(a.id), a.id));
+    SELECT FROM attempts b
+    WHERE (b.site, b.target, b.series, b.occurrence) = (a.site, a.target, a.series, a.occurrence)
+      AND NOT b.is_first
+      AND (b.outcome = 'success', b.started, length(b.id), b.id)
+        > (a.outcome = 'success', a.started, length(a.id), a.id))
+  AND (is_first OR NOT EXISTS (
+    SELECT FROM attempts b
+    WHERE (b.site, b.target, b.series, b.id) = (a.site, a.target, a.series, a.occurrence)
+      AND (b.outcome = 'success', b.started) > (a.outcome = 'success', a.started) OFFSET 0));
 
 -- How far each partition has been stored.
 CREATE TABLE positions (

@@ -17,6 +17,7 @@ def panel_queries(start: datetime, end: datetime, site: str = "") -> dict[str, s
         [target] = panel["targets"]
         interval_s = max((end - start).total_seconds() // panel.get("maxDataPoints", 1), 1)
         sql = target["rawSql"].replace("${site:sqlstring}", "'" + site.replace("'", "''") + "'")
+        sql = sql.replace("$__timeFrom()", first).replace("$__timeTo()", last)
         sql = sql.replace("$__interval_ms", f"{interval_s * 1000:.0f}")
         queries[panel["title"]] = re.sub(
             r"\$__timeFilter\(([^)]*)\)", rf"\1 BETWEEN {first} AND {last}", sql

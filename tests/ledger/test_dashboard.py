@@ -77,13 +77,14 @@ def test_every_panel_counts_what_the_receiver_saw(stack, receiver, postgres):
     assert shown["The ledger's delay"][0]["seconds"] >= 0
 
     # The range is so long that a point is two days, and all attempts are in one or two.
-    for point in shown["Lateness"]:
+    points = [point for point in shown["Lateness"] if point["p50"] is not None]
+    for point in points:
         begin_ms = point["time"].timestamp() * 1000
         late = sorted(a.lateness_ms for a in attempts if 0 <= a.started_ms - begin_ms < 172_800_000)
         for share in 50, 95, 99:
             assert point[f"p{share}"] == late[math.ceil(len(late) * share / 100) - 1]
     latest_ms = max(r.arrived_ms for r in receiver.requests) - min(a.target_ms for a in attempts)
-    assert 0 < max(point["p99"] for point in shown["Lateness"]) <= latest_ms
+    assert 0 < max(point["p99"] for point in points) <= latest_ms
 
     of_one = panels("o'hara")
     assert total(of_one["Attempts"], "success", "failure") == (400, 100)
@@ -91,12 +92,11 @@ def test_every_panel_counts_what_the_receiver_saw(stack, receiver, postgres):
         assert {row["site"] for row in of_one[title]} == {"o'hara"}
     assert total(of_one["Starts and ends"], "started", "completed", "canceled") == (500, 0, 0)
     earlier = panels("", start - timedelta(days=1), start)
-    assert {title for title, rows in earlier.items() if rows} == {
-        "Attempts",
-        "Unsent",
-        "The ledger's delay",
-    }
-    assert total(earlier["Attempts"], "success", "failure") == (0, 0)
+    assert total(earlier["Attempts"] + earlier["Outcomes"], "success", "failure") == (0, 0)
+    assert {point["p99"] for point in earlier["Lateness"]} == {None}
+    assert earlier["Unsent"] == [{"runs": 0}]
+    for title in "Failures by reason", "The worst sites", "Starts and ends", "Latest attempts":
+        assert not earlier[title]
 
     for panel in DASHBOARD["panels"]:
         for link in panel.get("fieldConfig", {}).get("defaults", {}).get("links", []):

@@ -152,6 +152,31 @@ def test_of_two_versions_of_an_attempt_the_success_counts(service, site):
     assert ledger.count(service.settings, rows) == 2
 
 
+@pytest.mark.parametrize(
+    ("outcomes", "final"), [("FF", 2), ("FS", 2), ("SF", 1), ("FSF", 2), ("F" * 11, 11)]
+)
+def test_an_occurrence_ends_with_its_success_or_else_its_latest_attempt(
+    service, site, outcomes, final
+):
+    now_ms = int(time.time()) * 1000
+    service.topic("attempts").produce(
+        ledger.attempt(
+            f"{site.name}/7/3/1",
+            now_ms,
+            id=f"o-{number}".removesuffix("-1"),
+            occurrence="o",
+            outcome=schema.OUTCOME_SUCCESS if letter == "S" else schema.OUTCOME_FAILURE,
+            child_entry=str(number),
+            passed_slots=1,
+        )
+        for number, letter in enumerate(outcomes, 1)
+    )
+    of_site = f"WHERE site = '{site.name}'"
+    wait_for(lambda: ledger.count(service.settings, f"attempts {of_site}") == len(outcomes))
+    [row] = ledger.query(service.settings, f"SELECT * FROM occurrences {of_site}")
+    assert (row["child_entry"], row["passed_slots"]) == (str(final), len(outcomes))
+
+
 def test_a_purge_removes_a_site_and_keeps_its_stragglers_out(service, site):
     neighbour = f"{site.name}0"
     service.topic("attempts").produce([ledger.attempt(f"{neighbour}/7/3/1")])
