@@ -8,7 +8,7 @@
 #include "sinks/gravity_forms/client.h"
 #include "sinks/sinks.h"
 
-enum { FINDINGS_PER_SUBJECT = 50, FEED_PAGE = 1000 };
+enum { FINDINGS_PER_SUBJECT = 50, FEED_PAGE = 1000, SITES_AT_ONCE = 500, AUDITS_AT_ONCE = 25 };
 
 struct checking {
     const struct caller *caller;
@@ -240,8 +240,7 @@ static bool check_feeds(struct checking *it, GError **error)
 struct walk {
     const struct caller *caller;
     bool repair;
-    const char *site;
-    GHashTable *faulty; /* this site's faulty members, so that none is counted twice */
+    GHashTable *faulty; /* series, so that none is counted twice */
     size_t series, counts[MEMBER_FAULT_COUNT];
     const char *examples[MEMBER_FAULT_COUNT];
 };
@@ -256,72 +255,64 @@ static bool place_again(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
     return true;
 }
 
-static bool inspect(struct walk *walk, Arena *arena, struct names members, GError **error)
+static bool inspect(struct walk *walk, Arena *arena, const struct audit *audit, GError **error)
 {
-    const enum member_fault *faults =
-        audit_members(caller_store(walk->caller), arena, walk->site, members, error);
-    if (!faults)
-        return false;
-    struct names faulty = {ARENA_ARRAY(arena, char *, members.count)};
-    for (size_t i = 0; i < members.count; i++) {
-        if (faults[i] == MEMBER_SOUND ||
-            !g_hash_table_add(walk->faulty, g_strdup(members.items[i])))
+    struct names faulty = {ARENA_ARRAY(arena, char *, audit->members.count)};
+    for (size_t i = 0; i < audit->members.count; i++) {
+        enum member_fault fault = audit->faults[i];
+        char *name = fault ? arena_join(arena, audit->site, "/", audit->members.items[i]) : NULL;
+        if (!name || !g_hash_table_add(walk->faulty, g_strdup(name)))
             continue;
-        char *name = arena_printf(arena, "%s/%s", walk->site, members.items[i]);
         faulty.items[faulty.count++] = name;
-        if (walk->counts[faults[i]]++ == 0)
-            walk->examples[faults[i]] = arena_strdup(walk->caller->arena, name);
+        if (walk->counts[fault]++ == 0)
+            walk->examples[fault] = arena_strdup(walk->caller->arena, name);
     }
+    walk->series += audit->feed ? audit->members.count : 0;
     return !walk->repair || !faulty.count ||
-           caller_write(walk->caller, shard_of(walk->site), place_again, &faulty, error);
+           caller_write(walk->caller, shard_of(audit->site), place_again, &faulty, error);
 }
 
-static bool walk_feed(struct walk *walk, const char *form, const char *feed, GError **error)
+/* Of struct audit: each feed and each due set of these sites. */
+static GArray *plan_audits(Store *store, Arena *arena, struct names sites, GError **error)
 {
-    g_autofree char *table = g_strjoin("/", kind_word(KIND_SERIES), walk->site, form, feed, NULL);
-    uint64_t cursor = 0;
-    do {
-        g_autoptr(Txn) txn = txn_new(caller_store(walk->caller), shard_of(walk->site), TXN_PLAIN);
-        struct page page = txn_scan(txn, table, cursor, AUDIT_PAGE);
-        for (size_t i = 0; i < page.count; i++)
-            page.fields[i] = arena_printf(txn_arena(txn), "%s/%s/%s", form, feed, page.fields[i]);
-        if (!txn_fetch(txn, error) ||
-            !inspect(walk, txn_arena(txn), (struct names){page.fields, page.count}, error))
-            return false;
-        walk->series += page.count;
-        cursor = page.cursor;
-    } while (cursor);
-    return true;
-}
-
-static bool walk_records(struct walk *walk, GError **error)
-{
-    g_autoptr(Arena) arena = arena_new();
-    struct names site = {(char **)&walk->site, 1};
-    g_autoptr(GArray) forms = survey_forms(caller_store(walk->caller), arena, site, "", error);
-    for (size_t i = 0; forms && i < forms->len; i++) {
+    g_autoptr(GArray) forms = survey_forms(store, arena, sites, "", error);
+    if (!forms)
+        return NULL;
+    GArray *audits = g_array_new(false, false, sizeof(struct audit));
+    for (size_t i = 0; i < sites.count; i++)
+        g_array_append_vals(audits, &(struct audit){sites.items[i]}, 1);
+    for (size_t i = 0; i < forms->len; i++) {
         const struct stored *stored = &g_array_index(forms, struct stored, i);
         const Form *form = stored->message;
         for (size_t k = 0; k < form->n_feeds; k++)
-            if (form->feeds[k]->feed &&
-                !walk_feed(walk, stored->id, form->feeds[k]->feed->feed, error))
-                return false;
+            if (form->feeds[k]->feed)
+                g_array_append_vals(
+                    audits, &(struct audit){stored->site, stored->id, form->feeds[k]->feed->feed},
+                    1);
     }
-    return forms != NULL;
+    return audits;
 }
 
-static bool walk_due(struct walk *walk, GError **error)
+static bool walk_sites(struct walk *walk, struct names sites, GError **error)
 {
-    uint64_t cursor = 0;
-    do {
+    Store *store = caller_store(walk->caller);
+    g_autoptr(Arena) plans = arena_new();
+    g_autoptr(GArray) audits = plan_audits(store, plans, sites, error);
+    while (audits && audits->len) {
         g_autoptr(Arena) arena = arena_new();
-        struct names members;
-        if (!audit_scan_due(caller_store(walk->caller), arena, walk->site, &cursor, &members,
-                            error) ||
-            !inspect(walk, arena, members, error))
+        unsigned first = audits->len - MIN(audits->len, AUDITS_AT_ONCE), unfinished = first;
+        struct audit *all = (struct audit *)audits->data;
+        if (!audits_advance(store, arena, all + first, audits->len - first, error))
             return false;
-    } while (cursor);
-    return true;
+        for (unsigned i = first; i < audits->len; i++) {
+            if (!inspect(walk, arena, &all[i], error))
+                return false;
+            if (all[i].cursor)
+                all[unfinished++] = all[i];
+        }
+        g_array_set_size(audits, unfinished);
+    }
+    return audits != NULL;
 }
 
 static bool check_members(struct checking *it, GError **error)
@@ -333,15 +324,14 @@ static bool check_members(struct checking *it, GError **error)
         [MEMBER_STRAY] = "due without a target",
         [MEMBER_DAMAGED] = "with a record that cannot be read",
     };
-    struct walk walk = {it->caller, it->request->repair};
+    g_autoptr(GHashTable) faulty = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    struct walk walk = {it->caller, it->request->repair, faulty};
     struct names sites;
     if (!caller_sites(it->caller, it->request->site, it->caller->arena, &sites, error))
         return false;
-    for (size_t i = 0; i < sites.count; i++) {
-        g_autoptr(GHashTable) faulty = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-        walk.site = sites.items[i];
-        walk.faulty = faulty;
-        if (!walk_records(&walk, error) || !walk_due(&walk, error))
+    for (size_t first = 0; first < sites.count; first += SITES_AT_ONCE) {
+        struct names some = {sites.items + first, MIN(sites.count - first, SITES_AT_ONCE)};
+        if (!walk_sites(&walk, some, error))
             return false;
     }
     bool sound = true;

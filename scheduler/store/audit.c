@@ -4,6 +4,8 @@
 #include "proto/codec.h"
 #include "scheduler/series/series.h"
 
+enum { AUDIT_PAGE = 200 };
+
 static const char audit_source[] = {
 #include "scheduler/store/audit.lua.inc"
 };
@@ -54,38 +56,58 @@ static enum member_fault find_fault(Arena *arena, const redisReply *due, const r
     return reply_number(due) == due_ms ? MEMBER_SOUND : MEMBER_MISPLACED;
 }
 
-enum member_fault *audit_members(Store *store, Arena *arena, const char *site, struct names members,
-                                 GError **error)
+static void ask_page(Store *store, Arena *arena, const struct audit *audit)
 {
-    for (size_t first = 0; first < members.count; first += AUDIT_PAGE)
-        ask(store, arena, site,
-            (struct names){members.items + first, MIN(members.count - first, AUDIT_PAGE)});
-    if (!redis_run(store->redis, error))
-        return NULL;
-    enum member_fault *faults = ARENA_ARRAY(arena, enum member_fault, members.count);
-    for (size_t i = 0; i < members.count; i++) {
-        redisReply *const *lists = redis_reply(store->redis, i / AUDIT_PAGE, NULL)->element;
-        size_t k = i % AUDIT_PAGE;
-        faults[i] =
-            find_fault(arena, lists[0]->element[k], lists[1]->element[k], lists[2]->element[k]);
-    }
-    return faults;
-}
-
-bool audit_scan_due(Store *store, Arena *arena, const char *site, uint64_t *cursor,
-                    struct names *members, GError **error)
-{
-    size_t index = store_command(store, shard_of(site), "ZSCAN", "due", site);
-    redis_text(store->redis, arena_printf(arena, "%" G_GUINT64_FORMAT, *cursor));
+    unsigned shard = shard_of(audit->site);
+    if (audit->feed)
+        store_command(store, shard, "HSCAN", kind_word(KIND_SERIES),
+                      arena_join(arena, audit->site, "/", audit->form, "/", audit->feed));
+    else
+        store_command(store, shard, "ZSCAN", "due", audit->site);
+    redis_text(store->redis, arena_printf(arena, "%" G_GUINT64_FORMAT, audit->cursor));
     redis_text(store->redis, "COUNT");
     redis_number(store->redis, AUDIT_PAGE);
-    const redisReply *reply = store_call(store, index, error);
-    if (!reply)
+}
+
+static void take_page(Arena *arena, struct audit *audit, const redisReply *reply)
+{
+    const redisReply *pairs = reply->element[1];
+    audit->cursor = g_ascii_strtoull(reply->element[0]->str, NULL, 10);
+    audit->members =
+        (struct names){ARENA_ARRAY(arena, char *, pairs->elements / 2), pairs->elements / 2};
+    for (size_t i = 0; i < audit->members.count; i++) {
+        const char *field = pairs->element[2 * i]->str;
+        audit->members.items[i] = audit->feed
+                                      ? arena_join(arena, audit->form, "/", audit->feed, "/", field)
+                                      : arena_strdup(arena, field);
+    }
+}
+
+bool audits_advance(Store *store, Arena *arena, struct audit *audits, size_t count, GError **error)
+{
+    for (size_t i = 0; i < count; i++)
+        ask_page(store, arena, &audits[i]);
+    if (!redis_run(store->redis, error))
         return false;
-    *cursor = g_ascii_strtoull(reply->element[0]->str, NULL, 10);
-    *members = names_of_reply(arena, reply->element[1]);
-    members->count /= 2;
-    for (size_t i = 0; i < members->count; i++)
-        members->items[i] = members->items[2 * i];
+    for (size_t i = 0; i < count; i++) {
+        take_page(arena, &audits[i], redis_reply(store->redis, i, NULL));
+        struct names members = audits[i].members;
+        for (size_t first = 0; first < members.count; first += AUDIT_PAGE)
+            ask(store, arena, audits[i].site,
+                (struct names){members.items + first, MIN(members.count - first, AUDIT_PAGE)});
+    }
+    if (!redis_run(store->redis, error))
+        return false;
+    size_t scripts = 0;
+    for (struct audit *audit = audits; audit < audits + count; audit++) {
+        audit->faults = ARENA_ARRAY(arena, enum member_fault, audit->members.count);
+        for (size_t i = 0; i < audit->members.count; i++) {
+            size_t k = i % AUDIT_PAGE;
+            scripts += k == 0;
+            redisReply *const *lists = redis_reply(store->redis, scripts - 1, NULL)->element;
+            audit->faults[i] =
+                find_fault(arena, lists[0]->element[k], lists[1]->element[k], lists[2]->element[k]);
+        }
+    }
     return true;
 }

@@ -66,13 +66,16 @@ enum member_fault {
     MEMBER_FAULT_COUNT,
 };
 
-enum { AUDIT_PAGE = 200 };
+/* A walk over one feed's records or, with a `feed` of NULL, over a site's due set. */
+struct audit {
+    const char *site, *form, *feed;
+    uint64_t cursor; /* starts at 0, and is 0 again after the last page */
 
-/* One finding for each of a site's members. A record and its two sets are read at one moment, so
- * work that goes on meanwhile is no fault. NULL on an error. */
-enum member_fault *audit_members(Store *store, Arena *arena, const char *site, struct names members,
-                                 GError **error);
+    /* The last page. */
+    struct names members;
+    enum member_fault *faults;
+};
 
-/* One page of the site's due set. The cursor starts at 0, and is 0 after the last page. */
-bool audit_scan_due(Store *store, Arena *arena, const char *site, uint64_t *cursor,
-                    struct names *members, GError **error);
+/* Reads the next page of each walk, all in two exchanges. A record and its two sets are read at one
+ * moment, so work that goes on meanwhile is no fault. */
+bool audits_advance(Store *store, Arena *arena, struct audit *audits, size_t count, GError **error);

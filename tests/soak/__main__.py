@@ -1,58 +1,58 @@
 """Runs two processes with every role under a steady load, on servers of their own.
 
-It fails if either's memory, descriptors or threads grow after the first quarter of the run.
+It fails if an occurrence is missing, or if either's memory, descriptors or threads, or Redis's
+data, grow after the first quarter of the run.
 """
 
 import argparse
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from admin.client import Client, serve
-from harness import Services, Stack, free_port
+from harness import Services, Stack, events, free_port
 from soak.load import SERIES, Load
-from soak.usage import Sample, sample, trends
+from soak.usage import Sample, sample, sample_redis, trends
 
 PROCESSES = 2
 SETTINGS = {"backoff": "200ms", "sweep_interval": "1m", "keep_ended": "3m", "history": 5}
 
 
-def soak(stack: Stack, minutes: int) -> tuple[Load, list[list[Sample]]]:
-    """Returns the load that was made, and each process's samples."""
+def soak(stack: Stack, minutes: int) -> bool:
     stack.settings |= SETTINGS
     monitors = [Client(f"127.0.0.1:{free_port()}") for _ in range(PROCESSES)]
     load = Load([serve(stack, metrics_listen=one.address)[1] for one in monitors], monitors)
     stack.receiver.rule = load.answer
     load.begin()
 
-    samples: list[list[Sample]] = [[] for _ in stack.processes]
+    redis = stack.redis()
+    samples: dict[str, list[Sample]] = defaultdict(list)
     end = time.monotonic() + 60 * minutes
     while (began := time.monotonic()) < end:
         load.step()
         stack.receiver.requests.clear()
-        for process, own in zip(stack.processes, samples, strict=True):
-            own.append(sample(process.pid, stack.receiver.port))
+        for number, process in enumerate(stack.processes, 1):
+            samples[f"process {number}"].append(sample(process.pid, stack.receiver.port))
+        samples["Redis"].append(sample_redis(redis))
         time.sleep(max(0, began + 1 - time.monotonic()))
-    return load, samples
+    return report(load, samples)
 
 
-def report(load: Load, samples: list[list[Sample]], minutes: int) -> bool:
+def report(load: Load, samples: dict[str, list[Sample]]) -> bool:
+    due, missing = load.occurrences.count(events.now())
     for kind, count in sorted(load.counts.items()):
         print(f"{count:>10,}  {kind}")
+    print(f"{due:>10,}  occurrences due that no action touched, of which {missing:,} are missing")
     print(f"\n{'Medians by quarter':<26}{'warm-up':>8}{2:>8}{3:>8}{4:>8}{'peak':>8}")
-    passed = True
-    for number, own in enumerate(samples, 1):
+    passed = due > 0 and not missing
+    for holder, own in samples.items():
         for trend in trends(own):
             figures = "".join(f"{figure:>8.1f}" for figure in (*trend.quarters, trend.peak))
-            print(
-                f"process {number}, {trend.name:<15}{figures}  {'flat' if trend.flat else 'GROWS'}"
-            )
+            print(f"{holder + ', ' + trend.name:<26}{figures}  {'flat' if trend.flat else 'GROWS'}")
             passed &= trend.flat
-    if load.counts["children taken"] < SERIES * minutes / 2:
-        print("Fewer than half of the occurrences arrived, so the figures show nothing.")
-        return False
     return passed
 
 
@@ -70,8 +70,7 @@ def main() -> int:
         stack = Stack(folder, services.address("kafka"), services.address("redis"))
         print(f"{SERIES:,} minutely series for {minutes} min; the logs are in {folder}", flush=True)
         with closing(stack):
-            load, samples = soak(stack, minutes)
-    return int(not report(load, samples, minutes))
+            return int(not soak(stack, minutes))
 
 
 if __name__ == "__main__":

@@ -2,12 +2,13 @@
 
 import random
 from collections import Counter
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from admin.client import Client
 from harness import Answer, Request, events
 from harness.events import Json
+from soak.occurrences import Occurrences
 
 SITES = 20
 SERIES = 6000
@@ -37,12 +38,9 @@ def values() -> Json:
 
 
 def feed(site: int) -> Json:
-    return events.feed_saved(site=site_of(site), schedule=SCHEDULE, overrides={"4": "{date}"})
-
-
-def submission(entry: int) -> Json:
-    time = events.now() - timedelta(seconds=random.randrange(60))
-    return events.entry_submitted(str(entry), values(), site=site_of(entry), time=time)
+    return events.feed_saved(
+        site=site_of(site), schedule=SCHEDULE, overrides={"4": "{date}"}, failure_threshold=0
+    )
 
 
 def about(entry: int, **body: Any) -> Json:
@@ -59,6 +57,9 @@ class Load:
         self._apis = apis
         self._monitors = monitors
         self._live = range(SERIES)
+        self.occurrences = Occurrences()
+        self._children: list[Json] = []  # whose events the platform has yet to send
+        self._children_of_last_step: list[Json] = []
 
     def answer(self, request: Request) -> Answer:
         """The receiver's rule."""
@@ -70,21 +71,31 @@ class Load:
         }
         [kind] = random.choices(list(answers), weights=[97, 1, 1, 1])
         self.counts[kind] += 1
+        entry = int(request.data["parent_entry"])
+        self.occurrences.arrive(entry, datetime.fromisoformat(request.data["target"]))
+        if kind == "children taken":
+            child = {"entry": request.id, "occurrence": request.id}
+            self._children.append(about(entry, entry_submitted=child))
         return answers[kind]
 
     def begin(self) -> None:
         self._send([feed(site) for site in range(SITES)])
         for first in self._live[::500]:
-            self._send([submission(entry) for entry in range(first, first + 500)])
+            self._send([self._submission(entry) for entry in range(first, first + 500)])
 
     def step(self) -> None:
         """One second's worth."""
         gone = self._live[:TURNOVER]
         self._live = range(gone.stop, gone.stop + SERIES)
         edited, paused, other = random.sample(self._live, 3)
+        self.occurrences.end(*gone, edited, paused, other)
+        # A step late, so that each finds its child's mark, and removes it.
+        children = self._children_of_last_step
+        self._children_of_last_step, self._children = self._children, []
         self._send(
             [
-                *(submission(entry) for entry in self._live[-TURNOVER:]),
+                *children,
+                *(self._submission(entry) for entry in self._live[-TURNOVER:]),
                 *(about(entry, entry_deleted={"entry": str(entry)}) for entry in gone),
                 about(edited, entry_updated={"entry": str(edited), "values": values()}),
                 action(paused, "pause"),
@@ -101,6 +112,11 @@ class Load:
             self._call("POST", "/v1/actions", {"kind": "retry", "filter": {"site": site_of(other)}})
         scrape = random.choice(self._monitors).call("GET", "/metrics")
         self.counts[f"scrapes answered {scrape.status}"] += 1
+
+    def _submission(self, entry: int) -> Json:
+        time = events.now() - timedelta(seconds=random.randrange(60))
+        self.occurrences.begin(entry, time)
+        return events.entry_submitted(str(entry), values(), site=site_of(entry), time=time)
 
     def _send(self, batch: list[Json]) -> None:
         if self._call("POST", "/v1/events", batch) == 200:

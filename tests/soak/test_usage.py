@@ -1,9 +1,12 @@
-"""The soak's check can fail, and does so only for growth."""
+"""The soak's checks can fail, and do so only for growth or a missing occurrence."""
 
 import os
+from datetime import timedelta
 
 import pytest
 
+from harness import events
+from soak.occurrences import Occurrences
 from soak.usage import SLACK, sample, trends
 
 
@@ -20,3 +23,13 @@ def test_a_steady_leak_is_growth(name):
 
 def test_a_warm_up_and_a_spike_are_not():
     assert growing("descriptors", [*range(25), *[30] * 70, 500, *[30] * 4]) == []
+
+
+def test_one_missing_occurrence_is_counted():
+    now = events.now()
+    submitted = now - timedelta(minutes=3, seconds=30)
+    occurrences = Occurrences()
+    occurrences.begin(1, submitted)
+    for minutes in 1, 3:
+        occurrences.arrive(1, submitted + timedelta(minutes=minutes))
+    assert occurrences.count(now) == (3, 1)

@@ -1,13 +1,15 @@
-"""What a process holds, and whether that stays flat."""
+"""What a process or Redis holds, and whether that stays flat."""
 
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 # What each may gain. The allocator keeps its peaks. So does the pool of connections to the
 # receiver, which any stall fills: with as many as the load's 20 sites may use at once.
 SLACK = {"RSS, MiB": 2.0, "pooled sockets": 160.0, "descriptors": 4.0, "threads": 1.0}
+SLACK["data, MiB"] = 2.0
 ESTABLISHED = "01"
 
 Sample = dict[str, float]
@@ -39,6 +41,14 @@ def sample(pid: int, receiver_port: int) -> Sample:
     }
 
 
+def sample_redis(redis: Any) -> Sample:
+    """Without the verdicts, which are kept for longer than any soak."""
+    memory = redis.info("memory")
+    used = memory["used_memory"] - memory["mem_clients_normal"] - memory["mem_aof_buffer"]
+    verdicts = sum(redis.memory_usage(key) or 0 for key in redis.keys("*:verdict/*"))
+    return {"data, MiB": (used - verdicts) / 2**20}
+
+
 @dataclass
 class Trend:
     """The medians of a run's four quarters, of which the first is the warm-up."""
@@ -61,5 +71,5 @@ def trends(samples: list[Sample]) -> list[Trend]:
             [median(one[name] for one in quarter) for quarter in quarters],
             max(one[name] for one in samples),
         )
-        for name in SLACK
+        for name in samples[0]
     ]
