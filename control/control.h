@@ -61,6 +61,11 @@ enum { LISTING_MAX_LIMIT = 5000 };
  * work for a page is bounded, so a filter that few series pass gives short pages. */
 SeriesPage *listing_read(const struct caller *caller, const SeriesQuery *query, GError **error);
 
+/* The same with longer pages, for a command that lists all. Each page asks every site. */
+enum { LISTING_LONG_LIMIT = 50000 };
+SeriesPage *listing_read_long(const struct caller *caller, const SeriesQuery *query,
+                              GError **error);
+
 /* The query for the series that an action's filter chooses. */
 SeriesQuery listing_query(const Selection *selection);
 

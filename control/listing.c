@@ -19,6 +19,8 @@ enum {
     PLACES_AT_ONCE = 5000,
     /* A page ends early once it has passed over this many places that did not match. */
     PAGE_MAX_WASTE = 20000,
+    /* Each page asks every site, so with many sites a page goes this much further for each. */
+    PLACES_PER_SITE = 5,
     RECORD_WASTE = 5, /* a record that was read in vain counts as this many places */
     /* Past this many members in all, looking each one up costs more than walking the sets. */
     NARROW_MAX_MEMBERS = 20000,
@@ -290,7 +292,8 @@ static void consider(struct listing *listing, Txn *txn, const struct name *name)
 
 static bool must_stop(const struct listing *listing)
 {
-    return listing->full || listing->wasted >= PAGE_MAX_WASTE;
+    size_t for_sites = (size_t)listing->sources->len * PLACES_PER_SITE * RECORD_WASTE;
+    return listing->full || listing->wasted >= MAX(PAGE_MAX_WASTE, for_sites);
 }
 
 /* Moves the stretch past each place that it has dealt with. It may stop before `count`, and
@@ -404,7 +407,8 @@ static bool advance(struct listing *listing, GError **error)
         stretch->status++;
         stretch->after = (struct place){0};
     } else {
-        stretch->count = MAX(stretch->count, PLACES_AT_ONCE);
+        stretch->count = MAX(MAX(stretch->count, PLACES_AT_ONCE),
+                             (size_t)listing->sources->len * PLACES_PER_SITE);
     }
     return true;
 }
@@ -439,10 +443,11 @@ static const char *prefix_of(Arena *arena, const SeriesQuery *query)
     return arena_printf(arena, "%s/%s%s", query->form, query->feed, *query->feed ? "/" : "");
 }
 
-SeriesPage *listing_read(const struct caller *caller, const SeriesQuery *query, GError **error)
+static SeriesPage *read_page(const struct caller *caller, const SeriesQuery *query, unsigned most,
+                             GError **error)
 {
     const char *scope = caller_scope(caller, query->site, error);
-    unsigned limit = scope ? page_limit(query->limit, LISTING_MAX_LIMIT, error) : 0;
+    unsigned limit = scope ? page_limit(query->limit, most, error) : 0;
     if (!limit || !check_ids(query, error))
         return NULL;
     g_autoptr(Arena) scratch = arena_new();
@@ -468,6 +473,16 @@ SeriesPage *listing_read(const struct caller *caller, const SeriesQuery *query, 
     g_autoptr(GArray) sources = choose_sources(listing.store, scratch, listing.sites, query, error);
     listing.sources = sources;
     return sources && fill(&listing, error) ? listing.page : NULL;
+}
+
+SeriesPage *listing_read(const struct caller *caller, const SeriesQuery *query, GError **error)
+{
+    return read_page(caller, query, LISTING_MAX_LIMIT, error);
+}
+
+SeriesPage *listing_read_long(const struct caller *caller, const SeriesQuery *query, GError **error)
+{
+    return read_page(caller, query, LISTING_LONG_LIMIT, error);
 }
 
 SeriesQuery listing_query(const Selection *selection)

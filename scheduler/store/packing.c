@@ -6,29 +6,88 @@
 
 #include <string.h>
 
+/* Packed values are texts, each ended by a zero byte. Forms mostly number their fields, so a text's
+ * name is the number after the last one, from 1 on, unless one of these comes first. No UTF-8 text
+ * has either. */
+enum {
+    MARK_NAME = 0xff,  /* the name follows, and a zero byte */
+    MARK_OTHER = 0xfe, /* in place of a text: the next field that was left in `values` */
+};
+
+/* The number after a name such as "7" or "7.3". After any other name it is 1. */
+static unsigned number_after(const char *name)
+{
+    unsigned number = 0;
+    for (; g_ascii_isdigit(*name); name++)
+        number = number * 10 + (unsigned)(*name - '0');
+    return number + 1;
+}
+
+enum { NUMBER_SIZE = 11 };
+
+/* Writes it at the end of `room`. */
+static char *number_text(char room[static NUMBER_SIZE], unsigned number)
+{
+    char *text = room + NUMBER_SIZE;
+    *--text = '\0';
+    do
+        *--text = (char)('0' + number % 10);
+    while (number /= 10);
+    return text;
+}
+
 static bool is_plain_text(const Field *field)
 {
-    return field->value_case == FIELD__VALUE_TEXT && *field->name && !field->base.n_unknown_fields;
+    return field->value_case == FIELD__VALUE_TEXT && (uint8_t)*field->text < MARK_OTHER &&
+           !field->base.n_unknown_fields;
 }
 
 static void pack_values(Arena *arena, Parent *parent)
 {
     Field **all = parent->values;
-    size_t count = parent->n_values, size = 0;
+    size_t count = parent->n_values, most = 0;
     for (size_t i = 0; i < count; i++)
-        size += is_plain_text(all[i]) ? strlen(all[i]->name) + strlen(all[i]->text) + 2 : 1;
-    char *next = arena_alloc(arena, size);
-    parent->packed_values = (ProtobufCBinaryData){size, (uint8_t *)next};
+        most += is_plain_text(all[i]) ? strlen(all[i]->name) + strlen(all[i]->text) + 3 : 1;
+    char *start = arena_alloc(arena, most), *next = start, room[NUMBER_SIZE];
     parent->values = ARENA_ARRAY(arena, Field *, count);
     parent->n_values = 0;
     for (size_t i = 0; i < count; i++) {
-        if (is_plain_text(all[i])) {
-            next = stpcpy(stpcpy(next, all[i]->name) + 1, all[i]->text) + 1;
-        } else {
-            *next++ = '\0';
+        if (!is_plain_text(all[i])) {
+            *next++ = (char)MARK_OTHER;
             parent->values[parent->n_values++] = all[i];
+            continue;
         }
+        if (strcmp(all[i]->name, number_text(room, i ? number_after(all[i - 1]->name) : 1)) != 0) {
+            *next++ = (char)MARK_NAME;
+            next = stpcpy(next, all[i]->name) + 1;
+        }
+        next = stpcpy(next, all[i]->text) + 1;
     }
+    parent->packed_values = (ProtobufCBinaryData){(size_t)(next - start), (uint8_t *)start};
+}
+
+/* NULL if it has no end. */
+static char *take_text(char **next, const char *end)
+{
+    char *text = *next, *zero = memchr(text, 0, (size_t)(end - text));
+    if (zero)
+        *next = zero + 1;
+    return zero ? text : NULL;
+}
+
+static Field *take_field(Arena *arena, char **next, const char *end, const Field *previous)
+{
+    Field *field = ARENA_NEW(arena, Field, FIELD__INIT);
+    if ((uint8_t)**next == MARK_NAME) {
+        ++*next;
+        field->name = take_text(next, end);
+    } else {
+        field->name = number_text(arena_alloc(arena, NUMBER_SIZE),
+                                  previous ? number_after(previous->name) : 1);
+    }
+    field->value_case = FIELD__VALUE_TEXT;
+    field->text = take_text(next, end);
+    return field->name && field->text ? field : NULL;
 }
 
 /* The fields point into the packed bytes. */
@@ -37,26 +96,18 @@ static bool unpack_values(Arena *arena, Parent *parent)
     if (!parent->packed_values.len)
         return true;
     char *next = (char *)parent->packed_values.data, *end = next + parent->packed_values.len;
-    size_t zeros = 0, others = 0, count = 0;
-    for (const char *zero = next; (zero = memchr(zero, 0, (size_t)(end - zero))); zero++)
-        zeros++;
-    if (end[-1])
-        return false;
-    Field **all = ARENA_ARRAY(arena, Field *, zeros);
+    size_t most = parent->n_values, others = 0, count = 0;
+    for (char *rest = next; take_text(&rest, end);)
+        most++;
+    Field **all = ARENA_ARRAY(arena, Field *, most);
     while (next < end) {
-        char *name = next;
-        next += strlen(next) + 1;
-        if (*name ? next == end : others == parent->n_values)
+        bool is_other = (uint8_t)*next == MARK_OTHER && others < parent->n_values;
+        next += is_other;
+        Field *field = is_other ? parent->values[others++]
+                                : take_field(arena, &next, end, count ? all[count - 1] : NULL);
+        if (!field)
             return false;
-        if (*name) {
-            Field *field = all[count++] = ARENA_NEW(arena, Field, FIELD__INIT);
-            field->name = name;
-            field->value_case = FIELD__VALUE_TEXT;
-            field->text = next;
-            next += strlen(next) + 1;
-        } else {
-            all[count++] = parent->values[others++];
-        }
+        all[count++] = field;
     }
     parent->values = all;
     parent->n_values = count;
@@ -168,6 +219,8 @@ static Series *pack_series(Txn *txn, struct row *row)
 {
     const Series *whole = row->message;
     Series *stored = ARENA_COPY(txn->arena, whole);
+    if (!whole->history_length && whole->first_target_ms == series_target_ms(whole))
+        stored->first_target_ms = 0;
     if (!whole->feed)
         return stored;
     Series content = SERIES__INIT;
@@ -188,6 +241,8 @@ static Series *pack_series(Txn *txn, struct row *row)
 /* If the shared record is missing, the series has no feed, and so counts as incomplete. */
 static void unpack_series(Arena *arena, Series *series, const Shared *shared)
 {
+    if (!series->history_length && !series->first_target_ms)
+        series->first_target_ms = series_target_ms(series);
     const Series *content =
         shared ? codec_decode_stored(arena, &series__descriptor, shared->content.data,
                                      shared->content.len, NULL)

@@ -8,6 +8,9 @@
 
 enum { SCORES_AT_ONCE = 1000, GROWTH = 4, FIRST_WAVE = 256, KEYS_AT_ONCE = 64 };
 
+/* A command costs Redis as much as several members do. */
+enum { LEAST_WANTED = 6 };
+
 static const char seek_source[] = {
 #include "scheduler/store/queue_seek.lua.inc"
 };
@@ -163,8 +166,8 @@ static void add_wave(GArray *sets, const struct queue_source *sources, size_t co
                      const struct stretch *stretch, const struct place *last)
 {
     for (size_t i = 0; i < count; i++) {
-        struct due_set set = {&sources[i], (stretch->count + count - 1) / count,
-                              stretch->before_ms - 1};
+        size_t share = MAX((stretch->count + count - 1) / count, LEAST_WANTED);
+        struct due_set set = {&sources[i], MIN(share, stretch->count), stretch->before_ms - 1};
         if (last)
             set.most_ms = last->score - (strcmp(sources[i].site, last->site) > 0);
         g_array_append_val(sets, set);

@@ -96,8 +96,8 @@ static bool list(const struct call *call, const struct caller *caller, GError **
     const SeriesPage *page = NULL;
     do {
         g_autoptr(Arena) arena = arena_new();
-        query.limit = MIN(wanted - printer.total, LISTING_MAX_LIMIT);
-        page = listing_read(&(struct caller){caller->control, arena}, &query, error);
+        query.limit = MIN(wanted - printer.total, LISTING_LONG_LIMIT);
+        page = listing_read_long(&(struct caller){caller->control, arena}, &query, error);
         if (!page)
             break;
         print_page(&printer, page);
