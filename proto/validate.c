@@ -40,6 +40,17 @@ static bool check_instant(int64_t instant_ms, GError **error)
            fail(error, ERROR_INVALID, "the year must be from 1970 to 2399");
 }
 
+/* Whether they rise as numbers do, so that no two are the same. */
+static bool names_rise(char *const *names, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        size_t before = strlen(names[i - 1]), length = strlen(names[i]);
+        if (length < before || (length == before && strcmp(names[i - 1], names[i]) >= 0))
+            return false;
+    }
+    return true;
+}
+
 static bool check_form_values(Field *const *fields, size_t count, GError **error)
 {
     char *names[EVENT_MAX_FIELDS];
@@ -55,6 +66,8 @@ static bool check_form_values(Field *const *fields, size_t count, GError **error
     if (items > EVENT_MAX_ITEMS)
         return fail(error, ERROR_TOO_LARGE, "the lists hold %zu items; the limit is %d", items,
                     EVENT_MAX_ITEMS);
+    if (names_rise(names, count))
+        return true;
     texts_sort(names, count);
     for (size_t i = 1; i < count; i++) {
         if (strcmp(names[i - 1], names[i]) == 0) {
@@ -124,6 +137,8 @@ static bool check_message(const ProtobufCMessage *message, const struct path *pa
                          message->unknown_fields[0].tag);
     if (type == &text_list__descriptor) /* its items have a limit of their own */
         return true;
+    if (type == &field__descriptor && ((const Field *)message)->value_case != FIELD__VALUE_LIST)
+        return true; /* it holds only texts, and there may be thousands */
     for (unsigned i = 0; i < type->n_fields; i++) {
         const ProtobufCFieldDescriptor *field = &type->fields[i];
         struct field_values values = field_values_of(message, field);
