@@ -75,11 +75,13 @@ static void print_submission(Arena *arena, const void *message, int64_t time_ms)
 {
     const Submission *child = message;
     const char *progress = child->meta ? child->meta->resubmission_progress : "";
+    const char *content = *child->document ? "a document"
+                                           : arena_printf(arena, "%zu field%s", child->n_values,
+                                                          child->n_values == 1 ? "" : "s");
     print_line(arena, time_ms, "submission", child->series,
-               arena_printf(arena, "%s%zu field%s, due %s, occurrence %s",
-                            unless_empty(arena, "number ", progress, ", "), child->n_values,
-                            child->n_values == 1 ? "" : "s", time_text(arena, child->target),
-                            child->occurrence));
+               arena_printf(arena, "%s%s, due %s, occurrence %s",
+                            unless_empty(arena, "number ", progress, ", "), content,
+                            time_text(arena, child->target), child->occurrence));
 }
 
 static const struct {

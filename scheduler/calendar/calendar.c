@@ -495,8 +495,8 @@ static bool both_are_dated(struct timing old, struct timing new)
     return !unit_is_short(old.calendar->pattern.unit) && !unit_is_short(new.calendar->pattern.unit);
 }
 
-bool calendar_counterpart(struct timing old, int64_t nominal_s, struct timing new,
-                          int64_t *counterpart_s)
+static bool find_counterpart(struct timing old, int64_t nominal_s, struct timing new,
+                             int64_t *counterpart_s)
 {
     if (!both_are_dated(old, new))
         return false;
@@ -514,6 +514,20 @@ bool calendar_counterpart(struct timing old, int64_t nominal_s, struct timing ne
         day = pattern_next_day(after, day + 1, cycle.last);
     *counterpart_s = day * DAY_S + counterpart_time_s(before, time_of_day_s(nominal_s), after);
     return day <= cycle.last;
+}
+
+int64_t calendar_carry_skip_s(struct timing old, int64_t skipped_s, struct timing new)
+{
+    int64_t day = day_of(bounded_s(skipped_s));
+    /* One that an earlier change left without a slot must not take another's. */
+    if (unit_is_short(old.calendar->pattern.unit) ||
+        pattern_next_day(pattern_of(old.calendar, old.anchor), day, day) != day)
+        return skipped_s;
+    /* Without a week or month in common, what was left out is the date on which it would run. */
+    if (shared_cycle(&old.calendar->pattern, &new.calendar->pattern) == UNIT_DAY)
+        skipped_s += (rolled_day(old.calendar, bounded_anchor(old.anchor), day) - day) * DAY_S;
+    int64_t counterpart_s = 0;
+    return find_counterpart(old, skipped_s, new, &counterpart_s) ? counterpart_s : skipped_s;
 }
 
 Slot calendar_carry_used(struct timing old, const Slot *used, struct timing new)
@@ -548,8 +562,8 @@ int64_t calendar_carry_from_s(struct timing old, const Slot *taken, struct timin
     if (both_are_dated(old, new) &&
         pattern_cycle(&old.calendar->pattern) == pattern_cycle(&new.calendar->pattern))
         from_s = MAX(from_s, old.anchor.from_s);
-    if (taken && calendar_counterpart(old, calendar_nominal_s(old.calendar, old.anchor, taken), new,
-                                      &counterpart_s))
+    if (taken && find_counterpart(old, calendar_nominal_s(old.calendar, old.anchor, taken), new,
+                                  &counterpart_s))
         from_s = MAX(from_s, counterpart_s + 1);
     return from_s;
 }
@@ -558,8 +572,8 @@ bool calendar_would_drop(struct timing old, const Slot *target, struct timing ne
                          const Slot *used)
 {
     int64_t counterpart_s = 0;
-    if (!calendar_counterpart(old, calendar_nominal_s(old.calendar, old.anchor, target), new,
-                              &counterpart_s))
+    if (!find_counterpart(old, calendar_nominal_s(old.calendar, old.anchor, target), new,
+                          &counterpart_s))
         return false;
     struct search search = search_new(new.calendar, bounded_anchor(new.anchor), used);
     int64_t day = day_of(counterpart_s);

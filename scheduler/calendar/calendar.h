@@ -102,16 +102,15 @@ bool calendar_revise(const struct calendar *calendar, struct anchor anchor, int6
 /* Whether the instant's local date is past the end date. */
 bool calendar_ended(const struct calendar *calendar, int64_t instant_ms);
 
-/* One side of a change of schedule. */
+/* One side of a change of schedule. A slot's counterpart is the new slot with the same number in
+ * the same month or week if both schedules repeat by that, and otherwise on the same day. */
 struct timing {
     const struct calendar *calendar;
     struct anchor anchor;
 };
 
-/* The nominal time of the new schedule's slot that takes an old one's place: the one with the same
- * number in the same month or week if both repeat by that, and otherwise on the same day. */
-bool calendar_counterpart(struct timing old, int64_t nominal_s, struct timing new,
-                          int64_t *counterpart_s);
+/* A skipped slot's nominal time under the new schedule. */
+int64_t calendar_carry_skip_s(struct timing old, int64_t skipped_s, struct timing new);
 
 /* A used slot under the new schedule, such that its date gets no more runs than either gives it. */
 Slot calendar_carry_used(struct timing old, const Slot *used, struct timing new);

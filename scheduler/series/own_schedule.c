@@ -244,8 +244,7 @@ void series_carry_skips(struct series_context *context, struct timing old)
     struct timing new = {context->calendar, series_anchor(series)};
     int64_t *carried_s = ARENA_ARRAY(context->arena, int64_t, series->n_skipped_s);
     for (size_t i = 0; i < series->n_skipped_s; i++)
-        if (!calendar_counterpart(old, series->skipped_s[i], new, &carried_s[i]))
-            carried_s[i] = series->skipped_s[i];
+        carried_s[i] = calendar_carry_skip_s(old, series->skipped_s[i], new);
     series->skipped_s = carried_s;
 }
 
@@ -298,7 +297,9 @@ static void change_schedule(struct series_context *context, Schedule *schedule,
         /* It keeps its instant, and its run will use up the new schedule's slot on that date. */
         int64_t clock_s = calendar_carry_used(old, target, new).clock_s;
         bool same_clock = calendar_is_elapsed(old.calendar) == calendar_is_elapsed(calendar);
-        target->clock_s = same_clock ? MAX(target->clock_s, clock_s) : clock_s;
+        bool is_used_up = series->used && series->used->clock_s >= clock_s;
+        if (!same_clock || (clock_s > target->clock_s && !is_used_up))
+            target->clock_s = clock_s;
         series->moved = target->moved_once = true;
         return;
     }
