@@ -1,10 +1,12 @@
 /* `rondo check`: the settings, Kafka, Redis, the sites, the feeds and the members. */
 #include "control/access.h"
 #include "control/overview.h"
+#include "ledger/ledger.h"
 #include "scheduler/series/health.h"
 #include "scheduler/store/survey.h"
 #include "scheduler/store/txn.h"
 #include "sinks/destination.h"
+#include "sinks/endpoint.h"
 #include "sinks/gravity_forms/client.h"
 #include "sinks/sinks.h"
 
@@ -172,6 +174,32 @@ static bool check_gravity_forms(struct checking *it, const char *name, const Sit
     return forms != NULL;
 }
 
+static bool check_ledger(struct checking *it, GError **error)
+{
+    const struct settings *settings = caller_settings(it->caller);
+    if (!settings->ledger)
+        return true;
+    int64_t week_ago_ms = (g_get_real_time() - 7 * G_TIME_SPAN_DAY) / 1000;
+    g_autoptr(GPtrArray) warnings =
+        ledger_read_warnings(settings, it->caller->arena, week_ago_ms, error);
+    for (guint i = 0; warnings && i < warnings->len; i++)
+        find(it, SEVERITY_WARNING, "keep a process with the role ledger running; see its log", "%s",
+             (char *)warnings->pdata[i]);
+    if (warnings && !warnings->len)
+        find(it, SEVERITY_OK, "", "PostgreSQL answers, and the ledger is up to date");
+    return warnings != NULL;
+}
+
+static void check_notify(struct checking *it, const char *name, const Site *site)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Endpoint) endpoint =
+        endpoint_open_notify(caller_settings(it->caller), name, site, &cause);
+    if (!endpoint)
+        find(it, SEVERITY_PROBLEM, "use `rondo site set --notify-secret-file`",
+             "site %s gets no notifications: %s", name, cause->message);
+}
+
 static void check_site(struct checking *it, const char *name, const Site *site)
 {
     const struct settings *settings = caller_settings(it->caller);
@@ -185,6 +213,8 @@ static void check_site(struct checking *it, const char *name, const Site *site)
     else if (kind == DESTINATION_KIND_GRAVITY_FORMS && *it->request->site &&
              !check_gravity_forms(it, name, site, &cause))
         find(it, SEVERITY_PROBLEM, "", "site %s: %s", name, cause->message);
+    if (site->notify)
+        check_notify(it, name, site);
     if (site->held_ms)
         find(it, SEVERITY_WARNING, "`rondo site release` ends the hold", "site %s is held", name);
     if (site_is_down(site))
@@ -359,6 +389,7 @@ static const struct {
     {"health", check_health, ""},
     {"settings", check_settings, "correct the setting"},
     {"kafka", check_kafka, "start Kafka, or correct the kafka setting and its -X properties"},
+    {"ledger", check_ledger, "start PostgreSQL, or correct the ledger setting"},
     {"redis", check_redis, "start or configure Redis, or correct the redis setting", true},
     {"events", check_events, ""},
     {"sites", check_sites, "", true},

@@ -28,6 +28,10 @@ struct run_range {
 bool ledger_read_runs(const struct settings *settings, Arena *arena, const struct run_range *range,
                       RunPage *page, GError **error);
 
+/* Sentences that say why attempts since then may be missing. */
+GPtrArray *ledger_read_warnings(const struct settings *settings, Arena *arena, int64_t since_ms,
+                                GError **error);
+
 /* Of HistoryEntry, in no order. */
 GPtrArray *ledger_read_history(const struct settings *settings, Arena *arena, const char *series,
                                GError **error);

@@ -180,6 +180,11 @@ bool postgres_run(Postgres *postgres, const char *sql, const char *const *values
     return result != NULL;
 }
 
+const char *postgres_value(Arena *arena, int64_t number)
+{
+    return arena_printf(arena, "%" G_GINT64_FORMAT, number);
+}
+
 int64_t postgres_number(const PGresult *result, int row, int column)
 {
     return g_ascii_strtoll(PQgetvalue(result, row, column), NULL, 10);

@@ -2,6 +2,7 @@
  * requested. What waiting may mend is ERROR_UNAVAILABLE. */
 #pragma once
 
+#include "runtime/arena.h"
 #include "runtime/error.h"
 #include "runtime/settings.h"
 
@@ -20,6 +21,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PGresult, PQclear)
 
 /* The values of $1, $2 and so on. */
 #define VALUES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* A number as one of them. */
+const char *postgres_value(Arena *arena, int64_t number);
 
 /* Without `values`, `sql` may be several statements; the result is the last one's. */
 PGresult *postgres_query(Postgres *postgres, const char *sql, const char *const *values,

@@ -3,8 +3,6 @@
 #include "ledger/postgres.h"
 #include "proto/codec.h"
 
-#include <inttypes.h>
-
 #define IN_RANGE "site = $1 AND target >= instant($2) AND target < instant($3)"
 #define IN_UTC(time) "to_char(" time ", 'YYYY-MM-DD HH24:MI \"UTC\"')"
 
@@ -32,11 +30,6 @@ static const char WARNINGS[] =
     "  || ' until ' || " IN_UTC("max(before)")
     " FROM gaps WHERE topic LIKE '%.attempts' AND before >= instant($1) HAVING count(*) > 0";
 /* clang-format on */
-
-static char *number(Arena *arena, int64_t value)
-{
-    return arena_printf(arena, "%" PRId64, value);
-}
 
 /* The message in a row's first column. */
 static void *decode(Arena *arena, const ProtobufCMessageDescriptor *type, const PGresult *result,
@@ -72,7 +65,8 @@ static Run *run_of(Arena *arena, const Attempt *attempt, const char *parent_entr
 static bool add_summary(Postgres *postgres, Arena *arena, const struct run_range *range,
                         RunPage *page, GError **error)
 {
-    const char *from = number(arena, range->from_ms), *before = number(arena, range->before_ms);
+    const char *from = postgres_value(arena, range->from_ms),
+               *before = postgres_value(arena, range->before_ms);
     g_autoptr(PGresult) totals =
         postgres_query(postgres, TOTALS, VALUES(range->site, from, before), error);
     g_autoptr(PGresult) warnings =
@@ -102,8 +96,9 @@ bool ledger_read_runs(const struct settings *settings, Arena *arena, const struc
     int64_t after_ms = MAX(after->target, range->from_ms);
     g_autoptr(PGresult) found = postgres_query(
         postgres, RUNS,
-        VALUES(range->site, number(arena, after_ms), number(arena, range->before_ms),
-               range->outcome, after->series, after->occurrence, number(arena, range->limit)),
+        VALUES(range->site, postgres_value(arena, after_ms),
+               postgres_value(arena, range->before_ms), range->outcome, after->series,
+               after->occurrence, postgres_value(arena, range->limit)),
         error);
     if (!found)
         return false;
@@ -149,6 +144,23 @@ GPtrArray *ledger_read_history(const struct settings *settings, Arena *arena, co
     return g_steal_pointer(&entries);
 }
 
+/* The first column of a result, which may be NULL. */
+static GPtrArray *texts_of(Arena *arena, const PGresult *result)
+{
+    GPtrArray *texts = result ? g_ptr_array_new() : NULL;
+    for (int row = 0; result && row < PQntuples(result); row++)
+        g_ptr_array_add(texts, arena_strdup(arena, PQgetvalue(result, row, 0)));
+    return texts;
+}
+
+GPtrArray *ledger_read_warnings(const struct settings *settings, Arena *arena, int64_t since_ms,
+                                GError **error)
+{
+    g_autoptr(PGresult) found =
+        ask(settings, WARNINGS, VALUES(postgres_value(arena, since_ms)), error);
+    return texts_of(arena, found);
+}
+
 GPtrArray *ledger_read_feeds(const struct settings *settings, Arena *arena, const char *site,
                              const char *form, const char *entry, GError **error)
 {
@@ -158,8 +170,5 @@ GPtrArray *ledger_read_feeds(const struct settings *settings, Arena *arena, cons
             " FROM (SELECT series FROM attempts UNION ALL SELECT series FROM changes) AS known"
             " WHERE series >= $1 || '/' AND series < $1 || '0' AND split_part(series, '/', 4) = $2",
             VALUES(arena_join(arena, site, "/", form), entry), error);
-    GPtrArray *feeds = found ? g_ptr_array_new() : NULL;
-    for (int row = 0; found && row < PQntuples(found); row++)
-        g_ptr_array_add(feeds, arena_strdup(arena, PQgetvalue(found, row, 0)));
-    return feeds;
+    return texts_of(arena, found);
 }

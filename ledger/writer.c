@@ -78,11 +78,6 @@ typedef struct session {
     unsigned count;
 } Session;
 
-static char *number(const Session *session, int64_t value)
-{
-    return arena_printf(session->arena, "%" PRId64, value);
-}
-
 /* ---- The schema ---- */
 
 static bool migrate(Postgres *postgres, const char *prefix, GError **error)
@@ -146,7 +141,7 @@ static bool expire(Session *session, GError **error)
         return true;
     session->expire_us = g_get_monotonic_time() + HOUR_MS * INT64_C(1000);
     g_hash_table_remove_all(session->months);
-    const char *oldest = number(session, oldest_kept_ms(session));
+    const char *oldest = postgres_value(session->arena, oldest_kept_ms(session));
     /* Dropping a table keeps readers out until the commit, so it has a transaction of its own. */
     return run_alone(session, VALUES("CALL drop_months_before(instant($1))"), VALUES(oldest),
                      error) &&
@@ -165,7 +160,7 @@ static bool purge(Session *session, const Change *change, GError **error)
                             "DELETE FROM attempts WHERE site = $1 AND started <= instant($2)",
                             "DELETE FROM changes WHERE series >= $1 || '/' AND series < $1 || '0'"
                             " AND time <= instant($2)"),
-                     VALUES(change->site, number(session, change->time)), error);
+                     VALUES(change->site, postgres_value(session->arena, change->time)), error);
 }
 
 /* ---- Positions ---- */
@@ -183,7 +178,7 @@ static bool load_position(Session *session, rd_kafka_topic_partition_t *assigned
     g_autoptr(PGresult) found = postgres_query(
         session->postgres,
         "SELECT max(next_offset), max(last_ms) FROM positions WHERE topic = $1 AND partition = $2",
-        VALUES(assigned->topic, number(session, assigned->partition)), error);
+        VALUES(assigned->topic, postgres_value(session->arena, assigned->partition)), error);
     if (!found)
         return false;
     position.next_offset = postgres_number(found, 0, 0);
@@ -233,9 +228,11 @@ static bool note_gap(Session *session, const struct position *position, int64_t 
     return postgres_run(
         session->postgres,
         "INSERT INTO gaps VALUES ($1, $2, $3, $4, instant($5), instant($6)) ON CONFLICT DO NOTHING",
-        VALUES(topic, number(session, position->partition), number(session, position->next_offset),
-               number(session, low - position->next_offset), number(session, position->last_ms),
-               number(session, before_ms)),
+        VALUES(topic, postgres_value(session->arena, position->partition),
+               postgres_value(session->arena, position->next_offset),
+               postgres_value(session->arena, low - position->next_offset),
+               postgres_value(session->arena, position->last_ms),
+               postgres_value(session->arena, before_ms)),
         error);
 }
 
@@ -267,7 +264,7 @@ static bool add_record(Session *session, int source, const rd_kafka_message_t *r
             ? codec_decode(session->arena, SOURCES[source].type, record->payload, record->len, NULL)
             : NULL;
     int64_t time_ms = message ? month_time_ms(message) : 0;
-    if (!is_in_range(time_ms)) {
+    if (!message || !is_in_range(time_ms)) {
         log_warning("the ledger leaves out offset %" PRId64 " of partition %d of %s: it is no %s",
                     record->offset, record->partition, session->topics[source],
                     SOURCES[source].type->short_name);
@@ -299,9 +296,9 @@ static struct position *position_of(const Session *session, const rd_kafka_messa
 static bool start_over(Session *session, const struct position *position, GError **error)
 {
     const char *topic = session->topics[position->source];
-    return postgres_run(session->postgres,
-                        "DELETE FROM positions WHERE topic = $1 AND partition = $2",
-                        VALUES(topic, number(session, position->partition)), error) &&
+    return postgres_run(
+               session->postgres, "DELETE FROM positions WHERE topic = $1 AND partition = $2",
+               VALUES(topic, postgres_value(session->arena, position->partition)), error) &&
            fail(error, ERROR_UNAVAILABLE,
                 "%s is not the topic that was read before, and is read from its start", topic);
 }

@@ -87,7 +87,7 @@ Endpoint *endpoint_open(const struct settings *settings, const char *site,
 Endpoint *endpoint_open_notify(const struct settings *settings, const char *name, const Site *site,
                                GError **error)
 {
-    const Destination *signing = site ? site->notify : NULL;
+    const Destination *own = site ? site->notify : NULL, *signing = own;
     if (signing && !signing->secret.len)
         signing = site->destination;
     bool is_sealed = signing && signing->kind == DESTINATION_KIND_WEBHOOK && signing->secret.len;
@@ -96,12 +96,12 @@ Endpoint *endpoint_open_notify(const struct settings *settings, const char *name
                                   : g_strdup(settings->webhook_secret);
     if (is_sealed && !secret)
         return NULL;
-    Endpoint *endpoint = endpoint_new(DESTINATION_KIND_WEBHOOK,
-                                      site ? site->notify->url : or_empty(settings->notify),
-                                      secret && *secret ? secret : NULL, "", error);
+    Endpoint *endpoint =
+        endpoint_new(DESTINATION_KIND_WEBHOOK, own ? own->url : or_empty(settings->notify),
+                     secret && *secret ? secret : NULL, "", error);
     if (!endpoint)
-        g_prefix_error(error, site ? "the URL for notifications, and their secret: "
-                                   : "RONDO_NOTIFY and RONDO_WEBHOOK_SECRET: ");
+        g_prefix_error(error, own ? "the URL for notifications, and their secret: "
+                                  : "RONDO_NOTIFY and RONDO_WEBHOOK_SECRET: ");
     return endpoint;
 }
 

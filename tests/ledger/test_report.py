@@ -141,3 +141,10 @@ def test_the_full_history_comes_from_the_ledger(service, site):
     # Without a broker, only the ledger can know what Redis has dropped.
     wait_for(lambda: service.json("series", "history", name, "--all", kafka=nowhere) == from_topics)
     assert len(service.json("series", "history", name)) == 5
+
+
+def test_an_entrys_export_has_the_series_that_only_the_ledger_remembers(site):
+    store(site, [ledger.attempt(f"{site.name}/{name}") for name in ("7/old/1", "7/3/11", "70/3/1")])
+    lines = site.stack.cli("export", "--site", site.name, "--form", "7", "--entry", "1").json()
+    [history] = [line["history"] for line in lines if "history" in line]
+    assert (history["series"], len(history["entries"])) == (f"{site.name}/7/old/1", 1)

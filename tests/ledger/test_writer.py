@@ -75,6 +75,7 @@ def test_without_postgresql_runs_go_out_and_the_ledger_catches_up(stack, own_ser
     wait_for(lambda: monitor.status_of("/readyz") == 200)
     assert 'rondo_role_up{role="ledger"} 0' in monitor.call("GET", "/metrics").text
     assert "PostgreSQL" in stack.cli("report", "--site", "acme", status=1).stderr
+    assert "start PostgreSQL" in stack.cli("check", status=1).stdout
 
     own_services.start("postgres")
     process.wait_for_log("the ledger goes on")
@@ -97,6 +98,7 @@ def test_records_that_passed_retention_unread_are_reported(stack, attempts):
     wait_for_entries(stack, [1, 2, 6])
     assert ledger.query(stack.settings, "SELECT records FROM gaps") == [{"records": 3}]
     assert "Kafka dropped attempts" in stack.cli("report", "--site", "acme").stderr
+    assert "Kafka dropped attempts" in stack.cli("check", status=None).stdout
 
 
 def test_a_topic_that_was_made_again_is_read_from_its_start(stack, attempts):

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from admin.client import serve, sign_in
 from harness import Answer, Receiver, Tenant, events, schema, wait_for
 from harness.receiver import accept
 
@@ -74,6 +75,13 @@ def test_a_site_that_goes_down_and_comes_back_is_told_once_each(site, chat):
     site.rule = accept
     chat.notices("site_back")
     assert (chat.counts()["site_down"], chat.counts()["site_back"]) == (1, 1)
+
+
+def test_only_the_operator_names_a_url(stack):
+    process, _ = serve(stack, "admin")
+    owner = sign_in(stack, process, "--site", "acme")
+    for change in {"notify": stack.receiver.url}, {"notify_secret": stack.receiver.secret}:
+        assert "only the operator" in owner.call("PATCH", "/v1/sites/acme", change).problem(403)
 
 
 def test_a_name_stays_plain_text_in_a_chat(site, chat):
@@ -187,9 +195,11 @@ def test_a_url_is_checked_and_shown_without_its_secret_path(service, site):
 
     assert "https://chat.example/..." in set_notify("https://chat.example/hooks/hunter2").stdout
     assert "hunter2" not in service.cli("site", "show", site.name, "--json").stdout
+    unsigned = {"webhook": None, "webhook_secret": None}
+    findings = service.cli("check", "--site", site.name, status=1, **unsigned).stdout
+    assert "gets no notifications" in findings
     assert "Notifications" not in set_notify("").stdout
     assert "http" in set_notify("ftp://chat.example/", status=2).stderr
-    unsigned = {"webhook": None, "webhook_secret": None}
     assert "needs a secret" in set_notify("https://chat.example/", status=2, **unsigned).stderr
     assert "RONDO_NOTIFY" in service.cli("run", notify="chat", status=2).stderr
 
