@@ -106,7 +106,7 @@ static bool check_redis(struct checking *it, GError **error)
     Store *store = caller_store(it->caller);
     struct shard shards[SHARD_COUNT];
     /* The client itself refuses a server that may evict keys. */
-    if (!shards_read(store, it->caller->arena, shards, error))
+    if (!shards_read(store, shards, error))
         return false;
     g_autoptr(GHashTable) servers = g_hash_table_new(NULL, NULL);
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {

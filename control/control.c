@@ -89,7 +89,7 @@ bool caller_require_open(const struct caller *caller, int shard, GError **error)
 {
     struct shard shards[SHARD_COUNT] = {0};
     g_autoptr(GError) cause = NULL;
-    shards_read(caller_store(caller), caller->arena, shards, &cause);
+    shards_read(caller_store(caller), shards, &cause);
     for (int i = 0; i < SHARD_COUNT; i++) {
         if ((shard != EVERY_SHARD && shard != i) || shards[i].open)
             continue;

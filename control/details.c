@@ -210,7 +210,7 @@ SeriesView *details_read(const struct caller *caller, const char *series, unsign
         return NULL;
     unsigned shard = shard_of(name.site);
     struct shard shards[SHARD_COUNT] = {0};
-    shards_read(caller_store(caller), arena, shards, NULL);
+    shards_read(caller_store(caller), shards, NULL);
 
     g_autoptr(Txn) txn = txn_new(caller_store(caller), shard, TXN_PLAIN);
     struct row *row = series_row(txn, &name);

@@ -12,7 +12,7 @@ static bool add_shards(const struct caller *caller, const char *scope, Overview 
                        GError **error)
 {
     struct shard shards[SHARD_COUNT] = {0};
-    if (!shards_read(caller_store(caller), caller->arena, shards, error))
+    if (!shards_read(caller_store(caller), shards, error))
         return false;
     overview->time = store_now_ms(caller_store(caller), 0);
     overview->heartbeat = INT64_MAX;

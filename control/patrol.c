@@ -100,7 +100,7 @@ static void plan(struct patrol *patrol)
     g_autoptr(Arena) arena = arena_new();
     struct shard shards[SHARD_COUNT];
     bool drains[SHARD_COUNT] = {0}, looks[SHARD_COUNT] = {0}, any = false;
-    shards_read(store, arena, shards, NULL);
+    shards_read(store, shards, NULL);
     for (unsigned i = 0; i < SHARD_COUNT; i++) {
         if (!shards[i].open)
             continue;

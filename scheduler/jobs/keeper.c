@@ -172,10 +172,9 @@ static void keep_worst(GError **worst, GError *error)
 /* `*fatal` says that the store itself is unfit, as with a wrong password or a newer format. */
 static bool keep(struct keeper *keeper, bool *fatal, GError **error)
 {
-    g_autoptr(Arena) arena = arena_new();
     struct shard shards[SHARD_COUNT];
     bool closed = false;
-    *fatal = !shards_read(keeper->store, arena, shards, error) && !error_is_passing(*error);
+    *fatal = !shards_read(keeper->store, shards, error) && !error_is_passing(*error);
     for (unsigned i = 0; i < SHARD_COUNT && !*fatal; i++) {
         GError *cause = NULL;
         closed |= shards[i].reachable && !shards[i].open;

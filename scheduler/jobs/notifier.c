@@ -265,7 +265,7 @@ static void find_due(Store *store, Arena *arena, struct due due[static SHARD_COU
 {
     struct shard shards[SHARD_COUNT] = {0};
     size_t asked[SHARD_COUNT][2];
-    shards_read(store, arena, shards, NULL);
+    shards_read(store, shards, NULL);
     for (unsigned i = 0; i < SHARD_COUNT; i++) {
         int64_t now_ms = shards[i].open ? store_now_ms(store, i) : 0;
         asked[i][0] = ask_due(store, i, NOTICES_DUE, now_ms, DUE_PER_PASS);

@@ -161,7 +161,7 @@ bool owner_announce(Store *store, Publisher *publisher, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
     struct shard shards[SHARD_COUNT];
-    shards_read(store, arena, shards, NULL);
+    shards_read(store, shards, NULL);
     const Owner *owner = own_announcement(store, arena);
     unsigned first_open = 0;
     while (first_open < SHARD_COUNT && !shards[first_open].open)

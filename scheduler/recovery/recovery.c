@@ -308,7 +308,6 @@ static bool restore(struct replay *replay, const struct shard *shard, int64_t lo
 
 static bool recover_shard(struct replay *replay, unsigned index, GError **error)
 {
-    g_autoptr(Arena) arena = arena_new();
     struct shard shards[SHARD_COUNT];
     const struct shard *shard = &shards[index];
     int partition = (int)index % reader_partition_count(replay->reader);
@@ -318,12 +317,12 @@ static bool recover_shard(struct replay *replay, unsigned index, GError **error)
     replay->records = 0;
 
     /* Another process may have finished it meanwhile, and taking it would close it again. */
-    shards_read(replay->store, arena, shards, NULL);
+    shards_read(replay->store, shards, NULL);
     if (shard->open && !replay->how->from_start)
         return true;
     if (!take_lease(replay, NULL, error))
         return false;
-    shards_read(replay->store, arena, shards, NULL);
+    shards_read(replay->store, shards, NULL);
     if (!shard->reachable)
         return fail(error, ERROR_UNAVAILABLE, "Redis went away during the rebuild");
     if (!reader_bounds(replay->reader, partition, &low, &replay->end, error) ||
@@ -371,10 +370,9 @@ static bool connect_kafka(struct replay *replay, const struct shard *shards, GEr
 bool recovery_run(Store *store, const struct recovery *how, GError **error)
 {
     g_auto(Replay) replay = {store, how, g_uuid_string_random()};
-    g_autoptr(Arena) arena = arena_new();
     g_autoptr(GError) last = NULL;
     struct shard shards[SHARD_COUNT];
-    bool usable = shards_read(store, arena, shards, &last) || error_is_passing(last);
+    bool usable = shards_read(store, shards, &last) || error_is_passing(last);
 
     for (unsigned i = 0; i < SHARD_COUNT && usable; i++) {
         g_autoptr(GError) cause = NULL;

@@ -368,9 +368,8 @@ bool relay_run(const struct settings *settings, GError **error)
 /* Whether all that was in the outboxes at `since_ms` has left them. */
 static bool is_drained(Store *store, const int64_t since_ms[SHARD_COUNT])
 {
-    g_autoptr(Arena) arena = arena_new();
     struct shard shards[SHARD_COUNT];
-    bool drained = shards_read(store, arena, shards, NULL);
+    bool drained = shards_read(store, shards, NULL);
     for (unsigned i = 0; i < SHARD_COUNT; i++)
         drained &= !shards[i].outbox_since_ms || shards[i].outbox_since_ms > since_ms[i];
     return drained;

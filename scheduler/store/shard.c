@@ -62,8 +62,7 @@ static struct shard shard_of_meta(const redisReply *meta, const char *open_mark)
     };
 }
 
-bool shards_read(Store *store, G_GNUC_UNUSED Arena *arena, struct shard shards[static SHARD_COUNT],
-                 GError **error)
+bool shards_read(Store *store, struct shard shards[static SHARD_COUNT], GError **error)
 {
     const char *ids[SHARD_COUNT];
     size_t indexes[SHARD_COUNT];

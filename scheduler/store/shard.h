@@ -36,8 +36,7 @@ struct shard {
 };
 
 /* Reads all shards in one exchange. False if any is not reachable. */
-bool shards_read(Store *store, Arena *arena, struct shard shards[static SHARD_COUNT],
-                 GError **error);
+bool shards_read(Store *store, struct shard shards[static SHARD_COUNT], GError **error);
 
 /* Sets one field, or removes it if `value` is NULL. */
 bool shard_set(Store *store, unsigned shard, const char *field, const char *value, GError **error);
