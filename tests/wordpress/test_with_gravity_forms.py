@@ -325,7 +325,8 @@ def test_a_visitors_own_schedule_and_file_an_edit_in_wp_admin_and_other_feeds(si
     [parent] = wait_for(form.entries)
     assert "every 2 weeks" in form.series(parent["id"])["schedule"]
 
-    page.goto(form.entry_url(parent["id"]) + "&screen_mode=edit")
+    page.goto(form.entry_url(parent["id"]))
+    page.click("#gform_edit_button")
     page.fill('[name="input_4"]', "Weekly")
     page.click("#gform_update_button")
     wait_for(lambda: "every week" in form.series(parent["id"])["schedule"])

@@ -38,7 +38,6 @@ final class Addon extends \GFFeedAddOn {
 		Card::init();
 		add_action( 'wp_ajax_rondo_test', array( $this, 'ajax_test' ) );
 		add_action( 'wp_ajax_rondo_preview', array( $this, 'ajax_preview' ) );
-		add_action( 'gform_update_feed_active', array( $this, 'sync_feeds_at_end' ) );
 		add_action( 'gform_pre_delete_feed', array( $this, 'sync_feeds_at_end' ) );
 	}
 
@@ -215,6 +214,12 @@ final class Addon extends \GFFeedAddOn {
 	public function insert_feed( $form_id, $is_active, $meta ) {
 		$this->sync_feeds_at_end();
 		return parent::insert_feed( $form_id, $is_active, $meta );
+	}
+
+	/** Older releases of Gravity Forms fire no hook for this. */
+	public function update_feed_active( $id, $is_active ) {
+		$this->sync_feeds_at_end();
+		return parent::update_feed_active( $id, $is_active );
 	}
 
 	public function can_create_feed(): bool {
