@@ -382,10 +382,14 @@ static bool is_skipped(const struct calendar *calendar, struct anchor anchor, co
         !unit_is_short(calendar->pattern.unit) && pattern_of(calendar, anchor)->times.count == 1;
     int64_t unit_s = by_date ? DAY_S : 1;
     int64_t nominal = calendar_nominal_s(calendar, anchor, slot) / unit_s;
-    for (size_t i = 0; i < anchor.n_skipped; i++)
-        if (anchor.skipped_s[i] / unit_s == nominal ||
-            anchor.skipped_s[i] / unit_s == slot->clock_s / unit_s)
+    int64_t run = slot->clock_s / unit_s;
+    for (size_t i = 0; i < anchor.n_skipped; i++) {
+        int64_t skipped = bounded_s(anchor.skipped_s[i]) / unit_s;
+        /* Slots that roll to one date are one occurrence, so skipping either skips both. */
+        if (skipped == nominal || skipped == run ||
+            (by_date && nominal != run && rolled_day(calendar, anchor, skipped) == run))
             return true;
+    }
     return false;
 }
 
