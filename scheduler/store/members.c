@@ -266,7 +266,8 @@ void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
     struct derivation derivation = {txn, additions, removals, days};
     for (unsigned i = 0; i < txn->rows->len; i++) {
         const struct row *row = txn->rows->pdata[i];
-        if (row->site && row->kind != KIND_SHARED)
+        /* A shared record counts with those that refer to it, which a rebuild reads without it. */
+        if (row->site && (row->kind != KIND_SHARED || row->restored))
             note_size(row);
         if (row->kind == KIND_SERIES && row->place)
             derive_series(&derivation, row);

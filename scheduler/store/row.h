@@ -139,7 +139,7 @@ struct txn {
 };
 
 /* The site's entry in `sites`, which is made if there is none. */
-struct site_change *txn_site(Txn *txn, const char *site, size_t length);
+struct site_change *txn_site(Txn *txn, const char *start, size_t length);
 
 /* With KIND_COUNT, a field of any hash, which is read and checked like a record. */
 struct row *txn_find_row(Txn *txn, enum kind kind, const char *path);

@@ -123,8 +123,8 @@ static void values_and_marks_come_back_the_same(void **state)
     static const char *const parents[] = {
         "{}",
         "{'values':{'a':[],'1':'Ada','2':'','3':['x',''],'4':'é','z':['last']}}",
-        "{'values':{'2':'','3':'b','3.1':'c','4':'','05':'d','6':[],'7':'e','4294967295':'','0':''}"
-        "}",
+        "{'values':{'2':'','3':'b','3.1':'c','4':'','05':'d','6':[],'7':'e'}}",
+        "{'values':{'4294967295':'','0':''}}",
         "{'document':{'a':1},'submitted_ms':5}",
         "{'child':{'started_ms':1700000000000,'duration_ms':20,'parent':'101','seen':true}}",
         "{'child':{}}",
