@@ -156,7 +156,7 @@ static void answer_error(const struct call *call, struct exchange *exchange, con
     const char *detail = error->message;
     if (!call->token && status < 500) {
         status = 401;
-        detail = "the token is unknown or revoked";
+        detail = "the token is unknown, expired or revoked";
     }
     if (status == 500)
         log_error("admin: %s %s: %s", call->route->method, call->route->path, detail);

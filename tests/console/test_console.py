@@ -25,7 +25,9 @@ def test_a_pasted_token_leads_to_the_page_that_was_asked_for(console):
     console.page.goto(f"{console.deployment.url}/#/feeds")
     console.field("Token").fill("rondo_wrong")
     console.page.keyboard.press("Enter")
-    expect(console.page.get_by_role("alert")).to_have_text("The token is unknown or revoked.")
+    expect(console.page.get_by_role("alert")).to_have_text(
+        "The token is unknown, expired or revoked."
+    )
     console.field("Token").fill(f" {console.deployment.token} ")
     console.page.keyboard.press("Enter")
     expect(console.page.get_by_role("heading", level=1)).to_have_text("Feeds")

@@ -18,7 +18,7 @@ def test_a_token_with_stray_characters_is_taken_or_refused_with_a_way_on(console
     console.expected_failure = "401"
     page = console.page
     page.goto(f"{console.deployment.url}/#token=%E2%80%9Cnonsense%E2%80%9D")
-    expect(page.get_by_role("alert")).to_have_text("The token is unknown or revoked.")
+    expect(page.get_by_role("alert")).to_have_text("The token is unknown, expired or revoked.")
     console.field("Token").fill(f"\u201c{console.deployment.token}\u200b\u201d.")
     page.keyboard.press("Enter")
     console.shows("Active series")
@@ -29,7 +29,7 @@ def test_each_tab_keeps_its_own_token_and_a_revoked_link_ends_no_other(console):
     sign_in(first, url, console.deployment.token)
     second = first.context.new_page()
     second.goto(f"{url}/#token=rondo_{'0' * 12}_{'0' * 64}")
-    expect(second.get_by_role("alert")).to_contain_text("unknown or revoked")
+    expect(second.get_by_role("alert")).to_contain_text("unknown, expired or revoked")
     assert second.evaluate("localStorage.length") == 1
 
     sign_in(second, f"{url}/#/", console.token("--site", console.site))
