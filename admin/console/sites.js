@@ -111,7 +111,8 @@ function editCalendar(site, onDone) {
   const edited = () =>
     draft.closed_lists.filter((it, i) => String(it.dates) !== String(site.closed_lists[i].dates));
   const spelling = { date_order: site.date_order, decimal: site.decimal };
-  const changedSpelling = () => Object.entries(spelling).filter(([key, value]) => value !== site[key]);
+  const changedSpelling = () =>
+    Object.entries(spelling).filter(([key, value]) => value !== site[key]);
   const reach = h("div.well", { "aria-live": "polite" });
   const content = h(
     "div.stack",

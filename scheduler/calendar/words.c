@@ -93,6 +93,10 @@ static void append_times(GString *out, const struct pattern *pattern)
             time_append(next_item(out, &index, times->count), minute * 60 + pattern->second);
         return;
     }
+    if (unit_is_short(pattern->unit) && !pattern->hours) {
+        g_string_append(out, " in");
+        return;
+    }
     int last = 0;
     FOR_EACH_MEMBER (minute, times)
         last = minute;

@@ -41,6 +41,23 @@ static void a_feeds_schedule_says_what_it_counts_from(G_GNUC_UNUSED void **state
         "ends after as many successes as field 8 says or on 2030-01-01; skips missed runs");
 }
 
+static void a_rule_is_put_in_words_too(G_GNUC_UNUSED void **state)
+{
+    static const char *const rows[][2] = {
+        {"'cron':'*/15 9-17 * * sat'", "every week on Saturday at 36 times from 09:00 to 17:45"},
+        {"'rrule':'FREQ=MONTHLY;BYDAY=FR;BYMONTHDAY=13'",
+         "every month on the 13th if it is Friday at 12:00"},
+        {"'rrule':'FREQ=YEARLY;BYMONTH=11;BYDAY=4TH'",
+         "every year on the 4th Thursday of November at 12:00"},
+        {"'rrule':'FREQ=HOURLY;INTERVAL=3;BYDAY=SA'", "every 3 hours on Saturday in"},
+        {"'every':1,'unit':'month','on':[1,-3],'at':['8am','8pm']",
+         "every month on the 1st and the 3rd last day at 08:00 and 20:00"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+        assert_words(rows[i][0], "2027-01-04T12:00",
+                     arena_join(test_arena, rows[i][1], " UTC; makes up one missed run"));
+}
+
 static void assert_remark(const char *fields, const char *from, const char *expected)
 {
     PreviewRequest request = PREVIEW_REQUEST__INIT;
@@ -84,6 +101,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_series_schedule_names_its_day_and_time),
         cmocka_unit_test(a_feeds_schedule_says_what_it_counts_from),
+        cmocka_unit_test(a_rule_is_put_in_words_too),
         cmocka_unit_test(a_remark_says_why_a_slot_is_elsewhere),
         cmocka_unit_test(a_series_lists_its_overdue_target_and_then_what_is_left),
     };
