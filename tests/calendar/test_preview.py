@@ -165,7 +165,8 @@ END:VCALENDAR
         "2027-02-01..2027-02-02\n02-04",
         "# Closed\n\n2027-02-01 Feast  \n2 Feb 2027\nFebruary 4, 2027 # and more\n\n",
         "sep=;\nHolidays 2027\nName;Date\n"
-        '"Eve, early";"01.02.2027"\n;\nDay;2027/2/2\nLate\t20270204\n',
+        '"Eve, early";"01.02.2027"\n'
+        ";\nDay;2027/2/2\nLate\t20270204\n",
     ],
     ids=["ics", "plain", "notes", "columns"],
 )

@@ -21,7 +21,9 @@ static void assert_replay(const char *field, const char *values, const char *exp
         requote(arena_printf(arena, "{'version':'2.9.18','fields':[{'id':1,%s}]}", field));
     const Entry *entry =
         read_entry(arena, arena_printf(arena, HEAD ",%s", values), NULL)->entry_submitted;
-    Submission submission = {.values = entry->values, .n_values = entry->n_values};
+    Submission submission = SUBMISSION__INIT;
+    submission.values = entry->values;
+    submission.n_values = entry->n_values;
     struct inputs inputs;
     g_autoptr(GError) error = NULL;
     inputs_build(arena, json_tree_parse(arena, form, strlen(form), NULL), &submission, &inputs,
