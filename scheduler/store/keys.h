@@ -28,7 +28,8 @@
  *                           set     FORM/FEED/ENTRY
  *   counts, counts/SITE     hash    a status, "issue" or "unsent" -> series; in `counts` also
  *                                   "day/N" -> targets on the Nth UTC day since 1970
- *   workers                 hash    in shard 0: a worker -> its last pass
+ *   workers                 hash    in shard 0: a worker -> its last pass, and its process
+ *   process/TOKEN, consumer string  in shard 0: they expire unless that process or a consumer runs
  *   stats/SECONDS/N         hash    in shard 0: the attempts of one period (see stats.c)
  *
  * A record has a path, such as series/SITE/FORM/FEED/ENTRY. Its last part is a field of the hash
