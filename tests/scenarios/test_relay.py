@@ -42,19 +42,15 @@ def test_a_record_that_kafka_refuses_is_reported_and_offered_again_by_the_sweep(
 
 
 def test_a_rejection_stays_small_whatever_its_cause_quotes(site):
-    raw = schema.Event(id="feed", site=site.name, form="7")
-    raw.feed_saved.feed = "3"
-    raw.feed_saved.schedule.every = 1
-    raw.feed_saved.schedule.unit = schema.UNIT_DAY
-    raw.feed_saved.schedule.timezone = "UTC"
-    raw.feed_saved.schedule.anchor_field = "é" * 255_000
-    site.stack.topic("events").produce([(f"{site.name}/7", raw.SerializeToString())])
+    schedule = {"anchor_field": "é" * 2000, "max_successes_field": "é" * 2000}
+    site.send(*(events.feed_saved(str(number), schedule=schedule) for number in range(60)))
 
     site.send(events.entry_submitted(values={"1": "x" * 520_000}))
 
-    rejection = site.published("rejected")[0]
-    assert rejection.event
-    assert len(rejection.cause.encode()) < 5000
+    [rejection] = site.published("rejected")
+    assert rejection.entry == "101"
+    assert rejection.cause.endswith("...")
+    assert len(rejection.cause) < 1100
 
 
 def test_restore_leaves_alone_what_the_outbox_has_yet_to_publish(stack):
