@@ -333,7 +333,7 @@ static struct page find_stray_verdicts(struct job_page *page, Visit *visit, unsi
 static void visit_verdicts(struct job_page *page, Visit *visit)
 {
     Txn *txn = page->txn;
-    unsigned count = MAX(page->budget / 4, 1);
+    unsigned count = MAX(page->budget / 16, 1); /* a verdict can be as large as an event */
     const char *table =
         visit->site[0] ? arena_join(txn_arena(txn), "verdict/", visit->site) : "verdict";
     struct page found =

@@ -41,18 +41,22 @@ if silence >= 1000 or silence < 0 then
 end
 local reply = { 0, now_us, -1, missed_before, tonumber(state[6]) or 0, tonumber(state[7]) or 0 }
 
+local function first_score(key)
+  return tonumber(call('ZRANGE', key, '0', '0', 'WITHSCORES')[2])
+end
+
 local lines = call('SMEMBERS', base .. 'waiting')
 reply[#reply + 1] = lines
 local LINES = #reply
+if wanted == 0 then
+  reply[3] = first_score(turns) or -1
+  return reply
+end
 
 local QUICK_MS = 60000 -- how long a quick answer counts
 local MOST_SITES = 32 -- each may cost a new connection, and other shards wait meanwhile
 local FIRST, QUICK, OTHER = 1, 2, 3
 local runs, bytes, permits, is_set = {}, {}, {}, {}
-
-local function first_score(key)
-  return tonumber(call('ZRANGE', key, '0', '0', 'WITHSCORES')[2])
-end
 
 local function is_quick(site)
   return (tonumber(call('ZSCORE', base .. 'quick', site)) or 0) > now - QUICK_MS
@@ -155,7 +159,7 @@ local function lease(site, pool, count, rank, has_lost)
 end
 
 -- An action counts from when it is accepted, so a site waits until its actions' jobs are done.
-local any_jobs = wanted > 0 and call('EXISTS', base .. 'site_jobs') == 1
+local any_jobs = call('EXISTS', base .. 'site_jobs') == 1
 local function has_action_job(site)
   return any_jobs
     and call('ZLEXCOUNT', base .. 'site_jobs', '[' .. site .. '/*', '(' .. site .. '/,') > 0
@@ -281,26 +285,23 @@ local function serve_quick_sites()
   end
 end
 
-if wanted > 0 then
-  for kind = FIRST, OTHER do
-    runs[kind], bytes[kind] = tonumber(ARGV[6 + 2 * kind]), tonumber(ARGV[7 + 2 * kind])
-  end
-  for i = 14, #ARGV, 3 do
-    permits[ARGV[i]], is_set[ARGV[i]] = tonumber(ARGV[i + 1]), ARGV[i + 2] == '1'
-  end
-  serve_lines()
-  local sites = call('ZRANGE', turns, '-inf', now_text, 'BYSCORE', 'LIMIT', '0', text(MOST_SITES))
-  if #sites == MOST_SITES then
-    serve_quick_sites()
-  end
-  local share = math.max(math.ceil(wanted / math.max(#sites, 1)), 8)
-  for _, site in ipairs(sites) do
-    if wanted > 0 then
-      take_turn(site, share)
-    end
-  end
-  reply[LINES] = call('SMEMBERS', base .. 'waiting')
+for kind = FIRST, OTHER do
+  runs[kind], bytes[kind] = tonumber(ARGV[6 + 2 * kind]), tonumber(ARGV[7 + 2 * kind])
 end
-
+for i = 14, #ARGV, 3 do
+  permits[ARGV[i]], is_set[ARGV[i]] = tonumber(ARGV[i + 1]), ARGV[i + 2] == '1'
+end
+serve_lines()
+local sites = call('ZRANGE', turns, '-inf', now_text, 'BYSCORE', 'LIMIT', '0', text(MOST_SITES))
+if #sites == MOST_SITES then
+  serve_quick_sites()
+end
+local share = math.max(math.ceil(wanted / math.max(#sites, 1)), 8)
+for _, site in ipairs(sites) do
+  if wanted > 0 then
+    take_turn(site, share)
+  end
+end
+reply[LINES] = call('SMEMBERS', base .. 'waiting')
 reply[3] = first_score(turns) or -1
 return reply

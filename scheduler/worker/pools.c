@@ -198,7 +198,7 @@ bool pools_renew(Pools *pools, bool has_room, GError **error)
         pool->asked_us = now_us;
         g_ptr_array_add(due, pool);
     }
-    /* A pool begins with its permits. */
+    /* `permits` is the first member, so a pointer to a pool is one to that. */
     bool leased =
         permits_lease(pools->store, pools->worker, (struct permits **)due->pdata, due->len, error);
     for (unsigned i = 0; i < due->len; i++) {

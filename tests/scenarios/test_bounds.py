@@ -12,11 +12,11 @@ from harness import Tenant, events
 from harness.process import peak_mib
 
 MIB = 1024 * 1024
-CAP_MIB = 400
+CAP_MIB = 170
 # What an event, or a call, may cost beyond the series that it names or lists.
-EVENT_BYTES = 24 * MIB
-# A series may have 512 KiB of feed, and as much again of values, of form and of site.
-SERIES_BYTES = 4 * MIB
+EVENT_BYTES = 12 * MIB
+# A series may have 512 KiB of feed, as much of form, and as much of values.
+SERIES_BYTES = 2 * MIB
 SEED = int(os.environ.get("SEED", "2027"))
 
 
@@ -76,7 +76,7 @@ def test_the_largest_inputs_take_bounded_work_and_memory(stack, own_services):
         assert work < count * EVENT_BYTES + series * SERIES_BYTES, f"{what}, with SEED={SEED}"
         assert peak_mib(process.pid) < CAP_MIB, f"{what}, with SEED={SEED}"
 
-    for feed_count, entry_count in [(100, 3), (1, 120), (chance.randint(2, 20), 10)]:
+    for feed_count, entry_count in [(100, 3), (1, 80), (chance.randint(2, 20), 10)]:
         site = Tenant(stack, f"site{feed_count}")
         names = [str(number) for number in range(entry_count)]
         feeds = [

@@ -1,6 +1,6 @@
 """Past one of a site's quotas, an event is rejected with the code `quota`."""
 
-from admin.client import Client, sign_in
+from admin.client import sign_in
 from harness import events, wait_for
 
 SETTINGS = {"max_series": 3}
@@ -93,7 +93,7 @@ def test_waiting_jobs_are_limited_but_leave_room_for_a_cancel(stack):
 def test_the_api_answers_429_past_a_sites_rate_of_events_and_serves_the_others(stack):
     stack.cli("site", "set", "acme", "--event-rate", 1)
     process = stack.run(roles="admin")
-    acme: Client = sign_in(stack, process, "--site", "acme")
+    acme = sign_in(stack, process, "--site", "acme")
     acme.call("PATCH", "/v1/sites/acme", {"event_rate": 1000}).problem(403)
     acme.send(*(entry(str(number)) for number in range(300)))
 

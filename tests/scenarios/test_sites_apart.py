@@ -2,7 +2,9 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+from admin.client import serve, sign_in
 from harness import Answer, events, schema, wait_for
 
 NEIGHBOURS_OF_ACME = ["big4", "big24", "big42", "big51"]  # in its shard
@@ -91,6 +93,41 @@ def test_one_series_that_draws_site_down_fails_alone(stack, receiver):
     assert failed == [("acme/7/3/0", "http_403")]
 
 
+def test_twenty_entries_that_always_draw_an_error_do_not_have_their_site_held(stack, receiver):
+    receiver.rule = lambda request: Answer(200 if "good" in request.data["parent_entry"] else 500)
+    process = stack.run(backoff="50ms")
+    stack.send(*site_events("acme", 20))
+    stack.topic("attempts").wait(20)
+
+    stack.send(*(events.entry_submitted(f"good{number}") for number in range(10)))
+
+    attempts = stack.topic("attempts").wait(30)
+    assert sum(attempt.outcome == schema.OUTCOME_SUCCESS for attempt in attempts) == 10
+    assert "is held" not in process.log
+
+
+def test_a_site_reads_one_full_history_at_a_time_while_another_cancels(stack):
+    process, operator = serve(stack)
+    stack.send(*site_events("acme", 1), *site_events("other", 1))
+    operator.series("other/7/3/0")
+    operator.series("acme/7/3/0")
+    reader = sign_in(stack, process, "--site", "acme", "--read-only")
+    statuses, done = set(), threading.Event()
+
+    def read():
+        while not done.wait(0.01):
+            statuses.add(reader.status_of("/v1/series/acme/7/3/0/full-history"))
+
+    with ThreadPoolExecutor(8) as threads:
+        try:
+            for _ in range(8):
+                threads.submit(read)
+            wait_for(lambda: statuses == {200, 429}, "one answer and one refusal")
+            assert operator.change("POST", "/v1/series/other/7/3/0/cancel")["done"] == 1
+        finally:
+            done.set()
+
+
 def test_large_entries_that_hang_leave_room_for_a_site_of_their_shard(stack, receiver):
     release = threading.Event()
     receiver.rule = lambda request: Answer(
@@ -107,13 +144,13 @@ def test_large_entries_that_hang_leave_room_for_a_site_of_their_shard(stack, rec
 
         stack.topic("attempts").wait(20)
         assert len(receiver.requests) < 20 + 16
-        assert stack.key("due/acme").startswith(stack.key(f"due/{big[0]}").split("due/")[0])
+        assert len({stack.key(f"limits/{site}").split("limits/")[0] for site in ["acme", *big]}) == 1
     finally:
         release.set()
     stack.topic("attempts").wait(20 + 32)
 
 
-def test_kept_connections_that_have_died_cost_no_series_a_try(stack, receiver):
+def test_a_request_that_a_kept_connection_loses_is_sent_again_as_a_try_of_its_own(stack, receiver):
     def rule(request):
         is_first = sum(other.id == request.id for other in receiver.requests) == 1
         return Answer(reset=is_first and request.number > 1)
@@ -122,4 +159,5 @@ def test_kept_connections_that_have_died_cost_no_series_a_try(stack, receiver):
     stack.run(concurrency=1, worker_threads=1, backoff="100ms")
     stack.send(*site_events("acme", 10))
 
-    assert [attempt.tries for attempt in stack.topic("attempts").wait(10)] == [1] * 10
+    assert [attempt.tries for attempt in stack.topic("attempts").wait(10)] == [1] + [2] * 9
+    assert len(receiver.requests) == 19
