@@ -130,7 +130,9 @@ bool site_correct_times(Site *site, int64_t now_ms, int64_t grace_ms)
 {
     bool changed = cap(&site->missed_before_ms, now_ms - grace_ms);
     Health *health = site->health;
-    if (!health)
+    /* A probe lies ahead even if the clock is right, so only a record from the future is changed.
+     */
+    if (!health || (int64_t)(site->revision / 1000) <= now_ms + FIRST_PROBE_MS)
         return changed;
     int64_t *times_ms[] = {&health->down_ms, &health->probe_ms, &health->recovered_ms,
                            &health->erring_ms};
