@@ -42,10 +42,11 @@ def test_a_record_that_kafka_refuses_is_reported_and_offered_again_by_the_sweep(
 
 
 def test_a_rejection_stays_small_whatever_its_cause_quotes(site):
-    schedule = {"anchor_field": "é" * 2000, "max_successes_field": "é" * 2000}
+    field = "é" * 500
+    schedule = {"anchor_field": field}
     site.send(*(events.feed_saved(str(number), schedule=schedule) for number in range(60)))
 
-    site.send(events.entry_submitted(values={"1": "x" * 520_000}))
+    site.send(events.entry_submitted(values={field: "no date", "1": "x" * 520_000}))
 
     [rejection] = site.published("rejected")
     assert rejection.entry == "101"
