@@ -182,9 +182,9 @@ class Receiver:
         with self._log_path.open() as log:
             for line in log:
                 series, occurrence, target, arrived_ms, number, text, code = line.split()
-                times, manner = (instant_ms(target), int(arrived_ms)), int(code)
+                manner = int(code)
                 facts = int(number), text == EDITED, manner in SAVING, manner != Manner.ACCEPT
-                yield series, Request(occurrence, *times, *facts)
+                yield series, Request(occurrence, instant_ms(target), int(arrived_ms), *facts)
 
     def close(self) -> None:
         self._process.kill()

@@ -102,6 +102,7 @@ static const struct move {
     {"404", ANSWER, REPLY_404},
     {"403", ANSWER, REPLY_403},
     {"no connection", ANSWER, REPLY_NO_CONNECTION},
+    {"the form is in the trash", ANSWER, REPLY_TRASHED},
     {"500", ANSWER, REPLY_500},
     {"500, saved", ANSWER, REPLY_500, true},
     {"504, saved", ANSWER, REPLY_504, true},

@@ -300,6 +300,8 @@ static struct answer answer_of(const World *w, enum reply reply)
                                    [REPLY_403] = 403, [REPLY_504] = 504, [REPLY_404] = 404};
     if (reply == REPLY_ABSENT)
         return ANSWER_OF_CLASS(ANSWER_ABSENT);
+    if (reply == REPLY_TRASHED)
+        return answer_new(w->arena, REASON_FORM_TRASHED, "");
     if (reply == REPLY_NO_CONNECTION || reply == REPLY_SPAM)
         return answer_new(w->arena, reply == REPLY_SPAM ? REASON_SPAM : REASON_NO_CONNECTION, "");
     return answer_of_status(w->arena, statuses[reply], "Ada is not a number");

@@ -30,6 +30,7 @@ enum reply {
     REPLY_NO_CONNECTION,
     REPLY_ABSENT, /* these two only to a look-up */
     REPLY_SPAM,
+    REPLY_TRASHED, /* the form is in the trash, so the run must wait */
 };
 
 typedef struct world {
