@@ -14,7 +14,7 @@ import psycopg
 from bench.deployment import Deployment
 from bench.load import FIRST_ENTRY, NOT_DUE, Load
 from bench.million import median_ms
-from bench.rig import Bench, expect
+from bench.rig import Bench, cpu_s, expect
 from harness import ledger, schema
 from harness.paths import BINARY
 from harness.process import peak_mib
@@ -83,6 +83,10 @@ def fill_ledger(rondo: Deployment, count: int) -> None:
     process = rondo.run("ledger")
     rondo.wait("stored attempts", stored, count, 0.2)
     rondo.figures["ledger_rate"] = count / (time.monotonic() - started)
+    sql = "SELECT pid FROM pg_stat_activity WHERE application_name = 'rondo'"
+    [backend] = ledger.query(rondo.settings, sql)
+    rondo.figures["ledger_us_postgres"] = cpu_s(backend["pid"]) * 1e6 / count
+    rondo.figures["ledger_us_rondo"] = cpu_s(process.pid) * 1e6 / count
     rondo.figures["ledger_mib"] = peak_mib(process.pid)
     expect("rows", ledger.count(rondo.settings, "attempts"), count)
 
