@@ -65,6 +65,8 @@ static void pack_history(Txn *txn, const char *name, Series *series, const redis
         const HistoryEntry *entry =
             codec_decode_stored(txn_arena(txn), &history_entry__descriptor, list->element[i]->str,
                                 list->element[i]->len, NULL);
+        if (entry && i == 0 && entry->entry_case == HISTORY_ENTRY__ENTRY_ATTEMPT)
+            series->first_target_ms = entry->attempt->target_ms;
         if (entry && entry->entry_case != HISTORY_ENTRY__ENTRY__NOT_SET)
             history_add(txn_arena(txn), name, series, entry, txn_store(txn)->settings->history);
     }
