@@ -114,6 +114,10 @@ static void derive_site(const struct derivation *d, const struct row *row)
         bulks_begin(d->removals, "UNLINK", arena_join(d->txn->arena, "erred/", row->field));
     if (!site) {
         bulks_begin(d->removals, "UNLINK", key);
+        bulk_add_text(d->removals, bulks_find(d->removals, "ZREM", "quick"), row->field);
+        struct bulk *sizes = bulks_find(d->removals, "ZREM", "largest");
+        bulk_add_text(d->removals, sizes, row->field);
+        bulk_add_text(d->removals, sizes, arena_join(d->txn->arena, row->field, "/feeds"));
         return;
     }
     const Health *health = site_is_down(site) ? site->health : NULL;
@@ -182,8 +186,12 @@ static void add_score(const struct derivation *d, const char *key, int64_t score
 }
 
 /* Rows that were only read count too, so that a sweep fills in what is missing. */
-static void note_size(const struct row *row)
+static void note_size(void *pointer, G_GNUC_UNUSED void *unused)
 {
+    const struct row *row = pointer;
+    /* A shared record counts with those that refer to it, which a rebuild reads without it. */
+    if (!row->site || (row->kind == KIND_SHARED && !row->restored))
+        return;
     bool has_values = row->kind == KIND_PARENT || row->kind == KIND_SNAPSHOT;
     size_t *seen = has_values ? &row->site->seen.values : &row->site->seen.feeds;
     *seen = MAX(*seen, (row->put ? row->written : row->stored).len + shared_size(row->sharing));
@@ -266,9 +274,6 @@ void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
     struct derivation derivation = {txn, additions, removals, days};
     for (unsigned i = 0; i < txn->rows->len; i++) {
         const struct row *row = txn->rows->pdata[i];
-        /* A shared record counts with those that refer to it, which a rebuild reads without it. */
-        if (row->site && (row->kind != KIND_SHARED || row->restored))
-            note_size(row);
         if (row->kind == KIND_SERIES && row->place)
             derive_series(&derivation, row);
         else if (row->kind == KIND_SITE && row->place && (row->put || row->message))
@@ -284,6 +289,7 @@ void members_derive(Txn *txn, struct bulks *additions, struct bulks *removals)
         else if (row->kind == KIND_NOTICES && row->place)
             derive_notices(&derivation, row);
     }
+    g_ptr_array_foreach(txn->rows, note_size, NULL);
     derive_site_changes(&derivation);
     g_hash_table_foreach(days, derive_day, &derivation);
 }

@@ -66,7 +66,7 @@ bool txn_is_damaged(Txn *txn, struct row *row);
 /* The bytes of the stored record, or 0. */
 size_t txn_size(Txn *txn, struct row *row);
 
-/* The bytes of a site's largest records, or 0 where none is large. They never shrink. */
+/* The bytes of a site's largest records, or 0 where none is large. Only a purge lowers them. */
 struct largest {
     size_t values; /* of a parent or snapshot */
     size_t feeds;  /* of a form, a series or the site itself */

@@ -72,6 +72,9 @@ def test_stored_bytes_are_counted_through_edits_and_given_back(site):
 
     site.send(events.event(form="", purge={}))
     wait_for(lambda: int(stored()) == 0, "nothing stored")
+    sizes = site.stack.key("largest")
+    site.stack.cli("purge", site.name, "--yes")
+    assert site.redis.zscore(sizes, site.name) is None
 
 
 def test_waiting_jobs_are_limited_but_leave_room_for_a_cancel(stack):

@@ -144,7 +144,8 @@ def test_large_entries_that_hang_leave_room_for_a_site_of_their_shard(stack, rec
 
         stack.topic("attempts").wait(20)
         assert len(receiver.requests) < 20 + 16
-        assert len({stack.key(f"limits/{site}").split("limits/")[0] for site in ["acme", *big]}) == 1
+        shards = {stack.key(f"limits/{site}").split("limits/")[0] for site in ["acme", *big]}
+        assert len(shards) == 1
     finally:
         release.set()
     stack.topic("attempts").wait(20 + 32)
