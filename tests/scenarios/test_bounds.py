@@ -76,14 +76,16 @@ def test_the_largest_inputs_take_bounded_work_and_memory(stack, own_services):
         assert work < count * EVENT_BYTES + series * SERIES_BYTES, f"{what}, with SEED={SEED}"
         assert peak_mib(process.pid) < CAP_MIB, f"{what}, with SEED={SEED}"
 
-    for feed_count, entry_count in [(100, 3), (1, 80), (chance.randint(2, 20), 10)]:
+    # With a small form, only the size of the site's entries keeps a batch small.
+    shapes = [(100, 490_000, 3), (1, 200, 150), (chance.randint(2, 20), 490_000, 10)]
+    for feed_count, form_bytes, entry_count in shapes:
         site = Tenant(stack, f"site{feed_count}")
         names = [str(number) for number in range(entry_count)]
         feeds = [
             events.feed_saved(
                 str(number),
                 snapshot=chance.random() < 0.9,
-                **largest_settings(chance, 490_000 // feed_count),
+                **largest_settings(chance, form_bytes // feed_count),
             )
             for number in range(feed_count)
         ]
