@@ -130,7 +130,7 @@ static bool check_size(const Submission *child, GError **error)
 {
     size_t bytes = strlen(child->document);
     for (size_t i = 0; i < child->n_values; i++)
-        bytes += field__get_packed_size(child->values[i]);
+        bytes += field_bytes(child->values[i]);
     return (bytes <= EVENT_MAX_BYTES && child->n_values <= EVENT_MAX_FIELDS) ||
            fail_too_large(error);
 }

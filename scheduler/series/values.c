@@ -7,6 +7,14 @@
 
 enum { MEMBERS_A_STEP = 8, AMOUNT_MAX_BYTES = 64 };
 
+size_t field_bytes(const Field *field)
+{
+    /* protobuf-c is slow at this, and most fields are short texts: a tag and a length for each. */
+    size_t name = strlen(field->name);
+    size_t text = field->value_case == FIELD__VALUE_TEXT ? strlen(field->text) : SIZE_MAX;
+    return name && name < 0x80 && text < 0x80 ? name + text + 4 : field__get_packed_size(field);
+}
+
 struct texts field_texts(const Field *field)
 {
     if (field && field->value_case == FIELD__VALUE_TEXT)

@@ -32,6 +32,9 @@ struct texts {
 /* None if `field` is NULL. */
 struct texts field_texts(const Field *field);
 
+/* Its encoded size. */
+size_t field_bytes(const Field *field);
+
 /* A step is about one comparison of short texts, or 16 bytes that are read. */
 enum { LOOKUP_MAX_STEPS = 500000, STEP_BYTES = 16 };
 

@@ -269,7 +269,7 @@ int64_t values_bytes(struct values values)
 {
     size_t bytes = values.document ? strlen(values.document) : 0;
     for (size_t i = 0; i < values.count; i++)
-        bytes += field__get_packed_size(values.fields[i]);
+        bytes += field_bytes(values.fields[i]);
     return (int64_t)bytes;
 }
 
