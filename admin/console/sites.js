@@ -158,7 +158,9 @@ function editCalendar(site, onDone) {
   const showReach = latest(async (signal) => {
     const say = (/** @type {string} */ text) => repaint(reach, h("p", text));
     if (edited().length === 0)
-      return say("No series changes: each keeps its zone, and a feed must name a new list first.");
+      return say(
+        "No target moves: a series keeps its zone, and a feed must name a new list first.",
+      );
     repaint(reach, busy("Counting the series that use these lists…"));
     try {
       const count = number(await countUsers(site.site, edited(), signal));
