@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(rondo VERSION 0.1.0 LANGUAGES C)
+project(rondo VERSION 0.2.0 LANGUAGES C)
 
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)

@@ -325,7 +325,7 @@ bool entry_submit(Txn *txn, const Event *event, int64_t published_ms, bool has_w
                   GError **error)
 {
     struct name entry = entry_name(event->site, event->form, event->entry_submitted->entry);
-    const Parent *parent = txn_get(txn, parent_row(txn, &entry));
+    Parent *parent = txn_get(txn, parent_row(txn, &entry));
     if (event->entry_submitted->occurrence[0]) {
         take_named_child(txn, &entry);
         return true;
@@ -340,6 +340,12 @@ bool entry_submit(Txn *txn, const Event *event, int64_t published_ms, bool has_w
     int64_t first_ms = is_known ? parent->submitted_ms : event->time;
     int64_t first_published_ms = is_known ? first_ms + parent->delay_ms : published_ms;
     bool is_late = has_waited || first_published_ms != published_ms;
+    /* A repeat can overtake the first record, whose time says which filters cover the entry. */
+    if (is_known && published_ms < first_published_ms) {
+        first_published_ms = published_ms;
+        parent->delay_ms = published_ms - first_ms;
+        txn_put(txn, parent_row(txn, &entry), parent);
+    }
 
     g_autoptr(GString) causes = NULL;
     enum error_code code = ERROR_INVALID;

@@ -30,6 +30,7 @@ struct replay {
     Reader *reader;
     int64_t owner_offset;
     int64_t total_records;
+    bool has_checkpoint; /* in this shard or an earlier one, so the deployment is not new */
 
     unsigned shard;
     int64_t from, end; /* offsets */
@@ -153,7 +154,7 @@ static bool restore_page(struct replay *replay, bool mirror, GError **error)
     txn_recover(txn, replay->token, mirror);
     while (count < PAGE_RECORDS && arena_used(arena) < PAGE_BYTES && !*error &&
            next_record(replay, arena, &records[count], error)) {
-        checkpoint_of(arena, &records[count], error);
+        replay->has_checkpoint |= checkpoint_of(arena, &records[count], error) != NULL;
         bool is_left_alone =
             replay->left_alone && (!records[count].bytes ||
                                    g_hash_table_contains(replay->left_alone, records[count].path));
@@ -352,7 +353,7 @@ static bool recover_shard(struct replay *replay, unsigned index, GError **error)
         return false;
     /* A stored offset past the topic's end is kept: it tells the relay that the topic is new. */
     return shard_open(replay->store, index, replay->token, MAX(replay->end, shard->state_offset),
-                      error);
+                      shard->format || replay->has_checkpoint, error);
 }
 
 static bool connect_kafka(struct replay *replay, const struct shard *shards, GError **error)

@@ -3,6 +3,7 @@
 -- ARGV[2]  the recovery's token
 -- ARGV[3]  the store's format
 -- ARGV[4]  how far the state topic was read
+-- ARGV[5]  '1' if the shard has been in use, so that requests may have been forgotten
 
 if call('HGET', meta, 'recovery_token') ~= ARGV[2] .. ARGV[1] then
   return rebuilding()
@@ -10,7 +11,7 @@ end
 
 call('HSET', meta, 'replication_id', ARGV[1], 'format', ARGV[3], 'state_offset', ARGV[4],
   'opened_ms', text(now))
-if ARGV[4] ~= '0' then -- else nothing has ever happened here
+if ARGV[5] == '1' then
   call('HSET', meta, 'doubt_ms', text(now))
 end
 call('HDEL', meta, 'recovery_token', 'behind', 'migrating', 'watermark_ms')

@@ -138,7 +138,7 @@ bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token,
 }
 
 bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_offset,
-                GError **error)
+                bool was_in_use, GError **error)
 {
     size_t index = 0;
     if (!script_queue(store, shard, SCRIPT_OPEN, &index, error))
@@ -146,6 +146,7 @@ bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_o
     redis_text(store->redis, token);
     redis_number(store->redis, STORE_FORMAT);
     redis_number(store->redis, state_offset);
+    redis_number(store->redis, was_in_use);
     return store_call(store, index, error) != NULL;
 }
 

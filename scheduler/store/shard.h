@@ -52,9 +52,9 @@ enum duty { DUTY_RELAY, DUTY_JOBS, DUTY_RECOVERY, DUTY_DRAIN, DUTY_PARENTS };
 bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token, int64_t lease_ms,
                 bool *had_it, GError **error);
 
-/* Ends a recovery. Whatever is overdue counts as possibly sent. */
+/* Ends a recovery. If the shard was in use before, whatever is overdue counts as possibly sent. */
 bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_offset,
-                GError **error);
+                bool was_in_use, GError **error);
 
 /* Moves each open shard's watermark forward, unless its time is 0. Returns how far the slowest is
  * behind. */

@@ -216,9 +216,7 @@ def events_topic_recreated(world: World, _: Random) -> None:
     with workload.lock:
         workload.flush()
         world.wait_for(
-            lambda: all(
-                not owed(series, horizon_ms=0) for series in reversed(workload.series.values())
-            ),
+            lambda: not any(owed(series, 0) for series in reversed(workload.series.values())),
             "the events to be applied",
         )
         # No topic tells of an edit, so that is seen only as the absence of lag.

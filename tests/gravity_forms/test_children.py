@@ -121,9 +121,12 @@ def test_the_sweep_erases_deleted_parents_whose_series_do_not_run(stack, site):
     stack.cli("series", "cancel", "acme/7/3/103")
     del site.plugin.entries[101], site.plugin.entries[103]
 
-    stack.redis().hset(stack.key("form/acme").replace("form/acme", "meta"), "sweep_ms", 1)
-    for entry in (101, 103):
-        wait_for(lambda name=f"acme/7/3/{entry}": stack.series(name)["parent"]["deleted"])
+    def sweep_has_erased_both():
+        # A sweep adds nothing while an earlier look at the site is under way, so one may not do.
+        stack.redis().hset(stack.key("form/acme").replace("form/acme", "meta"), "sweep_ms", 1)
+        return all(stack.series(f"acme/7/3/{entry}")["parent"]["deleted"] for entry in (101, 103))
+
+    wait_for(sweep_has_erased_both, "the sweep")
     stack.series("acme/7/3/101", status="canceled", cause="entry_deleted")
     assert not stack.series("acme/7/3/102", status="paused")["parent"]["deleted"]
     assert {call.route for call in site.calls} == {"entries/101", "entries/102", "entries/103"}

@@ -124,10 +124,17 @@ def test_redis_is_migrated_and_the_state_topic_with_it(stack, receiver):
     assert attempt["trigger"] == "auto_retry"
 
     process.stop()
-    last = {record.key(): record.value() for record in stack.topic("state").records()}
-    series = [schema.Series.FromString(value) for key, value in last.items() if b":series/" in key]
-    assert len(series) == len(lines("series"))
-    assert all(one.shared and not one.HasField("feed") and not one.history for one in series)
+
+    def topic_is_migrated():
+        last = {
+            r.key(): r.value() for r in stack.topic("state").records() if b":series/" in r.key()
+        }
+        series = [schema.Series.FromString(value) for value in last.values()]
+        return len(series) == len(lines("series")) and all(
+            one.shared and not one.HasField("feed") and not one.history for one in series
+        )
+
+    wait_for(topic_is_migrated, "the migrated series on the state topic")
 
 
 def test_the_state_topic_alone_is_migrated(stack, receiver):

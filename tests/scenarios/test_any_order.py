@@ -83,6 +83,25 @@ def test_a_site_wide_cancel_covers_the_starts_that_it_overtakes(site):
     site.series(status="canceled")
 
 
+def test_a_site_wide_cancel_covers_an_entry_whose_later_repeat_is_read_first(site):
+    site.send(events.feed_saved())
+    producer = Producer({"bootstrap.servers": site.stack.settings["kafka"]})
+    cancel = schema.Action(kind=schema.ACTION_KIND_CANCEL, filter=schema.Filter())
+    now_ms = int(events.now().timestamp() * 1000)
+    entry = schema.Event(id="e", site=site.name, form="7", time=now_ms - 9000)
+    entry.entry_submitted.entry = "101"
+    for event, age_ms in (
+        (entry, 1),
+        (entry, 3),
+        (schema.Event(id="c", site=site.name, action=cancel), 2),
+    ):
+        topic, value = f"{site.stack.prefix}.events", event.SerializeToString()
+        producer.produce(topic, value, partition=0, timestamp=now_ms - age_ms)
+    assert producer.flush(60) == 0
+
+    site.series(status="canceled")
+
+
 def test_an_entry_just_before_its_feeds_starts_under_those_that_are_not_later(site):
     now = events.now()
     site.send(events.entry_submitted(time=now), edit({"1": "Grace"}))

@@ -10,14 +10,14 @@ def edited(values, time=None):
 
 
 def test_children_get_the_current_values_or_the_snapshot(site):
-    now = events.now()
+    then = events.now() - timedelta(seconds=10)
     site.send(
         events.feed_saved("current"),
         events.feed_saved("snapshot", snapshot=True),
-        events.entry_submitted(values={"1": "first"}, time=now),
-        edited({"1": "second"}, now + timedelta(seconds=1)),
-        edited({"1": "third"}, now + timedelta(seconds=3)),
-        edited({"1": "stale"}, now + timedelta(seconds=2)),
+        events.entry_submitted(values={"1": "first"}, time=then),
+        edited({"1": "second"}, then + timedelta(seconds=1)),
+        edited({"1": "third"}, then + timedelta(seconds=3)),
+        edited({"1": "stale"}, then + timedelta(seconds=2)),
         events.action("run", feed="", filter={}),
     )
     children = {request.data["feed"]: request.data["values"] for request in site.requests(2)}

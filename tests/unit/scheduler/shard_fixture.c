@@ -20,7 +20,7 @@ int fixture_setup(void **state)
     assert_non_null(f->settings.redis);
     f->store = store_new(&f->settings, NULL);
     assert_true(shard_take(f->store, f->shard, DUTY_RECOVERY, "test", 60000, NULL, NULL));
-    assert_true(shard_open(f->store, f->shard, "test", 0, NULL));
+    assert_true(shard_open(f->store, f->shard, "test", 0, false, NULL));
     return 0;
 }
 
