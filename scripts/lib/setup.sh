@@ -22,10 +22,11 @@ as_root() {
 packages_of() {
     local release
     release=$(sed -nE 's/^VERSION_ID="?([0-9]+).*/\1/p' /etc/os-release)
-    local group since packages
+    local group since last packages
     while read -r group packages; do
-        IFS=@ read -r group since <<<"$group"
-        if [[ " $* " == *" $group "* ]] && ((${release:-99} >= ${since:-0})); then
+        IFS=@- read -r group since last <<<"$group"
+        if [[ " $* " == *" $group "* ]] &&
+            ((${release:-99} >= ${since:-0} && ${release:-99} <= ${last:-99})); then
             xargs -n 1 <<<"$packages"
         fi
     done <"$root/scripts/lib/packages.txt"
