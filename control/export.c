@@ -393,9 +393,11 @@ static bool read_start(Load *load, GError **error)
     Arena *arena = load->caller->arena;
     const ExportLine *line = read_line(load, arena, error);
     if (!line || line->holds_case != EXPORT_LINE__HOLDS_START) {
-        if (!line)
+        if (line)
+            fail(error, ERROR_MALFORMED, "the file lacks an export's first line");
+        else
             g_prefix_error(error, "this is no export: ");
-        return line && fail(error, ERROR_MALFORMED, "the file lacks an export's first line");
+        return false;
     }
     load->start = line->start;
     if (load->start->format > STORE_FORMAT)

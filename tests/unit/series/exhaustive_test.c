@@ -276,11 +276,13 @@ static uint64_t hash_of(const struct branch *branch)
                         w->doubt_ms,
                         w->attempts->len,
                         branch->is_unread,
-                        branch->keeps_every_slot,
-                        0};
+                        branch->keeps_every_slot};
+    uint64_t hash = 0;
     for (size_t i = 0; i < branch->child_count; i++)
-        parts[G_N_ELEMENTS(parts) - 1] += hash_text(branch->children[i].occurrence);
-    return hash_bytes(parts, sizeof parts);
+        hash += hash_text(branch->children[i].occurrence);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+        hash = (hash ^ hash >> 29 ^ parts[i]) * 0x9e3779b97f4a7c15;
+    return hash;
 }
 
 static void explore(struct search *search, const struct branch *from, unsigned depth)
