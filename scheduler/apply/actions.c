@@ -35,9 +35,20 @@ static void take_values(Txn *txn, const Event *event, const struct series_contex
     txn_delete(txn, snapshot_row(txn, &context->name));
 }
 
+/* After a loss of data, a shard has no watermark until it has read the old events again. A job may
+ * come to its series later than that. */
+static bool is_read_again(Txn *txn, const Event *event)
+{
+    int64_t doubt_ms = txn_doubt_ms(txn);
+    return doubt_ms && (event->time <= doubt_ms || !txn_early_count(txn)->watermark_ms);
+}
+
 static void act(Txn *txn, const Event *event, struct series_context *context, Effect *effect)
 {
     g_autoptr(GError) error = NULL;
+    bool submits =
+        event->action->kind == ACTION_KIND_RUN || event->action->kind == ACTION_KIND_RETRY;
+    context->is_read_again = submits && is_read_again(txn, event);
     effect->old_target = series_target_ms(context->series);
     const Action *action = event->action;
     struct values values = VALUES_OF(action);
@@ -64,8 +75,7 @@ static void act(Txn *txn, const Event *event, struct series_context *context, Ef
     const SavedFeed *feed = form_feed(context->form, context->name.feed);
     if (!error && feed && event->action->kind == ACTION_KIND_APPLY)
         effect->n_left = series_settings_left(context->arena, series, feed->feed, &effect->left);
-    bool submits =
-        event->action->kind == ACTION_KIND_RUN || event->action->kind == ACTION_KIND_RETRY;
+
     if (!error && submits && series->pending)
         effect->occurrence = series->pending->id;
 }

@@ -84,17 +84,7 @@ static bool waits_for_events(Txn *txn, const Job *job, const struct shard *shard
                      action->feed);
 }
 
-/* A run or retry that was read again after a rebuild may have been sent before it. */
-static bool extend_doubt(Txn *txn, const Job *job, const struct shard *shard, GError **error)
-{
-    ActionKind kind = job->kind == JOB_KIND_ACTION ? job->event->action->kind : 0;
-    bool is_in_doubt = (kind == ACTION_KIND_RUN || kind == ACTION_KIND_RETRY) && shard->doubt_ms &&
-                       (job->created_ms <= shard->doubt_ms || !shard->watermark_ms);
-    return !is_in_doubt ||
-           shard_set_number(txn_store(txn), txn_shard(txn), "doubt_ms", txn_now_ms(txn) + 1, error);
-}
-
-static bool do_page(Txn *txn, void *context, GError **error)
+static bool do_page(Txn *txn, void *context, G_GNUC_UNUSED GError **error)
 {
     struct paging *paging = context;
     struct row *row = txn_row(txn, KIND_JOB, paging->id);
@@ -111,8 +101,6 @@ static bool do_page(Txn *txn, void *context, GError **error)
     paging->waits = waits_for_events(txn, page.job, paging->shard);
     if (paging->waits)
         return true;
-    if (!extend_doubt(txn, page.job, paging->shard, error))
-        return false;
     check_cursors(txn, page.job);
     if (page.job->event)
         page.verdict = open_verdict(txn, page.job);

@@ -217,6 +217,10 @@ static bool run(struct series_context *context, const Event *event, GError **err
         (event->action->reanchor && !require_no_count(context, error)))
         return false;
     series->pending = target_occurrence(context, TRIGGER_RUN);
+    if (context->is_read_again) {
+        series->pending->first_try_ms = event->time;
+        occurrence_doubt(series->pending, 0);
+    }
     series_use_slot(context, series->target);
     if (event->action->reanchor)
         restart_rhythm(context, event);
@@ -251,9 +255,22 @@ static Occurrence *plan_every_retry(const struct series_context *context)
     return unsent_next_planned(series);
 }
 
+/* The first time, this retry may have made a child, even if it is refused now. */
+static void doubt_retried_runs(struct series_context *context, const Action *action)
+{
+    const Series *series = context->series;
+    const Occurrence *named = require_unsent_run(series, action, NULL);
+    for (size_t i = 0; i < series->n_failed; i++)
+        if (series->failed[i] == named || takes_every_run(action))
+            unsent_doubt(series, series->failed[i]);
+    context->changed |= named != NULL;
+}
+
 static bool retry(struct series_context *context, const Event *event, GError **error)
 {
     Series *series = context->series;
+    if (context->is_read_again)
+        doubt_retried_runs(context, event->action);
     if (series->erased)
         return fail(error, ERROR_REFUSED, "the entry was deleted");
     if (series_is_at_limit(series))

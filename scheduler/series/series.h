@@ -18,6 +18,7 @@ struct series_context {
     const Parent *parent; /* likewise */
     bool is_claimed;      /* a worker has claimed it */
     int64_t doubt_ms;     /* Redis may have forgotten requests that were made until then */
+    bool is_read_again;   /* the event may have been applied before Redis lost data */
     int64_t now_ms;
     size_t *steps; /* the work of one event's start conditions so far, or NULL */
 

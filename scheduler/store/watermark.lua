@@ -8,7 +8,7 @@
 -- Replies with how many ms the watermark is behind.
 
 local state = call('HMGET', meta, 'replication_id', 'opened_ms', 'watermark_ms', 'watched_ms',
-  'went_back_ms', 'doubt_ms')
+  'went_back_ms')
 if state[1] ~= ARGV[1] then
   return rebuilding()
 end
@@ -56,10 +56,6 @@ end
 -- Positions that were read before the shard was opened may be those of data that is gone.
 local through = tonumber(ARGV[2])
 if through >= opened and through > watermark and through <= now then
-  -- A run or retry among the events that were read again after a rebuild may have been sent too.
-  if not state[3] and state[6] then
-    call('HSET', meta, 'doubt_ms', text(now + 1))
-  end
   watermark = through
   call('HSET', meta, 'watermark_ms', ARGV[2])
 end

@@ -254,6 +254,20 @@ static void another_unsent_run_cannot_take_that_place(G_GNUC_UNUSED void **state
     assert_false(has_retry_planned(w));
 }
 
+static void a_retry_that_is_read_again_after_a_rebuild_is_in_doubt(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_with(DAILY_AT_11 ",'max_successes':2", INVOICE);
+    const char *refused = attempt_with(w, REPLY_422)->occurrence;
+    w->doubt_ms = w->now_ms = time_ms("2027-06-09T11:01Z");
+    const Event *retry =
+        quoted_read(w->arena, &event__descriptor,
+                    "{'id':'again','time':'2027-06-09T10:59:00Z','action':{'kind':'retry'}}");
+    assert_refused(ask_by_event(w, retry), "under way");
+    assert_true(unsent_find(w->series, refused)->possibly_sent);
+    assert_string_equal(invoice_with(w, REPLY_OK), "INV-2");
+    assert_refused(ask(w, "run", ""), "may exist");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -274,6 +288,7 @@ int main(void)
         cmocka_unit_test(a_number_that_was_given_up_returns_only_if_it_was_the_last),
         cmocka_unit_test(a_run_in_doubt_holds_its_place_until_it_is_settled),
         cmocka_unit_test(another_unsent_run_cannot_take_that_place),
+        cmocka_unit_test(a_retry_that_is_read_again_after_a_rebuild_is_in_doubt),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

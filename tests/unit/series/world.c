@@ -215,9 +215,11 @@ const char *ask_by_event(World *w, const Event *event)
         context_write(w, &context);
         context = context_read(w);
     }
-    if (!series_act(&context, event, &error))
-        return refusal_of(w, error);
+    context.is_read_again = event->time && event->time <= w->doubt_ms;
+    bool is_done = series_act(&context, event, &error);
     context_write(w, &context);
+    if (!is_done)
+        return refusal_of(w, error);
     keep_values(w, event->action->values, event->action->n_values, w->now_ms);
     return "";
 }
