@@ -181,10 +181,14 @@ static State try_to_send(struct machine *machine)
 static void allow_for_lost_requests(struct machine *machine)
 {
     const struct circumstances *known = &machine->circumstances;
+    const Series *series = machine->context.series;
     Occurrence *occurrence = machine->occurrence;
     bool would_have_skipped = policy_skips(machine) &&
                               known->lost_claim_ms - occurrence->slot->target_ms > known->grace_ms;
-    if (known->lost_claim_ms && !would_have_skipped)
+    /* An action that lowered the limit under that claim would have used up the slot. */
+    bool had_no_place =
+        occurrence_is_current(series, occurrence) && !series_has_room_for(series, occurrence);
+    if (known->lost_claim_ms && !would_have_skipped && !had_no_place)
         occurrence_doubt(occurrence, 1);
     else if (occurrence_may_be_forgotten(&machine->context, occurrence))
         occurrence_doubt(occurrence, 0);

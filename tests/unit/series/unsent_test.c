@@ -242,6 +242,22 @@ static void a_run_in_doubt_holds_its_place_until_it_is_settled(G_GNUC_UNUSED voi
     assert_target(given_up, "2027-09-07T11:00Z");
 }
 
+static void a_lost_claim_casts_no_doubt_on_a_run_that_had_no_place(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_with(DAILY_AT_11 ",'max_successes':1", INVOICE);
+    wait_until(w, "2027-06-09T10:59:50Z");
+    try_once(w, REPLY_500);
+    assert_true(attempt_with(w, REPLY_422)->in_doubt);
+    assert_time(w, next_claim_ms(w), "2027-06-09T11:00:06Z");
+    w->now_ms = next_claim_ms(w);
+    claim(w);
+    crash(w);
+    while (next_claim_ms(w))
+        claim_next(w);
+    assert_int_equal(w->attempts->len, 1);
+    assert_status(w, STOPPED, LIMIT_IN_DOUBT);
+}
+
 static void another_unsent_run_cannot_take_that_place(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = series_with(MONTHLY ",'max_successes':1", INVOICE);
@@ -287,6 +303,7 @@ int main(void)
         cmocka_unit_test(a_run_that_made_no_child_holds_no_number),
         cmocka_unit_test(a_number_that_was_given_up_returns_only_if_it_was_the_last),
         cmocka_unit_test(a_run_in_doubt_holds_its_place_until_it_is_settled),
+        cmocka_unit_test(a_lost_claim_casts_no_doubt_on_a_run_that_had_no_place),
         cmocka_unit_test(another_unsent_run_cannot_take_that_place),
         cmocka_unit_test(a_retry_that_is_read_again_after_a_rebuild_is_in_doubt),
     };
