@@ -2,11 +2,11 @@
 
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from bench.deployment import Deployment
 from bench.load import FIRST_ENTRY, NOT_DUE, RUNS, Load
 from bench.rig import Bench, cpu_s, expect
+from harness.redis_clock import RedisClock
 
 IDLE_WINDOW_S = 10
 
@@ -73,15 +73,13 @@ def aged(bench: Bench, count: int) -> dict[str, object]:
     with Deployment(bench, concurrency=128) as rondo:
         rondo.start("numbered")
         rondo.create(load)
-        offset = rondo.folder / "offset"
-        offset.write_text("+0")
-        rondo.restart_redis(faked_clock(offset))
+        clock = RedisClock(rondo.folder)
+        rondo.restart_redis(clock.variables)
         service = rondo.run("consumer,worker")
         rondo.wait_for_worker()
         for days in range(1, RUNS + 1):
             # The hour covers a clock change.
-            (rondo.folder / "next").write_text(f"+{days * 24 + 1}h")
-            (rondo.folder / "next").replace(offset)
+            clock.set_ahead(days * 24 + 1)
             rondo.wait_for_records("attempts", days * load.count)
         rondo.wait_for_requests(RUNS * load.count)
         rondo.wait_for_jobs()
@@ -91,23 +89,10 @@ def aged(bench: Bench, count: int) -> dict[str, object]:
         history = rondo.cli("series", "history", f"site0/7/3/{FIRST_ENTRY}", "--json")
         expect("attempts in a history", history.count('"attempt"'), RUNS)
 
-        # Back on its own allocator.
-        rondo.restart_redis({})
         redis = rondo.redis
         marks = sum(map(redis.hlen, redis.keys("*:parent/*"))) / load.count - 1
         expect(f"a week's child marks in {marks} for each series", 7 <= marks <= 8, True)
         return {"bytes": rondo.bytes_of_keys() / load.count, "marks": marks}
-
-
-def faked_clock(offset: Path) -> dict[str, str]:
-    # With libc's malloc in front, because jemalloc asks for the time before faketime is ready.
-    library = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"))
-    return {
-        "LD_PRELOAD": f"{library} libc.so.6",
-        "FAKETIME_TIMESTAMP_FILE": str(offset),
-        "FAKETIME_NO_CACHE": "1",
-        "FAKETIME_DONT_FAKE_MONOTONIC": "1",
-    }
 
 
 def large_feed(bench: Bench, count: int) -> dict[str, object]:

@@ -1,36 +1,26 @@
-"""A wrong clock leaves no lasting harm. libfaketime shifts the real programs' clocks."""
+"""A wrong clock leaves no lasting harm. The real programs' clocks are shifted."""
 
 from contextlib import closing
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 
 from faults.fleet import shifted_clock
 from faults.redis_servers import Deployment
 from harness import events, schema, wait_for
+from harness.redis_clock import RedisClock
 
 
 @pytest.fixture
 def shift_redis(tmp_path, monkeypatch):
-    """A Redis, and a function that sets how far its clock is ahead."""
-    offset = tmp_path / "offset"
-    offset.write_text("+0")
-    faketime = next(Path("/usr/lib").glob("*/faketime/libfaketime.so.1"))
+    """A Redis, and a function that sets how many hours its clock is ahead."""
+    clock = RedisClock(tmp_path)
     with monkeypatch.context() as patch:
-        # With libc's malloc in front, because jemalloc asks for the time before faketime is ready.
-        patch.setenv("LD_PRELOAD", f"{faketime} libc.so.6")
-        patch.setenv("FAKETIME_TIMESTAMP_FILE", str(offset))
-        patch.setenv("FAKETIME_NO_CACHE", "1")
-        patch.setenv("FAKETIME_DONT_FAKE_MONOTONIC", "1")
+        for name, value in clock.variables.items():
+            patch.setenv(name, value)
         deployment = Deployment(tmp_path)
-
-    def shift(to):
-        (tmp_path / "next").write_text(to)
-        (tmp_path / "next").replace(offset)
-
     with closing(deployment):
-        yield deployment.url, shift
+        yield deployment.url, clock.set_ahead
 
 
 def test_runs_are_on_time_again_once_redis_has_jumped_a_day_and_back(shift_redis, stack):
@@ -40,14 +30,14 @@ def test_runs_are_on_time_again_once_redis_has_jumped_a_day_and_back(shift_redis
     stack.send(events.feed_saved(), events.feed_saved("4", form="8", schedule={"missed": "skip"}))
     stack.send(events.entry_submitted("before"))
     stack.series("acme/7/3/before", successes=1)
-    shift("+25h")
+    shift(25)
     # The signature now carries a time that the receiver refuses, so the site is held as down.
     process.wait_for_log("site acme is down")
     ahead = events.now() + timedelta(hours=25)
     stack.send(events.feed_saved("4", form="8", schedule={"missed": "skip"}, time=ahead))
     stack.cli("feed", "on", "acme/8/4")
 
-    shift("+0")
+    shift(0)
 
     stack.send(events.entry_submitted("after", form="8"))
     stack.series("acme/8/4/after", successes=1)
