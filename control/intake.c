@@ -29,8 +29,10 @@ static int64_t steady_now_ms(void)
     int64_t now_ms = clock_now_ms();
     int64_t seen_ms = latest_ms;
     /* A large step back is a wrong clock being put right. */
-    if (seen_ms > now_ms + 60 * 1000)
-        return latest_ms = now_ms;
+    if (seen_ms > now_ms + 60 * 1000) {
+        latest_ms = now_ms;
+        return now_ms;
+    }
     while (seen_ms < now_ms && !atomic_compare_exchange_weak(&latest_ms, &seen_ms, now_ms))
         ;
     return MAX(seen_ms, now_ms);
