@@ -73,10 +73,16 @@ class Workload:
                 while self._later and self._later[0][0] <= now_ms():
                     heapq.heappop(self._later)[2]()
                 while self._to_retry:
-                    self._act(self._to_retry.pop(), "RETRY", unsent=True)
+                    self._retry_now(self._to_retry.pop())
                 for one in self._producers:
                     one.poll(0)
         self.flush()
+
+    def _retry_now(self, name: str) -> None:
+        # A retry would ask for the very run that the pause or move is meant to prevent.
+        wish = self.series[name].wish
+        if not (wish and wish.kind in ("pause", "move")):
+            self._act(name, "RETRY", unsent=True)
 
     def _save_feed(self, site: str, limit: int) -> None:
         schedule = {"every": 1, "unit": "UNIT_MINUTE", "timezone": "Europe/Paris"}
