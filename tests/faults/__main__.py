@@ -27,7 +27,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--occurrences", type=int, default=1_000_000, help="at least, in all (%(default)s)")
     add("--faults", type=int, default=200, help="at least, in all (%(default)s)")
     add("--rate", type=int, default=1800, help="new series a second (%(default)s)")
-    add("--pause", type=float, default=4, help="mean seconds between faults (%(default)s)")
+    add("--pause", type=float, default=2.5, help="mean seconds between faults (%(default)s)")
     return parser.parse_args()
 
 

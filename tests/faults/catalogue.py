@@ -114,7 +114,6 @@ def any_master(world: World, random: Random) -> Server:
 
 def recover(world: World) -> None:
     world.redis.settle()
-    world.wait_for(world.is_rebuilt, "every shard to be open")
     await_requests(world)
 
 

@@ -77,13 +77,6 @@ class Faults:
     def during(self, first_ms: int, last_ms: int) -> list[Fault]:
         return [f for f in self._harmful if f.started_ms <= last_ms and first_ms <= f.ended_ms]
 
-    def rewound_before_publishing(self, seen_ms: int) -> bool:
-        """Whether Redis lost data between an attempt and its series' state reaching Kafka."""
-        first_ms, last_ms = seen_ms - PUBLISHING_MS, seen_ms + PUBLISHING_MS
-        # While all of Rondo is down, nobody can publish the state.
-        last_ms = max([last_ms, *(f.down_until_ms for f in self.during(first_ms, last_ms))])
-        return any(fault.harm is Harm.REWINDS for fault in self.during(first_ms, last_ms))
-
     def explain(self, request: Request, repeat: Request) -> bool:
         """Whether a fault can have lost the answer. A lost worker loses only what was in flight."""
         arrived_ms = request.arrived_ms
@@ -169,7 +162,12 @@ def was_safe(series: Series, repeat: Request, faults: Faults) -> bool:
     return any(
         (attempt.target_ms, attempt.outcome) == (repeat.target_ms, "success")
         and attempt.seen_ms + PUBLISHING_MS < repeat.arrived_ms
-        and not faults.rewound_before_publishing(attempt.seen_ms)
+        and not any(
+            fault.harm is Harm.REWINDS
+            for fault in faults.during(
+                attempt.seen_ms - PUBLISHING_MS, attempt.seen_ms + PUBLISHING_MS
+            )
+        )
         for attempt in series.attempts
     )
 
@@ -199,9 +197,7 @@ def judge_requests(
 def judge_recording(series: Series, target_ms: int, requests: list[Request]) -> Iterator[Finding]:
     attempts = [attempt for attempt in series.attempts if attempt.occurrence == requests[0].id]
     successes = {attempt.id for attempt in attempts if attempt.outcome == "success"}
-    failures = {attempt.id for attempt in attempts if attempt.outcome != "success"}
-    # A failure that Redis forgot may succeed under its own id, or under that of its retry.
-    if len(successes - failures) > 1:
+    if len(successes) > 1:
         yield "miscounted", f"the slot at {target_ms} is counted twice"
     if attempts and not successes:
         yield "failed", ""

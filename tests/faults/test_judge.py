@@ -153,15 +153,6 @@ def test_no_fault_excuses_repeating_what_lay_safely_in_kafka(series):
     assert counts(series, rollback) == {"repeated_without_cause": 1}
 
 
-def test_a_state_is_not_safe_while_rondo_is_down_and_cannot_publish_it(series):
-    series.requests.append(Request("o1", T1, T1 + 11_000, 1))
-    rollback = Fault("snapshot", Harm.REWINDS, T1 + 10_000, T1 + 10_500)
-    killed = Fault("all", Harm.REPEATS, T1 + 60, T1 + 10_900, down_until_ms=T1 + 10_800)
-    assert counts(series, killed, rollback) == {"repeated_after_fault": 1}
-    for safe in killed._replace(started_ms=T1 + 5_000), killed._replace(down_until_ms=T1 + 900):
-        assert counts(series, safe, rollback) == {"repeated_without_cause": 1}
-
-
 def test_an_attempt_may_be_published_twice_but_only_under_one_id(series):
     series.attempts.append(series.attempts[0])
     assert counts(series) == {}

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 from confluent_kafka import KafkaException
 from confluent_kafka.cimpl import NewTopic
@@ -67,20 +66,14 @@ class World:
 
         wait_for(checked, what, RECOVERY_S)
 
-    def _status(self) -> list[Any]:
-        """The overview, or nothing if it cannot be had."""
-        return rondo("status", "--json", status=None, **self.fleet.settings).json()
-
-    def is_rebuilt(self) -> bool:
-        return any(not status["shards_rebuilding"] for status in self._status())
-
     def is_caught_up(self) -> bool:
         """Whether every event is applied, and all but the last second's records are in Kafka."""
+        answer = rondo("status", "--json", status=None, **self.fleet.settings)
         return any(
             (status["lag"]["events"], status["lag"]["problem"]) == (0, "")
             and not status["shards_rebuilding"]
             and status["outbox_age_ms"] < 1000
-            for status in self._status()
+            for status in answer.json()
         )
 
     def recreate_topic(self, topic: str) -> None:
