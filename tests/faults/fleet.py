@@ -1,13 +1,13 @@
 """Rondo's processes: two workers and two consumers, each of which can be replaced."""
 
 import os
-import subprocess
 from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from harness import Process
+from harness.preload import compile_library
 from harness.process import SANITIZER_REPORT
 
 ROLES = ["worker", "worker", "consumer", "consumer"]
@@ -17,9 +17,7 @@ def shifted_clock(folder: Path, offset: str) -> dict[str, str]:
     """The environment of a process whose wall clock is off by, say, "+5m"."""
     faketime = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
     assert faketime, "libfaketime is not installed"
-    waits, source = folder / "c11_waits.so", Path(__file__).with_name("c11_waits.c")
-    if not waits.exists():
-        subprocess.run(["cc", "-shared", "-fPIC", "-o", waits, source], check=True)
+    waits = compile_library(Path(__file__).with_name("c11_waits.c"), folder)
     return {
         "LD_PRELOAD": f"{faketime}:{waits}",
         "FAKETIME": offset,

@@ -1,7 +1,8 @@
 """A clock for Redis that a test can move."""
 
-import subprocess
 from pathlib import Path
+
+from harness.preload import compile_library
 
 
 class RedisClock:
@@ -9,8 +10,7 @@ class RedisClock:
 
     def __init__(self, folder: Path) -> None:
         self._hours = folder / "hours-ahead"
-        library, source = folder / "redis_clock.so", Path(__file__).with_suffix(".c")
-        subprocess.run(["cc", "-shared", "-fPIC", "-o", library, source], check=True)
+        library = compile_library(Path(__file__).with_suffix(".c"), folder)
         self.variables = {"LD_PRELOAD": str(library), "HOURS_AHEAD_FILE": str(self._hours)}
 
     def set_ahead(self, hours: int) -> None:
