@@ -1,6 +1,7 @@
 #include "scheduler/recovery/watermark.h"
 
 #include "proto/codec.h"
+#include "runtime/hash.h"
 #include "runtime/kafka.h"
 #include "runtime/log.h"
 #include "runtime/stop.h"
@@ -33,6 +34,7 @@ struct watch {
 struct positions {
     int64_t *offsets; /* NULL if they could not be read */
     size_t count;
+    uint64_t hash;
 };
 
 static struct positions positions_of(Arena *arena, const redisReply *table)
@@ -42,15 +44,17 @@ static struct positions positions_of(Arena *arena, const redisReply *table)
     for (size_t i = 0; i < table->elements; i += 2)
         count = MAX(count, (size_t)CLAMP(reply_number(table->element[i]), 0, MAX_PARTITIONS) + 1);
     int64_t *offsets = memset(ARENA_ARRAY(arena, int64_t, count), 0, count * sizeof *offsets);
+    uint64_t hash = 0;
     for (size_t i = 0; i + 1 < table->elements; i += 2) {
         const redisReply *bytes = table->element[i + 1];
+        hash += hash_bytes(bytes->str, bytes->len);
         const Position *position =
             codec_decode_stored(arena, &position__descriptor, bytes->str, bytes->len, NULL);
         size_t partition = (size_t)reply_number(table->element[i]);
         if (position && partition < count)
             offsets[partition] = position->offset;
     }
-    return (struct positions){offsets, count};
+    return (struct positions){offsets, count, hash};
 }
 
 static void read_positions(Store *store, Arena *arena, struct positions *positions)
@@ -107,15 +111,18 @@ static bool has_reached(struct positions positions, const KafkaPartitions *ends)
     return true;
 }
 
-/* The time of the newest sample that the shard has reached, or 0. */
-static int64_t find_watermark(const struct watch *watch, unsigned shard, struct positions positions)
+/* Its time is that of the newest sample that the shard has reached. */
+static struct watermark find_watermark(const struct watch *watch, unsigned shard,
+                                       struct positions positions)
 {
-    if (!positions.offsets || is_of_old_topic(positions, watch->samples[0].ends))
-        return 0;
-    for (size_t i = 0; i < SAMPLE_COUNT && watch->samples[i].ends; i++)
+    struct watermark found = {0, positions.hash,
+                              is_of_old_topic(positions, watch->samples[0].ends)};
+    if (!positions.offsets || found.is_of_old_topic)
+        return found;
+    for (size_t i = 0; i < SAMPLE_COUNT && watch->samples[i].ends && !found.time_ms; i++)
         if (has_reached(positions, watch->samples[i].ends))
-            return watch->samples[i].times_ms[shard];
-    return 0;
+            found.time_ms = watch->samples[i].times_ms[shard];
+    return found;
 }
 
 static void add_sample(struct watch *watch, const struct sample *sample)
@@ -132,7 +139,7 @@ static int64_t do_pass(struct watch *watch, GError **error)
     g_autoptr(Arena) arena = arena_new();
     struct sample sample = {0};
     struct positions positions[SHARD_COUNT];
-    int64_t watermarks_ms[SHARD_COUNT] = {0};
+    struct watermark watermarks[SHARD_COUNT] = {0};
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         sample.times_ms[shard] = store_now_ms(watch->store, shard);
     read_positions(watch->store, arena, positions);
@@ -143,9 +150,9 @@ static int64_t do_pass(struct watch *watch, GError **error)
     if (sample.ends)
         add_sample(watch, &sample);
     for (unsigned shard = 0; shard < SHARD_COUNT && sample.ends; shard++)
-        watermarks_ms[shard] = find_watermark(watch, shard, positions[shard]);
+        watermarks[shard] = find_watermark(watch, shard, positions[shard]);
     rd_kafka_poll(watch->client, 0);
-    return watermarks_move(watch->store, watermarks_ms);
+    return watermarks_move(watch->store, watermarks);
 }
 
 bool watermark_run(const struct settings *settings, GError **error)

@@ -150,16 +150,18 @@ bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_o
     return store_call(store, index, error) != NULL;
 }
 
-int64_t watermarks_move(Store *store, const int64_t times_ms[static SHARD_COUNT])
+int64_t watermarks_move(Store *store, const struct watermark watermarks[static SHARD_COUNT])
 {
     size_t indexes[SHARD_COUNT];
     size_t count = 0;
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
         if (!script_queue(store, shard, SCRIPT_WATERMARK, &indexes[count], NULL))
             continue;
-        redis_number(store->redis, times_ms[shard]);
+        redis_number(store->redis, watermarks[shard].time_ms);
         redis_number(store->redis, store->settings->lease_ms);
         redis_number(store->redis, store->settings->missed_grace_ms);
+        redis_number(store->redis, (int64_t)watermarks[shard].positions_hash);
+        redis_number(store->redis, watermarks[shard].is_of_old_topic);
         count++;
     }
     redis_run(store->redis, NULL);

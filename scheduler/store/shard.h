@@ -56,9 +56,15 @@ bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token,
 bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_offset,
                 bool was_in_use, GError **error);
 
-/* Moves each open shard's watermark forward, unless its time is 0. Returns how far the slowest is
- * behind. */
-int64_t watermarks_move(Store *store, const int64_t times_ms[static SHARD_COUNT]);
+/* What a shard's positions in the events topic show. */
+struct watermark {
+    int64_t time_ms; /* 0 if they show nothing */
+    uint64_t positions_hash;
+    bool is_of_old_topic; /* then no process may trust these positions again */
+};
+
+/* Moves each open shard's watermark forward. Returns how far the slowest is behind. */
+int64_t watermarks_move(Store *store, const struct watermark watermarks[static SHARD_COUNT]);
 
 /* Removes some of a closed shard's keys whose names begin with `start`, but never `meta`. Call it
  * from cursor 0 back to 0. */

@@ -4,11 +4,13 @@
 -- ARGV[2]  the new watermark, or 0 if there is none
 -- ARGV[3]  the claims' lease in ms
 -- ARGV[4]  the missed-run grace in ms
+-- ARGV[5]  a hash of the positions that the watermark was worked out from
+-- ARGV[6]  1 if those belong to an events topic that has since been re-created
 --
 -- Replies with how many ms the watermark is behind.
 
 local state = call('HMGET', meta, 'replication_id', 'opened_ms', 'watermark_ms', 'watched_ms',
-  'went_back_ms')
+  'went_back_ms', 'old_positions')
 if state[1] ~= ARGV[1] then
   return rebuilding()
 end
@@ -53,9 +55,14 @@ elseif state[5] then
   call('HDEL', meta, 'went_back_ms')
 end
 
+-- Once the new topic has grown as long as the old one, its length no longer gives them away.
+if ARGV[6] == '1' and state[6] ~= ARGV[5] then
+  call('HSET', meta, 'old_positions', ARGV[5])
+end
+
 -- Positions that were read before the shard was opened may be those of data that is gone.
 local through = tonumber(ARGV[2])
-if through >= opened and through > watermark and through <= now then
+if through >= opened and through > watermark and through <= now and state[6] ~= ARGV[5] then
   watermark = through
   call('HSET', meta, 'watermark_ms', ARGV[2])
 end

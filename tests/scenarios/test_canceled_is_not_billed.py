@@ -22,6 +22,12 @@ def start_due(stack, *entries, forms=("7",)):
     return consumer
 
 
+def wait_until_the_watermark_is_old(stack):
+    meta = stack.key("form/acme").replace("form/acme", "meta")
+    redis = stack.redis()
+    wait_for(lambda: redis.time()[0] * 1000 > int(redis.hget(meta, "watermark_ms") or 0) + 2000)
+
+
 def cancel_in_each_form(stack):
     stack.send(*(events.action("cancel", "ends") | {"form": form} for form in FORMS))
 
@@ -41,9 +47,7 @@ def test_what_was_sent_during_a_downtime_counts_before_the_overdue_runs(stack, r
         events.event(entry_updated={"entry": "edited", "values": {"1": "new price"}}),
         events.event(form="8", feed_switched={"feed": "3", "active": False}),
     )
-    meta = stack.key("form/acme").replace("form/acme", "meta")
-    redis = stack.redis()
-    wait_for(lambda: redis.time()[0] * 1000 > int(redis.hget(meta, "watermark_ms") or 0) + 2000)
+    wait_until_the_watermark_is_old(stack)
 
     worker = stack.run(roles="worker")
 
@@ -62,6 +66,29 @@ def test_a_worker_needs_no_consumer_while_no_event_waits(stack):
     start_due(stack, "101").stop()
     stack.run(roles="worker")
     stack.series(successes=1)
+
+
+def test_a_new_events_topic_is_not_taken_as_applied_when_it_reaches_the_old_length(stack, receiver):
+    stack.settings["partitions"] = 1
+    start_due(stack, "ends", "witness").stop()
+    stack.topic("events").delete()
+    stack.topic("events").create(1)
+    stack.send(events.action("cancel", "ends"))
+    wait_until_the_watermark_is_old(stack)
+    worker = stack.run(roles="worker")
+    worker.wait_for_log("until a consumer has applied")
+    worker.stop()
+    assert not receiver.requests
+
+    stack.send(events.feed_saved(form="8"), events.feed_saved(form="9"))
+
+    worker = stack.run(roles="worker")
+    wait_for(lambda: receiver.requests or "until a consumer has applied" in worker.log)
+    assert not receiver.requests
+    stack.run(roles="consumer")
+    stack.series("acme/7/3/witness", successes=1)
+    stack.series("acme/7/3/ends", status="canceled")
+    assert [request.data["parent_entry"] for request in receiver.requests] == ["witness"]
 
 
 def test_the_markers_of_a_producers_transactions_keep_no_run_waiting(stack):
