@@ -140,10 +140,12 @@ static int64_t do_pass(struct watch *watch, GError **error)
     struct sample sample = {0};
     struct positions positions[SHARD_COUNT];
     struct watermark watermarks[SHARD_COUNT] = {0};
+    /* This comes first, since a quota can make it take seconds. */
+    bool is_owner = owner_announce(watch->store, watch->publisher, error);
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         sample.times_ms[shard] = store_now_ms(watch->store, shard);
     read_positions(watch->store, arena, positions);
-    if (owner_announce(watch->store, watch->publisher, error))
+    if (is_owner)
         sample.ends = read_ends(watch, error);
     else if (error_is(*error, ERROR_UNAVAILABLE))
         kafka_ensure_topics(watch->store->settings, NULL);
@@ -155,6 +157,11 @@ static int64_t do_pass(struct watch *watch, GError **error)
     return watermarks_move(watch->store, watermarks);
 }
 
+static bool is_running(G_GNUC_UNUSED void *context)
+{
+    return !stop_requested();
+}
+
 bool watermark_run(const struct settings *settings, GError **error)
 {
     g_autoptr(Store) store = store_new(settings, error);
@@ -163,7 +170,8 @@ bool watermark_run(const struct settings *settings, GError **error)
             ? kafka_open(RD_KAFKA_CONSUMER, kafka_configure(settings, KAFKA_DEFAULTS, error), error)
             : NULL;
     g_autoptr(Publisher) publisher =
-        client ? publisher_new(settings, WATERMARK_SLACK_MS, error) : NULL;
+        client ? publisher_new_patient(settings, WATERMARK_SLACK_MS, is_running, NULL, error)
+               : NULL;
     if (!publisher)
         return false;
     g_autofree char *topic = kafka_topic_name(settings, TOPIC_EVENTS);
