@@ -209,16 +209,25 @@ def consumers_rebalanced(world: World, random: Random) -> None:
     extra.stop()
 
 
+def newest_owed(world: World) -> str:
+    """The newest series with an event that has had no effect yet, if there is one."""
+    for name, series in reversed(world.workload.series.items()):
+        if missing := owed(series, 0):
+            return f"{name} lacks {missing}: {series}"
+    return ""
+
+
 @kind(Harm.NONE)
 def events_topic_recreated(world: World, _: Random) -> None:
     """Once all that it holds has taken effect: what is deleted unread is beyond any promise."""
     workload = world.workload
     with workload.lock:
         workload.flush()
-        world.wait_for(
-            lambda: not any(owed(series, 0) for series in reversed(workload.series.values())),
-            "the events to be applied",
-        )
+        try:
+            world.wait_for(lambda: not newest_owed(world), "the events to be applied")
+        except AssertionError as error:
+            error.add_note(newest_owed(world))
+            raise
         # No topic tells of an edit, so that is seen only as the absence of lag.
         world.wait_for(world.is_caught_up, "the consumers to catch up")
         time.sleep(2)
