@@ -190,7 +190,9 @@ static bool seek(Reader *reader, int partition, int64_t edge, int64_t offset, bo
     for (int i = 0; i < highs->cnt; i++) {
         int64_t high = highs->elems[i].offset;
         int64_t low = lows->elems[i].offset;
-        int64_t start = offset == RD_KAFKA_OFFSET_END || low < 0 ? high : MAX(offset, low);
+        bool is_tail = offset <= RD_KAFKA_OFFSET_TAIL_BASE;
+        int64_t wanted = is_tail ? high - (RD_KAFKA_OFFSET_TAIL_BASE - offset) : offset;
+        int64_t start = offset == RD_KAFKA_OFFSET_END || low < 0 ? high : MAX(wanted, low);
         if (!start_partition(reader, highs->elems[i].partition, MIN(start, high),
                              follow ? INT64_MAX : high, error))
             return false;

@@ -17,8 +17,8 @@ int reader_partition_count(const Reader *reader);
 /* The partition's first offset, and the one after its last. */
 bool reader_bounds(Reader *reader, int partition, int64_t *low, int64_t *high, GError **error);
 
-/* Starts at `offset`, RD_KAFKA_OFFSET_BEGINNING or RD_KAFKA_OFFSET_END. Unless it is to `follow`,
- * it reads as far as the topic reached at this call. */
+/* Starts at `offset`, or at RD_KAFKA_OFFSET_BEGINNING, _END or _TAIL(count). Unless it is to
+ * `follow`, it reads as far as the topic reached at this call. */
 bool reader_seek(Reader *reader, int partition, int64_t offset, bool follow, GError **error);
 
 /* The same for all partitions, from the first record that Kafka stamped at or after a time. */

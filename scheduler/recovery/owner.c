@@ -97,15 +97,11 @@ static bool find_rival(Store *store, Reader *state, const struct shard *shards, 
     return true;
 }
 
-bool owner_take_over(Store *store, Reader *state, const struct shard *shards, int64_t *offset,
-                     GError **error)
+static bool await_silence(Store *store, Reader *state, const struct shard *shards,
+                          const struct announcement *first, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
-    struct announcement first;
-    if (!find_rival(store, state, shards, arena, &first, error))
-        return false;
-    *offset = first.next_offset;
-    if (!first.owner || store_now_ms(store, 0) - first.time_ms > LONG_AGO_MS)
+    if (store_now_ms(store, 0) - first->time_ms > LONG_AGO_MS)
         return true;
     log_info("another Redis was in use a moment ago; listening whether it still is");
     for (int waited_ms = 0; waited_ms < SILENCE_MS; waited_ms += LISTEN_MS) {
@@ -115,7 +111,7 @@ bool owner_take_over(Store *store, Reader *state, const struct shard *shards, in
             return false;
         if (!last.owner)
             break; /* a process that knows both servers has taken over */
-        if (last.next_offset > first.next_offset)
+        if (last.next_offset > first->next_offset)
             return fail(error, ERROR_REFUSED,
                         "Rondo on %s is using the topics %s.* with another Redis, and both would "
                         "send every run. Use that Redis, or another prefix; to replace that Redis, "
@@ -123,6 +119,23 @@ bool owner_take_over(Store *store, Reader *state, const struct shard *shards, in
                         last.owner->host, store->settings->prefix);
     }
     return true;
+}
+
+bool owner_take_over(Store *store, Reader *state, const struct shard *shards, int64_t *offset,
+                     GError **error)
+{
+    g_autoptr(Arena) arena = arena_new();
+    struct announcement first;
+    if (!find_rival(store, state, shards, arena, &first, error))
+        return false;
+    *offset = first.next_offset;
+    if (!first.owner)
+        return true;
+    bool ok = await_silence(store, state, shards, &first, error);
+    /* The other Redis may have sent runs long after these shards were first found closed. */
+    for (unsigned i = 0; i < SHARD_COUNT && ok; i++)
+        ok = !shards[i].reachable || shard_set(store, i, "closed_on", NULL, error);
+    return ok;
 }
 
 /* True if nobody has taken over. */

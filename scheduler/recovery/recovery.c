@@ -6,6 +6,7 @@
 #include "runtime/stop.h"
 #include "scheduler/recovery/migration.h"
 #include "scheduler/recovery/owner.h"
+#include "scheduler/recovery/successes.h"
 #include "scheduler/series/health.h"
 #include "scheduler/store/txn.h"
 
@@ -28,6 +29,7 @@ struct replay {
     const struct recovery *how;
     char *token;
     Reader *reader;
+    Successes *successes; /* NULL until a shard needs them */
     int64_t owner_offset;
     int64_t total_records;
     bool has_checkpoint; /* in this shard or an earlier one, so the deployment is not new */
@@ -43,6 +45,7 @@ struct replay {
 static void replay_clear(struct replay *replay)
 {
     g_clear_pointer(&replay->reader, reader_free);
+    g_clear_pointer(&replay->successes, successes_free);
     g_free(replay->token);
 }
 typedef struct replay Replay;
@@ -260,6 +263,15 @@ static bool drop_unshared(struct replay *replay, GError **error)
     return true;
 }
 
+static bool note_forgotten_successes(struct replay *replay, GError **error)
+{
+    if (!replay->successes)
+        replay->successes = successes_read(replay->store->settings, error);
+    return replay->successes && keep_lease(replay, error) &&
+           successes_note_forgotten(replay->successes, replay->store, replay->shard, replay->token,
+                                    error);
+}
+
 static bool hold_sites(Txn *txn, void *token, G_GNUC_UNUSED GError **error)
 {
     txn_recover(txn, token, true);
@@ -342,6 +354,9 @@ static bool recover_shard(struct replay *replay, unsigned index, GError **error)
          !migration_run(replay->store, index, replay->token, keep_lease, replay, error)) ||
         (replay->records && !drop_unshared(replay, error)))
         return false;
+    bool was_in_use = shard->format || replay->has_checkpoint;
+    if (was_in_use && !note_forgotten_successes(replay, error))
+        return false;
     replay->total_records += replay->records;
     if (replay->how->progress)
         replay->how->progress(replay->how->context, index, replay->records, replay->records);
@@ -353,7 +368,7 @@ static bool recover_shard(struct replay *replay, unsigned index, GError **error)
         return false;
     /* A stored offset past the topic's end is kept: it tells the relay that the topic is new. */
     return shard_open(replay->store, index, replay->token, MAX(replay->end, shard->state_offset),
-                      shard->format || replay->has_checkpoint, error);
+                      was_in_use, error);
 }
 
 static bool connect_kafka(struct replay *replay, const struct shard *shards, GError **error)

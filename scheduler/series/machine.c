@@ -196,6 +196,17 @@ static void allow_for_lost_requests(struct machine *machine)
         occurrence->first_try_ms = machine->context.now_ms;
 }
 
+/* It is recorded under the attempt's id again, so that readers count it once. */
+static State recall_success(struct machine *machine, const Attempt *success)
+{
+    Occurrence *occurrence = machine->occurrence;
+    occurrence->attempts = attempt_earlier_count(success);
+    occurrence->tries = success->tries;
+    occurrence->started_ms = success->started_ms;
+    return succeed(
+        machine, &(struct answer){.reason = success->reason, .child_entry = success->child_entry});
+}
+
 void machine_update_series(const struct machine *machine, struct series_context *context)
 {
     series_follow(context);
@@ -219,6 +230,8 @@ static State after_claim(struct machine *machine)
     machine->step = STEP_CLAIMED;
     machine->child_entry = "";
     allow_for_lost_requests(machine);
+    if (machine->circumstances.forgotten_success)
+        return recall_success(machine, machine->circumstances.forgotten_success);
     if (!occurrence->tries || !occurrence->started_ms)
         occurrence->started_ms = context->now_ms;
     return must_look_up(machine) && !is_dropped(machine) ? STATE_LOOKING_UP : try_to_send(machine);

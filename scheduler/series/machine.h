@@ -17,6 +17,8 @@ struct circumstances {
     int64_t publishing_ms;    /* by then Kafka has what was committed, or claims have stopped */
     int64_t missed_before_ms; /* the workers were down for more than the grace since then */
 
+    /* The due occurrence's success, if it was published and Redis has then lost it. */
+    const Attempt *forgotten_success;
     int64_t lost_claim_ms; /* when a worker that never reported had claimed it, or 0 */
     bool has_newest_tz;    /* only then may this worker correct a target */
     /* The destination drops no repeats. It can find a child, give the parent, and take notes. */

@@ -352,6 +352,12 @@ Attempt *series_open_attempt(struct series_context *context, const Occurrence *o
     return attempt;
 }
 
+unsigned attempt_earlier_count(const Attempt *attempt)
+{
+    const char *suffix = attempt->id + MIN(strlen(attempt->occurrence), strlen(attempt->id));
+    return *suffix ? (unsigned)g_ascii_strtoull(suffix + 1, NULL, 10) - 1 : 0;
+}
+
 void series_close_attempt(const struct series_context *context, Attempt *attempt)
 {
     attempt->status = context->series->status;

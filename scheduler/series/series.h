@@ -160,3 +160,6 @@ void series_after_change(struct series_context *context);
 Attempt *series_open_attempt(struct series_context *context, const Occurrence *occurrence,
                              Outcome outcome);
 void series_close_attempt(const struct series_context *context, Attempt *attempt);
+
+/* How many attempts its occurrence had before it, which its id tells. */
+unsigned attempt_earlier_count(const Attempt *attempt);

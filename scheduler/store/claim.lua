@@ -25,6 +25,7 @@ local now_text, lease_text = text(now), text(lease_end)
 local state = call('HMGET', meta, 'replication_id', 'watermark_ms', 'outbox_since_ms',
   'heartbeat_ms', 'missed_before_ms', 'doubt_ms', 'tz_newest')
 if state[1] ~= ARGV[1] then
+  note_closed()
   return rebuilding()
 end
 if math.abs(now - (state[2] or 0)) > WATERMARK_SLACK_MS or is_behind(state[3]) then

@@ -20,6 +20,7 @@
  *   notify                  zset    RECIPIENT/ID -> when its notices are next looked at
  *   remind                  zset    SERIES -> when its reminder is due
  *   sent/SITE               string  the time up to which it has used its rate of events
+ *   forgotten               hash    occurrence -> a success that a rebuild found (see forgotten.h)
  *   outbox                  stream  OutboxEntry
  *   sharers                 hash    a shared record -> how many refer to it (see shared.c)
  *   rejected                list    the latest Rejection that is of no known site, newest first

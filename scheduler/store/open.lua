@@ -12,7 +12,8 @@ end
 call('HSET', meta, 'replication_id', ARGV[1], 'format', ARGV[3], 'state_offset', ARGV[4],
   'opened_ms', text(now))
 if ARGV[5] == '1' then
-  call('HSET', meta, 'doubt_ms', text(now))
+  note_closed()
+  call('HSET', meta, 'doubt_ms', text(math.min(call('HGET', meta, 'closed_ms'), now)))
 end
-call('HDEL', meta, 'recovery_token', 'behind', 'migrating', 'watermark_ms')
+call('HDEL', meta, 'recovery_token', 'behind', 'migrating', 'watermark_ms', 'closed_on', 'closed_ms')
 return 1

@@ -22,6 +22,14 @@ local function rebuilding()
   return redis.error_reply('REBUILDING Redis is being checked against Kafka')
 end
 
+-- Notes when the shard was first found closed on this server. Nothing was claimed after that, so
+-- runs that come due during a long rebuild are in no doubt.
+local function note_closed()
+  if call('HGET', meta, 'closed_on') ~= ARGV[1] then
+    call('HSET', meta, 'closed_on', ARGV[1], 'closed_ms', text(now))
+  end
+end
+
 local function is_behind(outbox_since_ms)
   return outbox_since_ms and now - outbox_since_ms > OUTBOX_STALL_MS
 end

@@ -52,7 +52,8 @@ enum duty { DUTY_RELAY, DUTY_JOBS, DUTY_RECOVERY, DUTY_DRAIN, DUTY_PARENTS };
 bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token, int64_t lease_ms,
                 bool *had_it, GError **error);
 
-/* Ends a recovery. If the shard was in use before, whatever is overdue counts as possibly sent. */
+/* Ends a recovery. If the shard was in use before, whatever was due when it was found closed
+ * counts as possibly sent. */
 bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_offset,
                 bool was_in_use, GError **error);
 

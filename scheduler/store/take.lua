@@ -21,5 +21,6 @@ end
 call('HSET', meta, duty .. '_token', token, duty .. '_until_ms', text(now + ARGV[4]))
 if duty == 'recovery' then
   call('HDEL', meta, 'replication_id', 'relay_token')
+  note_closed()
 end
 return state[2] == token and 1 or 0

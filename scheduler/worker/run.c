@@ -7,6 +7,7 @@
 #include "scheduler/series/child.h"
 #include "scheduler/series/health.h"
 #include "scheduler/store/context.h"
+#include "scheduler/store/forgotten.h"
 
 #include <string.h>
 
@@ -104,6 +105,18 @@ static struct row *want_snapshot(Txn *txn, const struct run *run)
                : NULL;
 }
 
+/* NULL unless the due occurrence can have had an attempt before Redis lost data. */
+static struct row *want_forgotten_success(Txn *txn, const struct run *run)
+{
+    const struct series_context *context = &run->machine.context;
+    const Series *series = context->series;
+    if (!series || !context->doubt_ms ||
+        (!series->pending && series_due_ms(series) > context->doubt_ms))
+        return NULL;
+    const Occurrence *due = series_due_occurrence(context);
+    return due ? forgotten_row(txn, due->id) : NULL;
+}
+
 bool runs_load(struct runner *runner, const struct claim *claim, GPtrArray *runs, GError **error)
 {
     g_autoptr(Txn) txn = txn_new(runner->store, claim->shard, TXN_PLAIN);
@@ -116,6 +129,7 @@ bool runs_load(struct runner *runner, const struct claim *claim, GPtrArray *runs
         run->site = share_site(txn, run->lease.name.site, previous);
         load(txn, run);
         want_snapshot(txn, run);
+        want_forgotten_success(txn, run);
         g_ptr_array_add(runs, run);
         previous = run;
     }
@@ -126,6 +140,9 @@ bool runs_load(struct runner *runner, const struct claim *claim, GPtrArray *runs
         struct row *snapshot = want_snapshot(txn, run);
         if (snapshot)
             context->parent = txn_take(txn, snapshot, run->arena);
+        struct row *success = want_forgotten_success(txn, run);
+        if (success)
+            run->machine.circumstances.forgotten_success = forgotten_take(txn, success, run->arena);
         run->request.kind =
             is_whole && context->series ? machine_step(&run->machine, NULL) : SINK_NOTHING;
         context->form = NULL; /* it belongs to the transaction */

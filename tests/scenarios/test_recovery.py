@@ -3,6 +3,7 @@
 import shutil
 import signal
 import threading
+import time
 from concurrent.futures import wait as wait_all
 
 import pytest
@@ -11,7 +12,7 @@ from confluent_kafka import TopicPartition
 from harness import Answer, events, schema, wait_for
 from harness.events import entry_due_later
 from harness.stack import shard_keys
-from harness.topics import admin_client
+from harness.topics import admin_client, producer
 
 
 @pytest.fixture
@@ -75,6 +76,61 @@ def test_an_old_snapshot_repeats_nothing_and_revives_nothing(stack, receiver, ow
     stack.series("acme/7/3/runs", successes=1)
     stack.series("acme/7/3/ends", status="canceled")
     assert [request.data["parent_entry"] for request in receiver.requests] == ["runs", "new"]
+
+
+@pytest.mark.parametrize("errors", [0, 3], ids=["first attempt", "retry"])
+def test_a_success_that_only_the_attempts_topic_has_is_not_sent_again(
+    stack, receiver, own_redis, errors
+):
+    receiver.rule = lambda request: Answer(404 if request.number <= errors else 200)
+    consumer = stack.run(roles="consumer")
+    stack.send(events.feed_saved(), events.entry_submitted())
+    stack.series()
+    consumer.stop()
+    state = stack.topic("state")
+    before = list(state.all_records())
+    process = stack.run(backoff="10ms", retry_schedule="1s")
+    stack.series(successes=1)
+    process.stop()
+    # This is what a relay leaves that dies between the attempts and the state.
+    state.delete()
+    stack.cli("restore")
+    writer = producer(stack.settings["kafka"])
+    for record in before:
+        writer.produce(state.name, record.value(), record.key(), record.partition())
+    assert writer.flush(30) == 0
+    stack.redis().flushall()
+
+    stack.run()
+
+    stack.series(successes=1, unsent=0)
+    wait_until_relayed(stack)
+    assert len(receiver.requests) == errors + 1
+    attempts = stack.topic("attempts").all()
+    first, again = (a for a in attempts if a.outcome == schema.OUTCOME_SUCCESS)
+    assert (again.id, again.tries, again.started_ms) == (first.id, first.tries, first.started_ms)
+
+
+def test_a_run_that_came_due_during_a_rebuild_is_in_no_doubt(stack, receiver, own_redis):
+    stack.run()
+    stack.send(events.feed_saved(), entry_due_later("before"))
+    stack.series("acme/7/3/before")
+    wait_until_relayed(stack)
+    redis, meta = stack.redis(), stack.key("due/acme").replace("due/acme", "meta")
+    until_ms = int(time.time() * 1000) + 5000
+    with redis.pipeline() as together:
+        together.flushall()
+        together.hset(meta, mapping={"recovery_token": "slow", "recovery_until_ms": until_ms})
+        together.execute()
+    wait_for(lambda: redis.hexists(meta, "closed_ms"), "the loss to be noticed")
+
+    stack.send(events.entry_submitted(time=events.due_in(1)), events.action("cancel"))
+
+    assert not stack.series(status="canceled").get("due")
+    stack.send(events.action("run", "before"))
+    [attempt] = stack.topic("attempts").wait()
+    assert attempt.series == "acme/7/3/before"
+    assert len(receiver.requests) == 1
 
 
 def test_a_cancel_that_waits_in_kafka_is_applied_before_a_rebuilt_redis_sends(
