@@ -213,12 +213,10 @@ static bool apply_slice(Txn *txn, void *context, GError **error)
     want_slice(txn, slice);
     if (!txn_fetch(txn, error))
         return false;
-    for (size_t i = 0; i < slice->partition_count; i++) {
-        const struct partition *partition = slice->partitions[i];
-        if (partition_position(txn, partition) < partition->stored[txn_shard(txn)])
+    for (size_t i = 0; i < slice->partition_count; i++)
+        if (!partition_is_as_loaded(txn, slice->partitions[i]))
             return fail(error, ERROR_REBUILDING,
                         "Redis has forgotten events, which are read again");
-    }
     slice->applied = slice->rejected = 0;
     for (size_t i = 0; i < slice->count; i++)
         if (is_new(txn, slice->items[i]))

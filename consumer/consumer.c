@@ -229,7 +229,7 @@ static bool restart_partition(struct consumer *consumer, struct partition *parti
         "partition %d of %s is not the one that was read before, and is read from its start",
         partition->id, consumer->topic);
     consumer->reassigned = true;
-    return partition_reset(partition, consumer->store, error);
+    return partition_reset(partition, consumer->store, consumer->usable_shards, error);
 }
 
 static bool fail_with(const struct consumer *consumer, rd_kafka_resp_err_t code, GError **error)

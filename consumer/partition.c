@@ -1,5 +1,6 @@
 #include "consumer/partition.h"
 
+#include "runtime/clock.h"
 #include "runtime/hash.h"
 
 struct row *partition_row(Txn *txn, const struct partition *partition)
@@ -7,15 +8,40 @@ struct row *partition_row(Txn *txn, const struct partition *partition)
     return txn_row(txn, KIND_POSITION, partition->name);
 }
 
+static const Position *stored_position(Txn *txn, const struct partition *partition)
+{
+    static const Position start = POSITION__INIT;
+    return txn_get(txn, partition_row(txn, partition)) ?: &start;
+}
+
+/* A Redis that lost some shards' last writes may have old and new positions side by side. */
+static Position as_of_restart(const Position *stored, int64_t restarted_ms)
+{
+    Position position = POSITION__INIT;
+    position.restarted_ms = restarted_ms;
+    if (stored->restarted_ms == restarted_ms) {
+        position.offset = stored->offset;
+        position.last_offset = stored->last_offset;
+        position.last_hash = stored->last_hash;
+    }
+    return position;
+}
+
 int64_t partition_position(Txn *txn, const struct partition *partition)
 {
-    const Position *position = txn_get(txn, partition_row(txn, partition));
-    return position ? position->offset : 0;
+    return as_of_restart(stored_position(txn, partition), partition->reached.restarted_ms).offset;
+}
+
+bool partition_is_as_loaded(Txn *txn, const struct partition *partition)
+{
+    return stored_position(txn, partition)->restarted_ms <= partition->reached.restarted_ms &&
+           partition_position(txn, partition) >= partition->stored[txn_shard(txn)];
 }
 
 void partition_advance(Txn *txn, const struct partition *partition, const Position *position)
 {
-    if (partition_position(txn, partition) < position->offset)
+    const Position *stored = stored_position(txn, partition);
+    if (stored->restarted_ms < position->restarted_ms || stored->offset < position->offset)
         txn_put(txn, partition_row(txn, partition), ARENA_COPY(txn_arena(txn), position));
 }
 
@@ -27,22 +53,24 @@ static void set_seek(struct partition *partition)
 
 bool partition_load(struct partition *partition, Store *store, unsigned shards, GError **error)
 {
+    Position stored[SHARD_COUNT];
+    int64_t restarted_ms = 0;
+    for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
+        if (!(shards >> shard & 1))
+            continue;
+        g_autoptr(Txn) txn = txn_new(store, shard, TXN_PLAIN);
+        stored[shard] = *stored_position(txn, partition);
+        restarted_ms = MAX(restarted_ms, stored[shard].restarted_ms);
+        /* The commit writes nothing, but fails on a shard that is being rebuilt. */
+        if (!txn_commit(txn, error))
+            return false;
+    }
     Position lowest = POSITION__INIT, highest = POSITION__INIT;
     lowest.offset = INT64_MAX;
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
         if (!(shards >> shard & 1))
             continue;
-        g_autoptr(Txn) txn = txn_new(store, shard, TXN_PLAIN);
-        const Position *stored = txn_get(txn, partition_row(txn, partition));
-        Position position = POSITION__INIT;
-        if (stored) {
-            position.offset = stored->offset;
-            position.last_offset = stored->last_offset;
-            position.last_hash = stored->last_hash;
-        }
-        /* The commit writes nothing, but fails on a shard that is being rebuilt. */
-        if (!txn_commit(txn, error))
-            return false;
+        Position position = as_of_restart(&stored[shard], restarted_ms);
         partition->stored[shard] = position.offset;
         lowest = position.offset < lowest.offset ? position : lowest;
         highest = position.offset > highest.offset ? position : highest;
@@ -54,16 +82,19 @@ bool partition_load(struct partition *partition, Store *store, unsigned shards, 
     return true;
 }
 
-static bool forget_position(Txn *txn, void *partition, G_GNUC_UNUSED GError **error)
+static bool store_reached(Txn *txn, void *partition, G_GNUC_UNUSED GError **error)
 {
-    txn_delete(txn, partition_row(txn, partition));
+    partition_advance(txn, partition, &((struct partition *)partition)->reached);
     return true;
 }
 
-bool partition_reset(struct partition *partition, Store *store, GError **error)
+bool partition_reset(struct partition *partition, Store *store, unsigned shards, GError **error)
 {
+    int64_t restarted_ms = MAX(partition->reached.restarted_ms + 1, clock_now_ms());
+    partition->reached = as_of_restart(&partition->reached, restarted_ms);
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        if (!txn_run(store, shard, TXN_PLAIN, forget_position, partition, error))
+        if (shards >> shard & 1 &&
+            !txn_run(store, shard, TXN_PLAIN, store_reached, partition, error))
             return false;
     return true;
 }

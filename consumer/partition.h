@@ -32,8 +32,9 @@ enum finding {
 /* Starts from the positions of these shards, a bit for each, and sets `seek_to`. */
 bool partition_load(struct partition *partition, Store *store, unsigned shards, GError **error);
 
-/* Sets every shard's position back to the start. The partition must then be loaded again. */
-bool partition_reset(struct partition *partition, Store *store, GError **error);
+/* Sets these shards' positions back to the start, which outdates those of the others too. The
+ * partition must then be loaded again. */
+bool partition_reset(struct partition *partition, Store *store, unsigned shards, GError **error);
 
 /* Has the last record read again, to compare it. */
 void partition_verify(struct partition *partition);
@@ -56,6 +57,9 @@ struct row *partition_row(Txn *txn, const struct partition *partition);
 
 /* The next offset that the transaction's shard has to apply. */
 int64_t partition_position(Txn *txn, const struct partition *partition);
+
+/* False if the shard has forgotten events, or another consumer has found the partition new. */
+bool partition_is_as_loaded(Txn *txn, const struct partition *partition);
 
 /* Moves that up to `position`. It never goes back. */
 void partition_advance(Txn *txn, const struct partition *partition, const Position *position);

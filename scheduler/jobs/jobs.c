@@ -67,13 +67,25 @@ struct paging {
     bool waits, finished;
 };
 
+/* After an outage of Kafka, producers deliver what they have held back, one before another. So for
+ * a moment the watermark does not show that all that was sent before it has come. */
+static int64_t settled_ms(const struct shard *shard)
+{
+    return shard->watermark_ms >= shard->resumed_ms + EARLY_WAIT_MS ? shard->watermark_ms : 0;
+}
+
+bool jobs_early_are_due(const struct shard *shard)
+{
+    return shard->early_ms && shard->early_ms <= settled_ms(shard);
+}
+
 /* Events of other partitions may have been published earlier, and a filter or purge covers what
  * they start. A time ahead is from before the clock was set back. */
 static bool waits_for_events(Txn *txn, const Job *job, const struct shard *shard)
 {
     const Action *action = job->kind == JOB_KIND_ACTION ? job->event->action : NULL;
     bool all_applied =
-        job->created_ms <= shard->watermark_ms &&
+        job->created_ms <= settled_ms(shard) &&
         (!shard->early_ms || shard->early_ms > job_arrival(job).published_ms + EARLY_WAIT_MS);
     if (!job->event || (action && !action->filter) || all_applied ||
         job->created_ms > txn_now_ms(txn) + WATERMARK_SLACK_MS)

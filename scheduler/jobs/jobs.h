@@ -11,5 +11,8 @@
 bool jobs_work(Store *store, unsigned index, const struct shard *shard, bool *worked,
                GError **error);
 
+/* Whether any early event has waited long enough. */
+bool jobs_early_are_due(const struct shard *shard);
+
 /* Applies a page of the early events that have waited until the shard's watermark. */
 bool jobs_apply_early(Store *store, unsigned index, const struct shard *shard, GError **error);

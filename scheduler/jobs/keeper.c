@@ -127,7 +127,7 @@ static bool keep_shard(struct keeper *keeper, unsigned index, const struct shard
         return true;
     bool corrects = needs_correction(keeper, index, shard);
     bool sweeps = needs_sweep(keeper, index, shard);
-    bool has_early = shard->early_ms && shard->early_ms <= shard->watermark_ms;
+    bool has_early = jobs_early_are_due(shard);
     if (corrects || sweeps || has_early || shard->jobs) {
         if (!shard_take(store, index, DUTY_JOBS, keeper->token, JOBS_LEASE_MS, NULL, error) ||
             (corrects && !start_correction(keeper, index, error)) ||

@@ -30,34 +30,27 @@ struct watch {
     struct sample samples[SAMPLE_COUNT]; /* newest first */
 };
 
-/* A shard's positions, by partition. */
-struct positions {
-    int64_t *offsets; /* NULL if they could not be read */
-    size_t count;
-    uint64_t hash;
-};
-
-static struct positions positions_of(Arena *arena, const redisReply *table)
+static struct watermark positions_of(Arena *arena, const redisReply *table)
 {
     enum { MAX_PARTITIONS = 100000 }; /* against a damaged field name */
     size_t count = 1;
     for (size_t i = 0; i < table->elements; i += 2)
         count = MAX(count, (size_t)CLAMP(reply_number(table->element[i]), 0, MAX_PARTITIONS) + 1);
-    int64_t *offsets = memset(ARENA_ARRAY(arena, int64_t, count), 0, count * sizeof *offsets);
-    uint64_t hash = 0;
+    struct stored_position *positions = ARENA_ARRAY(arena, struct stored_position, count);
+    memset(positions, 0, count * sizeof *positions);
     for (size_t i = 0; i + 1 < table->elements; i += 2) {
         const redisReply *bytes = table->element[i + 1];
-        hash += hash_bytes(bytes->str, bytes->len);
         const Position *position =
             codec_decode_stored(arena, &position__descriptor, bytes->str, bytes->len, NULL);
         size_t partition = (size_t)reply_number(table->element[i]);
         if (position && partition < count)
-            offsets[partition] = position->offset;
+            positions[partition] = (struct stored_position){
+                position->offset, hash_bytes(bytes->str, bytes->len) + partition};
     }
-    return (struct positions){offsets, count, hash};
+    return (struct watermark){positions, count};
 }
 
-static void read_positions(Store *store, Arena *arena, struct positions *positions)
+static void read_positions(Store *store, Arena *arena, struct watermark *watermarks)
 {
     size_t indexes[SHARD_COUNT];
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
@@ -65,13 +58,13 @@ static void read_positions(Store *store, Arena *arena, struct positions *positio
     redis_run(store->redis, NULL);
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
         const redisReply *table = redis_reply(store->redis, indexes[shard], NULL);
-        positions[shard] = table ? positions_of(arena, table) : (struct positions){0};
+        watermarks[shard] = table ? positions_of(arena, table) : (struct watermark){0};
     }
 }
 
-static int64_t offset_at(struct positions positions, int32_t partition)
+static int64_t offset_at(const struct watermark *watermark, int32_t partition)
 {
-    return (size_t)partition < positions.count ? positions.offsets[partition] : 0;
+    return (size_t)partition < watermark->count ? watermark->positions[partition].offset : 0;
 }
 
 static KafkaPartitions *read_ends(const struct watch *watch, GError **error)
@@ -95,34 +88,30 @@ static KafkaPartitions *read_ends(const struct watch *watch, GError **error)
 
 /* The positions were read before the ends. One that lies beyond its end therefore belongs to a
  * topic that has since been re-created, and says nothing about the events in the new one. */
-static bool is_of_old_topic(struct positions positions, const KafkaPartitions *ends)
+static void mark_old_positions(struct watermark *watermark, const KafkaPartitions *ends)
 {
     for (const rd_kafka_topic_partition_t *end = ends->elems; end < ends->elems + ends->cnt; end++)
-        if (end->offset && offset_at(positions, end->partition) > end->offset)
-            return true;
-    return false;
+        if (end->offset && offset_at(watermark, end->partition) > end->offset)
+            watermark->positions[end->partition].is_of_old_topic = true;
 }
 
-static bool has_reached(struct positions positions, const KafkaPartitions *ends)
+static bool has_reached(const struct watermark *watermark, const KafkaPartitions *ends)
 {
     for (const rd_kafka_topic_partition_t *end = ends->elems; end < ends->elems + ends->cnt; end++)
-        if (offset_at(positions, end->partition) < end->offset)
+        if (offset_at(watermark, end->partition) < end->offset)
             return false;
     return true;
 }
 
 /* Its time is that of the newest sample that the shard has reached. */
-static struct watermark find_watermark(const struct watch *watch, unsigned shard,
-                                       struct positions positions)
+static void judge_positions(const struct watch *watch, unsigned shard, struct watermark *watermark)
 {
-    struct watermark found = {0, positions.hash,
-                              is_of_old_topic(positions, watch->samples[0].ends)};
-    if (!positions.offsets || found.is_of_old_topic)
-        return found;
-    for (size_t i = 0; i < SAMPLE_COUNT && watch->samples[i].ends && !found.time_ms; i++)
-        if (has_reached(positions, watch->samples[i].ends))
-            found.time_ms = watch->samples[i].times_ms[shard];
-    return found;
+    if (!watermark->positions)
+        return;
+    mark_old_positions(watermark, watch->samples[0].ends);
+    for (size_t i = 0; i < SAMPLE_COUNT && watch->samples[i].ends && !watermark->time_ms; i++)
+        if (has_reached(watermark, watch->samples[i].ends))
+            watermark->time_ms = watch->samples[i].times_ms[shard];
 }
 
 static void add_sample(struct watch *watch, const struct sample *sample)
@@ -138,13 +127,12 @@ static int64_t do_pass(struct watch *watch, GError **error)
 {
     g_autoptr(Arena) arena = arena_new();
     struct sample sample = {0};
-    struct positions positions[SHARD_COUNT];
-    struct watermark watermarks[SHARD_COUNT] = {0};
+    struct watermark watermarks[SHARD_COUNT];
     /* This comes first, since a quota can make it take seconds. */
     bool is_owner = owner_announce(watch->store, watch->publisher, error);
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
         sample.times_ms[shard] = store_now_ms(watch->store, shard);
-    read_positions(watch->store, arena, positions);
+    read_positions(watch->store, arena, watermarks);
     if (is_owner)
         sample.ends = read_ends(watch, error);
     else if (error_is(*error, ERROR_UNAVAILABLE))
@@ -152,7 +140,7 @@ static int64_t do_pass(struct watch *watch, GError **error)
     if (sample.ends)
         add_sample(watch, &sample);
     for (unsigned shard = 0; shard < SHARD_COUNT && sample.ends; shard++)
-        watermarks[shard] = find_watermark(watch, shard, positions[shard]);
+        judge_positions(watch, shard, &watermarks[shard]);
     rd_kafka_poll(watch->client, 0);
     return watermarks_move(watch->store, watermarks);
 }

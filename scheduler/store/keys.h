@@ -20,6 +20,7 @@
  *   notify                  zset    RECIPIENT/ID -> when its notices are next looked at
  *   remind                  zset    SERIES -> when its reminder is due
  *   sent/SITE               string  the time up to which it has used its rate of events
+ *   old_positions           set     hashes of positions in an events topic that has been re-created
  *   forgotten               hash    occurrence -> a success that a rebuild found (see forgotten.h)
  *   outbox                  stream  OutboxEntry
  *   sharers                 hash    a shared record -> how many refer to it (see shared.c)

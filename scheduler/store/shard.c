@@ -43,6 +43,7 @@ static struct shard shard_of_meta(const redisReply *meta, const char *open_mark)
         .open = g_strcmp0(meta_text(meta, "replication_id"), open_mark) == 0,
         .format = (unsigned)meta_number(meta, "format"),
         .watermark_ms = watermark_ms,
+        .resumed_ms = meta_number(meta, "resumed_ms"),
         .events_wait_ms = behind_ms > WATERMARK_SLACK_MS ? behind_ms : 0,
         .doubt_ms = meta_number(meta, "doubt_ms"),
         .heartbeat_ms = meta_number(meta, "heartbeat_ms"),
@@ -160,8 +161,13 @@ int64_t watermarks_move(Store *store, const struct watermark watermarks[static S
         redis_number(store->redis, watermarks[shard].time_ms);
         redis_number(store->redis, store->settings->lease_ms);
         redis_number(store->redis, store->settings->missed_grace_ms);
-        redis_number(store->redis, (int64_t)watermarks[shard].positions_hash);
-        redis_number(store->redis, watermarks[shard].is_of_old_topic);
+        for (size_t i = 0; i < watermarks[shard].count; i++) {
+            const struct stored_position *position = &watermarks[shard].positions[i];
+            if (!position->hash)
+                continue;
+            redis_number(store->redis, (int64_t)position->hash);
+            redis_number(store->redis, position->is_of_old_topic);
+        }
         count++;
     }
     redis_run(store->redis, NULL);

@@ -15,6 +15,7 @@ struct shard {
     bool open; /* checked against Kafka since its server last started */
     unsigned format;
     int64_t watermark_ms;   /* every event that Kafka took before then is applied; 0 if unknown */
+    int64_t resumed_ms;     /* when the watermark last went on after standing still */
     int64_t events_wait_ms; /* how long claims had waited for events at the last look, or 0 */
     int64_t doubt_ms;       /* what was due by then may have been sent and forgotten */
     int64_t heartbeat_ms;
@@ -57,11 +58,18 @@ bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token,
 bool shard_open(Store *store, unsigned shard, const char *token, int64_t state_offset,
                 bool was_in_use, GError **error);
 
-/* What a shard's positions in the events topic show. */
+/* A shard's position in one partition of the events topic. */
+struct stored_position {
+    int64_t offset;
+    uint64_t hash;        /* of its record; 0 if it has none */
+    bool is_of_old_topic; /* then no process may trust this record again */
+};
+
+/* A shard's positions by partition, and the time that they show, or 0. */
 struct watermark {
-    int64_t time_ms; /* 0 if they show nothing */
-    uint64_t positions_hash;
-    bool is_of_old_topic; /* then no process may trust these positions again */
+    struct stored_position *positions; /* NULL if they could not be read */
+    size_t count;
+    int64_t time_ms;
 };
 
 /* Moves each open shard's watermark forward. Returns how far the slowest is behind. */

@@ -4,13 +4,13 @@
 -- ARGV[2]  the new watermark, or 0 if there is none
 -- ARGV[3]  the claims' lease in ms
 -- ARGV[4]  the missed-run grace in ms
--- ARGV[5]  a hash of the positions that the watermark was worked out from
--- ARGV[6]  1 if those belong to an events topic that has since been re-created
+-- ARGV[5...] for each position that the watermark was worked out from: its hash, and 1 if it
+--          belongs to an events topic that has since been re-created
 --
 -- Replies with how many ms the watermark is behind.
 
 local state = call('HMGET', meta, 'replication_id', 'opened_ms', 'watermark_ms', 'watched_ms',
-  'went_back_ms', 'old_positions')
+  'went_back_ms', 'doubt_ms')
 if state[1] ~= ARGV[1] then
   return rebuilding()
 end
@@ -25,7 +25,7 @@ end
 -- Whatever was timed by the wrong clock would otherwise wait until the right one has caught up.
 local function cap_times()
   for _, field in ipairs({ 'opened_ms', 'heartbeat_ms', 'doubt_ms', 'outbox_since_ms', 'relayed_ms',
-    'tz_seen_ms' }) do
+    'tz_seen_ms', 'resumed_ms' }) do
     cap(field, now)
   end
   cap('watermark_ms', now, 0)
@@ -56,13 +56,29 @@ elseif state[5] then
 end
 
 -- Once the new topic has grown as long as the old one, its length no longer gives them away.
-if ARGV[6] == '1' and state[6] ~= ARGV[5] then
-  call('HSET', meta, 'old_positions', ARGV[5])
+local function has_old_position()
+  local key, hashes = base .. 'old_positions', {}
+  for i = 5, #ARGV, 2 do
+    hashes[#hashes + 1] = ARGV[i]
+    if ARGV[i + 1] == '1' then
+      call('SADD', key, ARGV[i])
+    end
+  end
+  for _, hash in ipairs(call('EXISTS', key) == 1 and hashes or {}) do
+    if call('SISMEMBER', key, hash) == 1 then
+      return true
+    end
+  end
+  return false
 end
 
 -- Positions that were read before the shard was opened may be those of data that is gone.
 local through = tonumber(ARGV[2])
-if through >= opened and through > watermark and through <= now and state[6] ~= ARGV[5] then
+if not has_old_position() and through >= opened and through > watermark and through <= now then
+  local is_new_shard = watermark == 0 and not state[6]
+  if through - watermark > WATERMARK_SLACK_MS and not is_new_shard then
+    call('HSET', meta, 'resumed_ms', ARGV[2])
+  end
   watermark = through
   call('HSET', meta, 'watermark_ms', ARGV[2])
 end

@@ -46,6 +46,34 @@ def test_entries_that_overtake_their_feeds_in_a_backlog_start_under_each(stack):
     assert started >= {f"acme/{form}/new/101" for form in FORMS}
 
 
+def test_an_entry_waits_for_a_feed_that_an_outage_has_held_back_longer(stack):
+    def send_late(**body):
+        event = schema.Event(id=next(iter(body)), site="acme", form="7", **body)
+        topic = f"{stack.prefix}.events"
+        producer.produce(topic, event.SerializeToString(), "acme/7", timestamp=sent_ms)
+        assert producer.flush(60) == 0
+
+    stack.settings["partitions"] = 1
+    producer = Producer({"bootstrap.servers": stack.settings["kafka"]})
+    process = stack.run(roles="consumer")
+    stack.send(events.feed_saved(form="8"))
+    redis, meta = stack.redis(), stack.key("form/acme").replace("form/acme", "meta")
+    wait_for(lambda: redis.hget(meta, "watermark_ms"))
+    process.stop()
+    sent_ms = int(redis.hget(meta, "watermark_ms"))
+    wait_for(lambda: redis.time()[0] * 1000 > sent_ms + 3000)
+    send_late(entry_submitted=schema.Entry(entry="101"))
+    stack.run(roles="consumer")
+    wait_for(lambda: int(redis.hget(meta, "watermark_ms")) > sent_ms + 3000)
+    resumed_ms = int(redis.hget(meta, "watermark_ms"))
+    wait_for(lambda: int(redis.hget(meta, "watermark_ms")) > resumed_ms + 300)
+
+    schedule = {"every": 1, "unit": "UNIT_DAY", "timezone": "UTC"}
+    send_late(feed_saved={"feed": "3", "name": "Check", "schedule": schedule})
+
+    stack.series(status="active")
+
+
 def test_a_site_wide_cancel_covers_the_entries_before_it_and_none_after(stack, receiver):
     stack.settings["partitions"] = 8
     stack.send(*(events.feed_saved(form=form) for form in FORMS))

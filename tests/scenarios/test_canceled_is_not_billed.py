@@ -81,6 +81,9 @@ def test_a_new_events_topic_is_not_taken_as_applied_when_it_reaches_the_old_leng
     assert not receiver.requests
 
     stack.send(events.feed_saved(form="8"), events.feed_saved(form="9"))
+    # Another partition's position changes meanwhile, as when a consumer gets to that one first.
+    position = schema.Position(revision=1).SerializeToString()
+    stack.redis().hset(stack.key("form/acme").replace("form/acme", "position"), "1", position)
 
     worker = stack.run(roles="worker")
     wait_for(lambda: receiver.requests or "until a consumer has applied" in worker.log)

@@ -266,6 +266,31 @@ def test_an_events_topic_that_was_created_anew_is_read_from_its_start(stack, new
         stack.series(f"acme/7/3/{name}", status="active")
 
 
+def test_a_shard_that_missed_a_new_events_topic_skips_none_of_it(stack):
+    stack.settings["partitions"] = 1
+    process = stack.run(roles="consumer")
+    stack.send(events.feed_saved(), entry_due_later("a"), entry_due_later("b"))
+    stack.series("acme/7/3/b")
+    process.stop()
+    redis, positions = stack.redis(), stack.key("form/acme").replace("form/acme", "position")
+    old = redis.hget(positions, "0")
+    stack.topic("events").delete()
+    stack.topic("events").create(1)
+    stack.send(*map(entry_due_later, "cdefg"))
+    process = stack.run(roles="consumer")
+    stack.series("acme/7/3/g")
+    process.stop()
+    # The shard is as it was before the new topic, and the others have read further than that.
+    redis.hset(positions, "0", old)
+    for table in ("series/acme/7/3", "parent/acme/7"):
+        redis.hdel(stack.key(table), *"cdefg")
+
+    stack.run(roles="consumer")
+
+    stack.series("acme/7/3/g")
+    assert redis.hexists(stack.key("series/acme/7/3"), "c")
+
+
 def test_a_running_consumer_notices_a_new_events_topic(stack):
     stack.run(partitions=1)
     stack.send(events.feed_saved(), entry_due_later("a"))
