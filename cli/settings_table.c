@@ -200,7 +200,7 @@ const struct setting settings_table[] = {
     {"concurrency", "N", "Requests at once to a site without its own limit",
      FIELD(number, concurrency), "8", "1", "10000"},
     {"max-in-flight", "N", "Requests at once from this process", FIELD(number, max_in_flight),
-     "10240", "1", "65536"},
+     "9216", "1", "65536"},
     {"worker-threads", "N", "Worker threads in this process", FIELD(number, worker_threads), "2",
      "1", "256"},
 

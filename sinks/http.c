@@ -47,7 +47,7 @@ static void group_open(Http *http, struct group *group)
 {
     CURLM *multi = curl_multi_init();
     *group = (struct group){.http = http, .multi = multi, .timer_us = NEVER};
-    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)http->group_requests * 4 / 3);
+    curl_multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)http->group_requests);
     curl_multi_setopt(multi, CURLMOPT_PIPELINING, CURLPIPE_NOTHING);
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, on_socket_wanted);
     curl_multi_setopt(multi, CURLMOPT_SOCKETDATA, group);
@@ -93,7 +93,8 @@ Http *http_new(int64_t timeout_ms, unsigned max_in_flight, GError **error)
     *http =
         (Http){.commons = {.poller = poller, .share = curl_share_init(), .timeout_ms = timeout_ms},
                .idle = g_ptr_array_new_with_free_func((GDestroyNotify)transfer_free),
-               .group_requests = MAX(GROUP_REQUESTS, max_in_flight / GROUPS_MAX),
+               /* Servers fall unevenly, and one that has to change groups loses its connection. */
+               .group_requests = MAX(GROUP_REQUESTS, max_in_flight / GROUPS_MAX) * 4 / 3,
                .group_count = CLAMP(max_in_flight / GROUP_REQUESTS, 1, GROUPS_MAX)};
     /* Not the resolved names: after each request curl walks all of those too. */
     curl_share_setopt(http->commons.share, CURLSHOPT_SHARE, CURL_LOCK_DATA_SSL_SESSION);

@@ -11,7 +11,8 @@
 
 typedef struct sinks Sinks;
 
-/* The caller keeps it, and all that it points to, until `done`. */
+/* The caller keeps it, and all that it points to, until `done`. But a destination that cannot find
+ * a child reads the submission's values only during sinks_start. */
 struct sink_request {
     enum sink_request_kind kind;
     Arena *arena;

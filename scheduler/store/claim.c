@@ -99,7 +99,7 @@ static void read_claim(Store *store, Arena *arena, struct claim *claim, const re
     } else if (wait == WAIT_FOR_OUTBOX) {
         fail(&claim->error, ERROR_UNAVAILABLE, "nothing is sent until Kafka has taken the outbox");
     } else {
-        claim->wait_us = next_ms < 0 ? INT64_MAX : MAX(0, next_ms * 1000 - now_us);
+        claim->wait_us = next_ms < 0 ? INT64_MAX : next_ms * 1000 - now_us;
         claim->missed_before_ms = reply_number(reply->element[AT_MISSED_BEFORE]);
         claim->doubt_ms = reply_number(reply->element[AT_DOUBT]);
         claim->tz_newest = (unsigned)reply_number(reply->element[AT_TZ_NEWEST]);

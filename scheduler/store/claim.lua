@@ -201,10 +201,10 @@ local function serve(site, share)
 
   local leased, lacks_room, parts = 0, false, nil
   if count > 0 then
-    local size, part, most
-    count, size = room_for(site, count, in_flight == 0)
-    lacks_room = count <= 0
-    if pool ~= '' and not lacks_room then
+    local room, size = room_for(site, count, in_flight == 0)
+    local part, most
+    count, lacks_room = room, room < count
+    if pool ~= '' and count > 0 then
       part, most, parts = part_for(site, pool, in_flight == 0)
       count = math.min(count, most)
     end
@@ -238,7 +238,7 @@ local function serve(site, share)
     end
     return 0, nil
   elseif next_ms <= now and lacks_room then
-    next_ms = now + (in_flight > 0 and 2000 or 250)
+    next_ms = now + (in_flight + leased > 0 and 2000 or 250)
   end
   return leased, next_ms < math.huge and math.max(next_ms, now, math.ceil(paced_us / 1000)) or nil
 end

@@ -11,7 +11,7 @@
 
 #include <string.h>
 
-enum { UNUSABLE_WAIT_MS = 60 * 1000, QUICK_ANSWER_MS = 2000, SITE_ARENA_BYTES = 768 };
+enum { UNUSABLE_WAIT_MS = 60 * 1000, QUICK_ANSWER_MS = 2000, SITE_ARENA_BYTES = 512 };
 
 /* Loading. */
 
@@ -69,6 +69,13 @@ static struct run *run_new(struct runner *runner, const struct claim *claim,
     return run;
 }
 
+/* A destination that cannot look up gets one request, so the values and the calendar are needed
+ * only to start the run. */
+static Arena *arena_for_requests(Txn *txn, const struct run *run)
+{
+    return run->machine.circumstances.can_look_up ? run->arena : txn_arena(txn);
+}
+
 /* Leaves the context without a series if there is nothing to work on. */
 static void load(Txn *txn, struct run *run)
 {
@@ -76,22 +83,23 @@ static void load(Txn *txn, struct run *run)
     struct row *row = series_row(txn, name);
     struct row *form = txn_row(txn, KIND_FORM, name->site, name->form);
     struct series_context *context = &run->machine.context;
+    run->machine.circumstances.can_look_up = sinks_can(run->site->site, SINK_FIND_CHILD);
     *context = (struct series_context){
-        .arena = run->arena,
+        .arena = arena_for_requests(txn, run),
         .name = *name,
         .series = txn_take(txn, row, run->arena),
         .site = run->site->site,
         .form = txn_get(txn, form),
-        .parent = txn_take(txn, parent_row(txn, name), run->arena),
+        .parent = txn_take(txn, parent_row(txn, name), arena_for_requests(txn, run)),
         .doubt_ms = context->doubt_ms,
         .now_ms = txn_now_ms(txn),
     };
     /* What was due when a site was loaded may have been sent from where it was exported. */
     if (context->site)
         context->doubt_ms = MAX(context->doubt_ms, context->site->loaded_ms);
-    run->machine.circumstances.can_look_up = sinks_can(context->site, SINK_FIND_CHILD);
     run->is_unusable = context->series && (!context->site || txn_is_damaged(txn, form) ||
                                            !context_open(context, NULL));
+    context->arena = run->arena;
     if (run->is_unusable || txn_lease_ms(txn, row) != run->lease.end_ms)
         context->series = NULL;
 }
@@ -117,9 +125,9 @@ static struct row *want_forgotten_success(Txn *txn, const struct run *run)
     return due ? forgotten_row(txn, due->id) : NULL;
 }
 
-bool runs_load(struct runner *runner, const struct claim *claim, GPtrArray *runs, GError **error)
+bool runs_load(struct runner *runner, Txn *txn, const struct claim *claim, GPtrArray *runs,
+               GError **error)
 {
-    g_autoptr(Txn) txn = txn_new(runner->store, claim->shard, TXN_PLAIN);
     for (size_t i = 0; i < claim->count; i++)
         context_want(txn, &claim->leases[i].name, WITH_ALL);
 
@@ -139,7 +147,7 @@ bool runs_load(struct runner *runner, const struct claim *claim, GPtrArray *runs
         struct series_context *context = &run->machine.context;
         struct row *snapshot = want_snapshot(txn, run);
         if (snapshot)
-            context->parent = txn_take(txn, snapshot, run->arena);
+            context->parent = txn_take(txn, snapshot, arena_for_requests(txn, run));
         struct row *success = want_forgotten_success(txn, run);
         if (success)
             run->machine.circumstances.forgotten_success = forgotten_take(txn, success, run->arena);

@@ -4,6 +4,7 @@
 
 #include "scheduler/series/machine.h"
 #include "scheduler/store/claim.h"
+#include "scheduler/store/txn.h"
 #include "sinks/sinks.h"
 
 struct run;
@@ -17,7 +18,8 @@ struct runner {
     void (*finished)(struct run *run);
 };
 
-/* It owns all that it needs, so that it can outlast the other runs of its claim. */
+/* Once it is started it owns all that it needs, so that it can outlast the other runs of its claim.
+ */
 struct run {
     GList link; /* for the worker's queues */
     struct runner *runner;
@@ -35,8 +37,10 @@ struct run {
 };
 
 /* Reads the claim's series, and appends a run for each. After an error they are still appended,
- * and only give their claims back. */
-bool runs_load(struct runner *runner, const struct claim *claim, GPtrArray *runs, GError **error);
+ * and only give their claims back. Start them before `txn` is freed: what only the first request
+ * needs stays in it, which halves the memory of a run that waits for its answer. */
+bool runs_load(struct runner *runner, Txn *txn, const struct claim *claim, GPtrArray *runs,
+               GError **error);
 
 /* It may finish before this returns. */
 void run_start(struct run *run);

@@ -8,12 +8,15 @@
 #include "scheduler/worker/pools.h"
 #include "scheduler/worker/run.h"
 
+#include <stdatomic.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 enum {
     POLL_US = 50 * 1000,  /* the longest that a new target goes unnoticed */
     LINGER_US = 2 * 1000, /* a finished run waits so long for others to share its commit */
+    LONGEST_LINGER_US = 20 * 1000,
+    HELP_AFTER_US = 200 * 1000, /* then a shard that is overdue gets help from the other threads */
     REPORT_US = 2000 * 1000,
     BATCH = 256,       /* keeps a script to a few milliseconds */
     OTHER_FILES = 256, /* descriptors that requests must leave to the rest of the process */
@@ -32,6 +35,7 @@ struct worker {
     const struct settings *settings;
     char *name;
     struct shard_runs shards[SHARD_COUNT];
+    unsigned own_shards; /* a bit for each */
     unsigned next_shard;
     Pools *pools;
     struct load load;
@@ -44,8 +48,11 @@ static void on_finished(struct run *run)
     struct worker *worker = (struct worker *)run->runner;
     struct shard_runs *work = &worker->shards[run->shard];
     pools_leave(worker->pools, run->pool);
-    if (!work->finished.length)
-        work->commit_us = g_get_monotonic_time() + LINGER_US;
+    int64_t now_us = g_get_monotonic_time();
+    /* After a slow answer a longer wait costs its site little, and saves Redis many small calls. */
+    int64_t took_us = run->request_started_us ? now_us - run->request_started_us : 0;
+    int64_t commit_us = now_us + CLAMP(took_us / 100, LINGER_US, LONGEST_LINGER_US);
+    work->commit_us = work->finished.length ? MIN(work->commit_us, commit_us) : commit_us;
     g_queue_unlink(&work->running, &run->link);
     g_queue_push_tail_link(&work->finished, &run->link);
 }
@@ -86,7 +93,8 @@ static void commit(struct worker *worker, unsigned shard)
 
     g_autoptr(GError) error = NULL;
     if (runs_commit(runs, count, &error)) {
-        work->claim_us = 0;
+        if (worker->own_shards >> shard & 1)
+            work->claim_us = 0;
         work->commit_us = g_get_monotonic_time() + LINGER_US;
     } else {
         log_trouble(&worker->trouble, error);
@@ -123,7 +131,8 @@ static void renew(struct worker *worker, unsigned shard)
 static bool note_claim(struct worker *worker, struct claim *claim)
 {
     g_autoptr(GError) error = claim->error;
-    int64_t wait_us = error ? INT64_MAX : claim->wait_us;
+    bool is_for_it = worker->own_shards >> claim->shard & 1 || claim->wait_us < -HELP_AFTER_US;
+    int64_t wait_us = error || !is_for_it ? INT64_MAX : MAX(claim->wait_us, 0);
     worker->shards[claim->shard].claim_us =
         wait_us == INT64_MAX ? INT64_MAX : g_get_monotonic_time() + wait_us;
     pools_note_waiting(worker->pools, claim);
@@ -181,7 +190,8 @@ static size_t claim_and_start(struct worker *worker, unsigned shard, unsigned li
     claims_make(worker->runner.store, arena, &claim, 1);
     if (!note_claim(worker, &claim) || !claim.count)
         return 0;
-    if (!runs_load(&worker->runner, &claim, runs, &error))
+    g_autoptr(Txn) txn = txn_new(worker->runner.store, shard, TXN_PLAIN);
+    if (!runs_load(&worker->runner, txn, &claim, runs, &error))
         log_trouble(&worker->trouble, error);
 
     for (unsigned i = 0; i < runs->len; i++) {
@@ -196,21 +206,22 @@ static size_t claim_and_start(struct worker *worker, unsigned shard, unsigned li
     return claim.count;
 }
 
-/* Goes round the shards. It stops after one good claim, so that commits and requests get their time
- * between claims. */
-static void claim_due(struct worker *worker, int64_t now_us)
+/* Goes round these shards. It stops once it has enough, so that commits and requests get their
+ * time between claims. */
+static size_t claim_due(struct worker *worker, unsigned shards, size_t enough, int64_t now_us)
 {
     size_t claimed = 0;
     unsigned first = worker->next_shard;
-    for (unsigned i = 0; i < SHARD_COUNT && claimed < BATCH / 16; i++) {
+    for (unsigned i = 0; i < SHARD_COUNT && claimed < enough; i++) {
         unsigned shard = (first + i) % SHARD_COUNT;
         unsigned limit = room(worker);
-        if (!limit || (worker->shards[shard].claim_us > now_us &&
-                       !(pools_ready_shards(worker->pools) >> shard & 1)))
+        bool is_due = shards >> shard & 1 && worker->shards[shard].claim_us <= now_us;
+        if (!limit || !(is_due || pools_ready_shards(worker->pools) >> shard & 1))
             continue;
         worker->next_shard = (shard + 1) % SHARD_COUNT;
         claimed += claim_and_start(worker, shard, limit);
     }
+    return claimed;
 }
 
 static int64_t next_work_us(const struct worker *worker)
@@ -231,6 +242,7 @@ static void pass(struct worker *worker)
 {
     int64_t now_us = g_get_monotonic_time();
     bool renews = now_us >= worker->renew_us;
+    size_t runs_before = worker->load.runs;
     if (renews)
         worker->renew_us = now_us + worker->settings->lease_ms * 1000 / 8;
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++) {
@@ -244,7 +256,10 @@ static void pass(struct worker *worker)
     g_autoptr(GError) error = NULL;
     if (!pools_renew(worker->pools, room(worker) > 0, &error))
         log_trouble(&worker->trouble, error);
-    claim_due(worker, g_get_monotonic_time());
+    now_us = g_get_monotonic_time();
+    size_t enough = MAX(runs_before - worker->load.runs, BATCH / 16);
+    if (!claim_due(worker, worker->own_shards, enough, now_us))
+        claim_due(worker, ~worker->own_shards, enough, now_us);
     /* If there is work for Redis already, the requests are driven while Redis does it. */
     int64_t wait_us = next_work_us(worker) - g_get_monotonic_time();
     if (wait_us > 0)
@@ -264,6 +279,17 @@ static unsigned most_in_flight(const struct settings *settings)
     return (unsigned)most;
 }
 
+/* The threads of a process divide the shards, so that a site's requests mostly go through one
+ * thread, which has its connections. */
+static unsigned take_own_shards(unsigned threads)
+{
+    static atomic_uint started;
+    unsigned shards = 0;
+    for (unsigned shard = started++ % threads; shard < SHARD_COUNT; shard += threads)
+        shards |= 1U << shard;
+    return shards;
+}
+
 bool worker_run(const struct settings *process_settings, GError **error)
 {
     struct settings share = *process_settings;
@@ -278,6 +304,7 @@ bool worker_run(const struct settings *process_settings, GError **error)
     struct worker worker = {{store, sinks, .finished = on_finished},
                             settings,
                             name,
+                            .own_shards = take_own_shards(share.worker_threads),
                             .pools = pools,
                             .trouble.subject = "worker"};
     redis_set_meanwhile(store->redis, drive_requests, &worker);
