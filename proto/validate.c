@@ -226,11 +226,12 @@ static bool check_action(const Event *event, const Action *action, GError **erro
         if (!protobuf_c_message_descriptor_get_field_by_name(&schedule__descriptor,
                                                              action->parts[i]))
             return fail(error, ERROR_INVALID, "action.parts[%zu] names no field of a schedule", i);
+    /* An anchor is read in its site's order of day and month later. Either shows that it is a date.
+     */
     struct moment when;
-    if (*action->when &&
-        !(action->kind == ACTION_KIND_START
-              ? moment_parse_answer(action->when, DATE_ORDER_UNSPECIFIED, &when, error)
-              : moment_parse(action->when, &when, error)))
+    if (*action->when && !(action->kind == ACTION_KIND_START
+                               ? moment_parse_answer(action->when, DATE_ORDER_DMY, &when, error)
+                               : moment_parse(action->when, &when, error)))
         return blame("action.when", error);
     if (*action->next_run && !moment_parse(action->next_run, &when, error))
         return blame("action.next_run", error);

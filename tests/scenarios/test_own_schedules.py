@@ -109,6 +109,15 @@ def test_a_comparison_that_cannot_be_made_is_reported_until_the_site_says_how(si
     assert site.target("2", "4") == datetime(2041, 4, 3, 8, tzinfo=UTC)
 
 
+def test_the_anchor_of_a_start_is_read_in_the_sites_date_order(site):
+    site.send(events.feed_saved(schedule={"at": "08:00"}))
+    start = {"values": {"1": "Ada"}, "when": "03/04/2041"}
+    assert "month" in site.act("start", "1", **start)
+    site.stack.cli("site", "set", site.name, "--date-order", "mdy")
+    assert site.act("start", "1", **start) == ""
+    assert site.target("1", "3") == datetime(2041, 3, 4, 8, tzinfo=UTC)
+
+
 def test_a_dry_run_shows_the_first_targets_and_starts_nothing(site):
     site.send(events.feed_saved(schedule=MONTHLY))
     lines = [
