@@ -209,6 +209,16 @@ static void restart_rhythm(struct series_context *context, const Event *event)
     series_advance(context, context->now_ms);
 }
 
+/* During a failover the old server may have carried the event out, and gone on to send the run. */
+static void doubt_if_read_again(const struct series_context *context, const Event *event)
+{
+    Occurrence *pending = context->series->pending;
+    if (!context->is_read_again)
+        return;
+    pending->first_try_ms = pending->first_try_ms ?: event->time;
+    occurrence_doubt(pending, 0);
+}
+
 static bool run(struct series_context *context, const Event *event, GError **error)
 {
     Series *series = context->series;
@@ -217,10 +227,7 @@ static bool run(struct series_context *context, const Event *event, GError **err
         (event->action->reanchor && !require_no_count(context, error)))
         return false;
     series->pending = target_occurrence(context, TRIGGER_RUN);
-    if (context->is_read_again) {
-        series->pending->first_try_ms = event->time;
-        occurrence_doubt(series->pending, 0);
-    }
+    doubt_if_read_again(context, event);
     series_use_slot(context, series->target);
     if (event->action->reanchor)
         restart_rhythm(context, event);
@@ -255,22 +262,9 @@ static Occurrence *plan_every_retry(const struct series_context *context)
     return unsent_next_planned(series);
 }
 
-/* The first time, this retry may have made a child, even if it is refused now. */
-static void doubt_retried_runs(struct series_context *context, const Action *action)
-{
-    const Series *series = context->series;
-    const Occurrence *named = require_unsent_run(series, action, NULL);
-    for (size_t i = 0; i < series->n_failed; i++)
-        if (series->failed[i] == named || takes_every_run(action))
-            unsent_doubt(series, series->failed[i]);
-    context->changed |= named != NULL;
-}
-
 static bool retry(struct series_context *context, const Event *event, GError **error)
 {
     Series *series = context->series;
-    if (context->is_read_again)
-        doubt_retried_runs(context, event->action);
     if (series->erased)
         return fail(error, ERROR_REFUSED, "the entry was deleted");
     if (series_is_at_limit(series))
@@ -284,6 +278,7 @@ static bool retry(struct series_context *context, const Event *event, GError **e
         return false;
     series->pending =
         occurrence_again(context, oldest ? oldest : run, TRIGGER_RETRY, context->now_ms);
+    doubt_if_read_again(context, event);
     return true;
 }
 

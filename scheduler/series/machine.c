@@ -8,7 +8,7 @@
 /* Each function that returns a state is a transition, and may go on through several. */
 typedef enum occurrence_state State;
 
-enum { POSTPONE_MAX_MS = 15 * 60 * 1000 };
+enum { POSTPONE_MAX_MS = 15 * 60 * 1000, PUBLISHING_POLL_MS = 50 };
 
 static State resolve(struct machine *machine, Outcome outcome, const char *reason)
 {
@@ -215,6 +215,19 @@ void machine_update_series(const struct machine *machine, struct series_context 
     series_stop_without_room(context);
 }
 
+/* A rebuild can tell that a slot may have been sent, but not a run that a person asked for, unless
+ * Kafka has the record of that request. The request was committed before the first claim. */
+static bool awaits_publishing(struct machine *machine)
+{
+    Occurrence *occurrence = machine->occurrence;
+    int64_t since_ms = machine->circumstances.unpublished_since_ms;
+    if (!occurrence_is_by_hand(occurrence) || occurrence->tries || !since_ms)
+        return false;
+    if (!occurrence->claimed_ms || occurrence->claimed_ms > machine->context.now_ms)
+        occurrence->claimed_ms = machine->context.now_ms;
+    return since_ms <= occurrence->claimed_ms;
+}
+
 static State after_claim(struct machine *machine)
 {
     struct series_context *context = &machine->context;
@@ -232,6 +245,8 @@ static State after_claim(struct machine *machine)
     allow_for_lost_requests(machine);
     if (machine->circumstances.forgotten_success)
         return recall_success(machine, machine->circumstances.forgotten_success);
+    if (awaits_publishing(machine))
+        return wait_until(machine, context->now_ms + PUBLISHING_POLL_MS);
     if (!occurrence->tries || !occurrence->started_ms)
         occurrence->started_ms = context->now_ms;
     return must_look_up(machine) && !is_dropped(machine) ? STATE_LOOKING_UP : try_to_send(machine);

@@ -14,8 +14,9 @@ struct circumstances {
     int64_t backoff_ms;
     int64_t settle_ms;
     const int64_t *retry_waits_ms; /* before each automatic retry; ends with 0 */
-    int64_t publishing_ms;    /* by then Kafka has what was committed, or claims have stopped */
-    int64_t missed_before_ms; /* the workers were down for more than the grace since then */
+    int64_t publishing_ms;        /* by then Kafka has what was committed, or claims have stopped */
+    int64_t unpublished_since_ms; /* Kafka has all commits before then; 0 if it has every one */
+    int64_t missed_before_ms;     /* the workers were down for more than the grace since then */
 
     /* The due occurrence's success, if it was published and Redis has then lost it. */
     const Attempt *forgotten_success;

@@ -51,14 +51,6 @@ bool series_has_room_for(const Series *series, const Occurrence *occurrence)
     return series->successes + in_doubt < limit && in_doubt < UNSENT_MAX_KEPT;
 }
 
-void unsent_doubt(const Series *series, Occurrence *run)
-{
-    if (run->possibly_sent || !series_has_room_for(series, run))
-        return;
-    run->number = occurrence_number(series, run);
-    run->possibly_sent = true;
-}
-
 /* Only the last number can be used again: a later child may already have the one after it. */
 static void release_number(Series *series, Occurrence *run)
 {

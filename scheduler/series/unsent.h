@@ -20,9 +20,6 @@ Occurrence *unsent_keep(Arena *arena, Series *series, const Occurrence *occurren
 /* Takes one off the list. Unless its child was made, its number and its place are free again. */
 void unsent_remove(Series *series, Occurrence *run, bool was_made);
 
-/* Notes that a request for it may have gone out, if the limit had room for one. */
-void unsent_doubt(const Series *series, Occurrence *run);
-
 unsigned unsent_count_in_doubt(const Series *series);
 
 /* The one whose planned attempt comes first, or NULL. Of equals it is the oldest. */

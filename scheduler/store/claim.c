@@ -12,6 +12,7 @@ enum {
     AT_MISSED_BEFORE,
     AT_DOUBT,
     AT_TZ_NEWEST,
+    AT_OUTBOX_SINCE,
     AT_WAITING,
     AT_SITES
 };
@@ -103,6 +104,7 @@ static void read_claim(Store *store, Arena *arena, struct claim *claim, const re
         claim->missed_before_ms = reply_number(reply->element[AT_MISSED_BEFORE]);
         claim->doubt_ms = reply_number(reply->element[AT_DOUBT]);
         claim->tz_newest = (unsigned)reply_number(reply->element[AT_TZ_NEWEST]);
+        claim->outbox_since_ms = reply_number(reply->element[AT_OUTBOX_SINCE]);
         claim->waiting = names_of_reply(arena, reply->element[AT_WAITING]);
         read_leases(store, arena, claim, reply);
     }

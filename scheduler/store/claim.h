@@ -37,6 +37,7 @@ struct claim {
     int64_t wait_us; /* until a site's next turn, which may be past; INT64_MAX if none has one */
     int64_t missed_before_ms;
     int64_t doubt_ms;
+    int64_t outbox_since_ms;
     unsigned tz_newest;
     struct names waiting; /* the pools that sites of this shard wait for */
     struct lease *leases;

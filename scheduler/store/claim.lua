@@ -11,8 +11,8 @@
 --          a quick site, and any other
 -- ARGV[14...] for each pool: its name, the worker's spare permits, and '1' if the operator set it
 --
--- Replies {wait, now_us, next turn or -1, missed_before_ms, doubt_ms, tz_newest, {pools that sites
--- wait for}}, and then for each site that was served: its name, its pool,
+-- Replies {wait, now_us, next turn or -1, missed_before_ms, doubt_ms, tz_newest, outbox_since_ms,
+-- {pools that sites wait for}}, and then for each site that was served: its name, its pool,
 -- {member, end of the lease that ran out, ...}, {member, ...}.
 -- `wait` is 0, or 1 while the watermark is stale, or 2 while the outbox is behind.
 
@@ -29,7 +29,7 @@ if state[1] ~= ARGV[1] then
   return rebuilding()
 end
 if math.abs(now - (state[2] or 0)) > WATERMARK_SLACK_MS or is_behind(state[3]) then
-  return { is_behind(state[3]) and 2 or 1, now_us, -1, 0, 0, 0, {} }
+  return { is_behind(state[3]) and 2 or 1, now_us, -1, 0, 0, 0, 0, {} }
 end
 
 local silence = now - (state[4] or 0)
@@ -40,7 +40,8 @@ end
 if silence >= 1000 or silence < 0 then
   call('HSET', meta, 'heartbeat_ms', now_text, 'missed_before_ms', text(missed_before))
 end
-local reply = { 0, now_us, -1, missed_before, tonumber(state[6]) or 0, tonumber(state[7]) or 0 }
+local reply = { 0, now_us, -1, missed_before, tonumber(state[6]) or 0, tonumber(state[7]) or 0,
+  tonumber(state[3]) or 0 }
 
 local function first_score(key)
   return tonumber(call('ZRANGE', key, '0', '0', 'WITHSCORES')[2])

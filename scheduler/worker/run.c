@@ -61,8 +61,8 @@ static struct run *run_new(struct runner *runner, const struct claim *claim,
         .settle_ms = settings->settle_ms,
         .retry_waits_ms = settings->retry_schedule_ms,
         .publishing_ms = OUTBOX_STALL_MS + 1000,
+        .unpublished_since_ms = claim->outbox_since_ms,
         .missed_before_ms = claim->missed_before_ms,
-
         .lost_claim_ms = lease->lost_claim_ms,
         .has_newest_tz = zone_database_version() >= claim->tz_newest,
     };

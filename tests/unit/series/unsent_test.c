@@ -270,18 +270,54 @@ static void another_unsent_run_cannot_take_that_place(G_GNUC_UNUSED void **state
     assert_false(has_retry_planned(w));
 }
 
+static const char *retry_again_after_a_rebuild(World *w)
+{
+    w->doubt_ms = w->now_ms;
+    Event *retry =
+        quoted_read(w->arena, &event__descriptor, "{'id':'again','action':{'kind':'retry'}}");
+    retry->time = w->now_ms - 1;
+    return ask_by_event(w, retry);
+}
+
 static void a_retry_that_is_read_again_after_a_rebuild_is_in_doubt(G_GNUC_UNUSED void **state)
 {
     g_autoptr(World) w = series_with(DAILY_AT_11 ",'max_successes':2", INVOICE);
-    const char *refused = attempt_with(w, REPLY_422)->occurrence;
-    w->doubt_ms = w->now_ms = time_ms("2027-06-09T11:01Z");
-    const Event *retry =
-        quoted_read(w->arena, &event__descriptor,
-                    "{'id':'again','time':'2027-06-09T10:59:00Z','action':{'kind':'retry'}}");
-    assert_refused(ask_by_event(w, retry), "under way");
-    assert_true(unsent_find(w->series, refused)->possibly_sent);
+    attempt_with(w, REPLY_422);
+    assert_string_equal(retry_again_after_a_rebuild(w), "");
+    assert_true(w->series->pending->possibly_sent);
+    assert_string_equal(invoice_with(w, REPLY_OK), "INV-1");
+}
+
+static void a_second_retry_after_a_rebuild_changes_no_number(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_with(DAILY_AT_11 ",'max_successes':2", INVOICE);
+    attempt_with(w, REPLY_422);
+    act(w, "retry", "");
+    assert_refused(retry_again_after_a_rebuild(w), "under way");
+    assert_string_equal(invoice_with(w, REPLY_OK), "INV-1");
     assert_string_equal(invoice_with(w, REPLY_OK), "INV-2");
-    assert_refused(ask(w, "run", ""), "may exist");
+}
+
+static void a_refused_retry_leaves_the_last_place_to_the_due_slot(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_with(DAILY_AT_11 ",'max_successes':1", INVOICE);
+    attempt_with(w, REPLY_422);
+    w->now_ms = time_ms("2027-06-09T11:01Z");
+    assert_refused(retry_again_after_a_rebuild(w), "under way");
+    assert_string_equal(invoice_with(w, REPLY_OK), "INV-1");
+    assert_status(w, COMPLETED, LIMIT_REACHED);
+}
+
+static void a_retry_is_sent_only_once_kafka_has_it(G_GNUC_UNUSED void **state)
+{
+    g_autoptr(World) w = series_with(DAILY_AT_11, INVOICE);
+    attempt_with(w, REPLY_422);
+    act(w, "retry", "");
+    w->circumstances.unpublished_since_ms = w->now_ms;
+    assert_int_equal(claim_next(w), SINK_NOTHING);
+    assert_int_equal(claim_next(w), SINK_NOTHING);
+    w->circumstances.unpublished_since_ms = w->now_ms; /* only later commits still wait */
+    assert_int_equal(claim_next(w), SINK_SEND);
 }
 
 int main(void)
@@ -306,6 +342,9 @@ int main(void)
         cmocka_unit_test(a_lost_claim_casts_no_doubt_on_a_run_that_had_no_place),
         cmocka_unit_test(another_unsent_run_cannot_take_that_place),
         cmocka_unit_test(a_retry_that_is_read_again_after_a_rebuild_is_in_doubt),
+        cmocka_unit_test(a_second_retry_after_a_rebuild_changes_no_number),
+        cmocka_unit_test(a_refused_retry_leaves_the_last_place_to_the_due_slot),
+        cmocka_unit_test(a_retry_is_sent_only_once_kafka_has_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
