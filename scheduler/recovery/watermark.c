@@ -13,8 +13,16 @@ enum {
     COMPLAIN_AFTER_MS = 2 * WATERMARK_SLACK_MS,
 };
 
-/* An event behind an open transaction has been acknowledged too, and must be waited for. */
-static const char *const KAFKA_DEFAULTS[] = {"isolation.level", "read_uncommitted", NULL};
+static const char *const KAFKA_DEFAULTS[] = {
+    /* clang-format off */
+    /* An event behind an open transaction has been acknowledged too, and must be waited for. */
+    "isolation.level", "read_uncommitted",
+    /* librdkafka 2.4 to 2.8 corrupts its memory if a topic in its cache has been re-created. So what
+     * one pass has learned is forgotten before the next. */
+    "metadata.max.age.ms", "100",
+    NULL,
+    /* clang-format on */
+};
 
 /* Where the partitions ended, no earlier than these times on the shards' clocks. */
 struct sample {
