@@ -35,8 +35,9 @@ static void ask(Store *store, Arena *arena, const char *site, struct names membe
         redis_text(store->redis, entry_of(members.items[i]));
 }
 
+/* Also gives the id of the series' shared record, if it has one. */
 static enum member_fault find_fault(Arena *arena, const redisReply *due, const redisReply *claimed,
-                                    const redisReply *record)
+                                    const redisReply *record, uint64_t *shared)
 {
     bool is_due = due->type != REDIS_REPLY_NIL;
     int64_t due_ms = 0;
@@ -46,6 +47,7 @@ static enum member_fault find_fault(Arena *arena, const redisReply *due, const r
         if (!series)
             return MEMBER_DAMAGED;
         due_ms = series_due_ms(series);
+        *shared = series->shared;
     }
     if (claimed->type != REDIS_REPLY_NIL)
         return is_due ? MEMBER_DOUBLE : MEMBER_SOUND;
@@ -83,6 +85,29 @@ static void take_page(Arena *arena, struct audit *audit, const redisReply *reply
     }
 }
 
+/* A series, and the command that asks whether its shared record exists. */
+struct sharer {
+    enum member_fault *fault;
+    size_t command;
+};
+
+static size_t ask_for_shared(Store *store, Arena *arena, const char *site, uint64_t id)
+{
+    const char *field = shared_field(arena, id, site);
+    size_t command = store_command(store, shard_of(site), "HEXISTS", kind_word(KIND_SHARED), NULL);
+    redis_text(store->redis, field);
+    store_command(store, shard_of(site), "HEXISTS", "sharers", NULL);
+    redis_text(store->redis, field);
+    return command;
+}
+
+/* If nothing refers to it any more, the series has changed since it was read. */
+static bool lacks_shared(Store *store, size_t command)
+{
+    return !reply_number(redis_reply(store->redis, command, NULL)) &&
+           reply_number(redis_reply(store->redis, command + 1, NULL));
+}
+
 bool audits_advance(Store *store, Arena *arena, struct audit *audits, size_t count, GError **error)
 {
     for (size_t i = 0; i < count; i++)
@@ -98,16 +123,32 @@ bool audits_advance(Store *store, Arena *arena, struct audit *audits, size_t cou
     }
     if (!redis_run(store->redis, error))
         return false;
-    size_t scripts = 0;
+    size_t scripts = 0, command = 0;
+    g_autoptr(GArray) sharers = g_array_new(false, false, sizeof(struct sharer));
     for (struct audit *audit = audits; audit < audits + count; audit++) {
         audit->faults = ARENA_ARRAY(arena, enum member_fault, audit->members.count);
+        uint64_t asked = 0; /* a feed's series mostly have the same one */
         for (size_t i = 0; i < audit->members.count; i++) {
             size_t k = i % AUDIT_PAGE;
             scripts += k == 0;
             redisReply *const *lists = redis_reply(store->redis, scripts - 1, NULL)->element;
-            audit->faults[i] =
-                find_fault(arena, lists[0]->element[k], lists[1]->element[k], lists[2]->element[k]);
+            uint64_t shared = 0;
+            audit->faults[i] = find_fault(arena, lists[0]->element[k], lists[1]->element[k],
+                                          lists[2]->element[k], &shared);
+            if (!shared || !audit->feed)
+                continue;
+            if (shared != asked)
+                command = ask_for_shared(store, arena, audit->site, shared);
+            asked = shared;
+            g_array_append_vals(sharers, &(struct sharer){&audit->faults[i], command}, 1);
         }
+    }
+    if (!redis_run(store->redis, error))
+        return false;
+    for (unsigned i = 0; i < sharers->len; i++) {
+        const struct sharer *sharer = &g_array_index(sharers, struct sharer, i);
+        if (lacks_shared(store, sharer->command))
+            *sharer->fault = MEMBER_DAMAGED;
     }
     return true;
 }

@@ -78,7 +78,8 @@ const ProtobufCMessageDescriptor *kind_type(enum kind kind);
 /* The kind that a path or table starts with, or KIND_COUNT. */
 enum kind kind_of(const char *path);
 
-/* The site in the last part of a shared record's path. */
+/* The last part of a shared record's path, and the site in that. */
+char *shared_field(Arena *arena, uint64_t id, const char *site);
 const char *shared_site(const char *field);
 
 unsigned shard_of(const char *site);

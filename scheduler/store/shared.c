@@ -34,6 +34,14 @@ static gboolean sharing_equal(const void *left, const void *right)
     return a->id == b->id && a->site == b->site;
 }
 
+char *shared_field(Arena *arena, uint64_t id, const char *site)
+{
+    char digits[ID_DIGITS + 1] = {0};
+    for (unsigned i = 0; i < ID_DIGITS; i++)
+        digits[i] = "0123456789abcdef"[id >> 4 * (ID_DIGITS - 1 - i) & 15];
+    return arena_join(arena, digits, ":", site);
+}
+
 const char *shared_site(const char *field)
 {
     return strlen(field) > ID_DIGITS ? field + ID_DIGITS + 1 : "";
@@ -53,11 +61,8 @@ static struct sharing *find_sharing(Txn *txn, struct site_change *site, uint64_t
     struct sharing *sharing = g_hash_table_lookup(txn->sharings, &(struct sharing){site, id});
     if (sharing)
         return sharing;
-    char digits[ID_DIGITS + 1] = {0};
-    for (unsigned i = 0; i < ID_DIGITS; i++)
-        digits[i] = "0123456789abcdef"[id >> 4 * (ID_DIGITS - 1 - i) & 15];
-    sharing = ARENA_NEW(txn->arena, struct sharing,
-                        {site, id, arena_join(txn->arena, digits, ":", site->name)});
+    sharing =
+        ARENA_NEW(txn->arena, struct sharing, {site, id, shared_field(txn->arena, id, site->name)});
     GBytes *cached = g_hash_table_lookup(txn->store->feeds, sharing->field);
     if (cached)
         sharing->known =

@@ -54,6 +54,15 @@ def test_a_damaged_series_waits_and_holds_up_no_other(stack, receiver):
     stack.series(successes=1)
 
 
+def test_check_finds_the_series_whose_stored_feed_is_missing(stack):
+    stack.run(roles="consumer")
+    stack.send(events.feed_saved(), events.entry_due_later())
+    wait_for(lambda: any(b":series/" in r.key() for r in stack.topic("state").records()), "it")
+    stack.redis().delete(stack.key("shared"))
+
+    assert "cannot be read" in stack.cli("check", status=1).stdout
+
+
 def test_damaged_values_fail_the_attempt_instead_of_making_an_empty_child(stack, receiver):
     damage_while_due(stack, "parent/acme/7", "101")
 
