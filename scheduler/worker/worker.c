@@ -199,7 +199,8 @@ static size_t claim_and_start(struct worker *worker, unsigned shard, unsigned li
         run->pool = pools_enter(worker->pools, &claim.leases[i]);
         g_queue_push_tail_link(&work->running, &run->link);
         run_start(run);
-        run->bytes = rest_of(arena_used(run->arena), RUN_USUAL_BYTES);
+        /* The kernel holds a second copy of a request that the receiver does not read. */
+        run->bytes = 2 * rest_of(arena_used(run->arena), RUN_USUAL_BYTES);
         worker->load.runs++;
         worker->load.bytes += run->bytes;
     }
