@@ -70,7 +70,7 @@ def rondo(*arguments: object, stdin: str = "", status: int | None = 0, **setting
     )
     result = Result(done.returncode, done.stdout.decode(), done.stderr.decode())
     assert not SANITIZER_REPORT.search(result.stderr), result.stderr
-    assert status in (None, result.status), f"{arguments}: status {result.status}\n{result.stderr}"
+    assert status in (None, result.status), f"{arguments}: {result}"
     return result
 
 

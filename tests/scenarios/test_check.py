@@ -70,6 +70,7 @@ def test_it_finds_and_repairs_series_that_are_out_of_place(stack):
 def test_it_does_not_cry_wolf_while_workers_drain_a_burst(stack, receiver):
     stack.cli("site", "set", "acme", "--rate", 300)
     stack.run()
+    wait_for(lambda: stack.json("status", status=None)[0]["healthy"], "all to have started")
     stack.send(events.feed_saved(), *(events.entry_submitted(str(n)) for n in range(900)))
     receiver.wait()
     while True:
