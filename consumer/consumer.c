@@ -57,20 +57,24 @@ struct consumer {
     bool subscribed;
 
     struct traffic traffic;
+    struct kafka_progress progress;
     int64_t all_shards_us, found_us;
     struct trouble trouble;
 };
 
+/* Not the client's opaque pointer: a client closes on another thread, and may outlive its use. */
+static _Thread_local struct consumer *polling;
+
 static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code,
-                         rd_kafka_topic_partition_list_t *partitions, void *opaque)
+                         rd_kafka_topic_partition_list_t *partitions, G_GNUC_UNUSED void *opaque)
 {
-    struct consumer *consumer = opaque;
+    struct consumer *consumer = polling;
     /* Fetching starts once the positions are read, which may have to wait for Redis. */
     g_autoptr(KafkaPartitions) none = rd_kafka_topic_partition_list_new(0);
     bool assigned = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
     rd_kafka_assign(client, assigned ? none : NULL);
-    if (stop_requested())
-        return; /* a close that hangs may outlive the consumer */
+    if (!consumer || stop_requested())
+        return;
     rd_kafka_topic_partition_list_destroy(consumer->assignment);
     consumer->assignment = rd_kafka_topic_partition_list_copy(assigned ? partitions : none);
     consumer->reassigned = true;
@@ -80,7 +84,9 @@ static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code,
 
 static rd_kafka_message_t *poll_kafka(struct consumer *consumer, int wait_ms)
 {
+    polling = consumer;
     rd_kafka_message_t *message = rd_kafka_consumer_poll(consumer->client, wait_ms);
+    polling = NULL;
     if (!message)
         return NULL;
     rd_kafka_resp_err_t code = message->err;
@@ -92,12 +98,21 @@ static rd_kafka_message_t *poll_kafka(struct consumer *consumer, int wait_ms)
     return message;
 }
 
+/* Replaces the client that it has, if any, and starts outside the group. */
 static bool connect_kafka(struct consumer *consumer, GError **error)
 {
     const struct settings *settings = consumer->settings;
-    consumer->client = kafka_open_member(settings, kafka_group(settings), KAFKA_DEFAULTS,
-                                         on_rebalance, consumer, error);
-    return consumer->client != NULL;
+    rd_kafka_t *client =
+        kafka_open_member(settings, kafka_group(settings), KAFKA_DEFAULTS, on_rebalance, error);
+    if (!client)
+        return false;
+    kafka_close(consumer->client);
+    consumer->client = client;
+    g_clear_pointer(&consumer->assignment, rd_kafka_topic_partition_list_destroy);
+    consumer->assignment = rd_kafka_topic_partition_list_new(0);
+    consumer->reassigned = true;
+    consumer->is_fetching = consumer->subscribed = false;
+    return true;
 }
 
 static void leave_shard_out(struct consumer *consumer, unsigned shard, GError *cause)
@@ -323,6 +338,20 @@ static bool look_for_topic(struct consumer *consumer, GError **error)
     return true;
 }
 
+static bool replace_stuck_client(struct consumer *consumer, GError **error)
+{
+    g_autoptr(KafkaPartitions) awaited = rd_kafka_topic_partition_list_new(0);
+    for (unsigned i = 0; i < consumer->partitions->len; i++) {
+        const struct partition *partition = consumer->partitions->pdata[i];
+        rd_kafka_topic_partition_list_add(awaited, consumer->topic, partition->id)->offset =
+            partition_awaited_offset(partition);
+    }
+    if (kafka_progress_check(&consumer->progress, consumer->client, awaited, error))
+        return true;
+    connect_kafka(consumer, NULL);
+    return false;
+}
+
 /* Returns false if it could not read, with an error unless no shard is usable. */
 static bool do_pass(struct consumer *consumer, GError **error)
 {
@@ -338,9 +367,12 @@ static bool do_pass(struct consumer *consumer, GError **error)
     }
     if (!gather(consumer, error))
         return false;
-    if (!consumer->reassigned)
-        apply(consumer);
-    return look_for_topic(consumer, error);
+    if (consumer->reassigned)
+        return true;
+    bool checks = !batch_is_full(consumer->batch) && kafka_progress_is_due(&consumer->progress);
+    apply(consumer);
+    return look_for_topic(consumer, error) &&
+           (!checks || stop_requested() || replace_stuck_client(consumer, error));
 }
 
 static void consume(struct consumer *consumer)
@@ -374,7 +406,6 @@ bool consumer_run(const struct settings *settings, GError **error)
                                 NULL,
                                 topic,
                                 batch_new(),
-                                .assignment = rd_kafka_topic_partition_list_new(0),
                                 .partitions = partitions,
                                 .trouble.subject = "consumer"};
     bool connected = store && connect_kafka(&consumer, error);
@@ -382,7 +413,8 @@ bool consumer_run(const struct settings *settings, GError **error)
         consume(&consumer);
     batch_free(consumer.batch);
     g_clear_error(&consumer.shard_failure);
-    rd_kafka_topic_partition_list_destroy(consumer.assignment);
+    g_clear_pointer(&consumer.assignment, rd_kafka_topic_partition_list_destroy);
+    kafka_progress_clear(&consumer.progress);
     kafka_close(consumer.client);
     return connected;
 }

@@ -45,10 +45,15 @@ void partition_advance(Txn *txn, const struct partition *partition, const Positi
         txn_put(txn, partition_row(txn, partition), ARENA_COPY(txn_arena(txn), position));
 }
 
+int64_t partition_awaited_offset(const struct partition *partition)
+{
+    return partition->expected.last_hash ? partition->expected.last_offset
+                                         : partition->reached.offset;
+}
+
 static void set_seek(struct partition *partition)
 {
-    partition->seek_to =
-        partition->expected.last_hash ? partition->expected.last_offset : partition->reached.offset;
+    partition->seek_to = partition_awaited_offset(partition);
 }
 
 bool partition_load(struct partition *partition, Store *store, unsigned shards, GError **error)

@@ -39,6 +39,9 @@ bool partition_reset(struct partition *partition, Store *store, unsigned shards,
 /* Has the last record read again, to compare it. */
 void partition_verify(struct partition *partition);
 
+/* The offset that Kafka is to give next. */
+int64_t partition_awaited_offset(const struct partition *partition);
+
 /* When records last came from any partition, and since when they have come without a pause. Only
  * during a pause can the topic have been re-created. */
 struct traffic {

@@ -69,6 +69,7 @@ typedef struct session {
     GArray *positions;  /* one for each of the assignment */
     GHashTable *months; /* that are known to have a table */
     int64_t caught_up_us, expire_us;
+    struct kafka_progress progress;
     bool has_read; /* something since its last assignment, or that has no partitions */
     GError *error; /* met while polling */
 
@@ -316,8 +317,8 @@ static bool take_record(Session *session, const rd_kafka_message_t *record, GErr
     if (!position)
         return true;
     int64_t time_ms = at_end ? g_get_real_time() / 1000 : rd_kafka_message_timestamp(record, NULL);
-    bool is_last_read = !at_end && position->last_ms && record->offset == resume_offset(position);
-    if (is_last_read && time_ms != position->last_ms)
+    bool is_last_read = position->last_ms && record->offset == resume_offset(position);
+    if (is_last_read && (at_end || time_ms != position->last_ms))
         return start_over(session, position, error);
     if (record->offset > position->next_offset && !note_gap(session, position, time_ms, error))
         return false;
@@ -407,12 +408,22 @@ static bool join_group(Session *session, GError **error)
     for (int source = 0; source < SOURCE_COUNT; source++)
         rd_kafka_topic_partition_list_add(topics, session->topics[source], RD_KAFKA_PARTITION_UA);
     g_autofree char *group = g_strconcat(kafka_group(session->settings), ".ledger", NULL);
-    session->client =
-        kafka_open_member(session->settings, group, defaults, on_rebalance, NULL, error);
+    session->client = kafka_open_member(session->settings, group, defaults, on_rebalance, error);
     if (!session->client)
         return false;
     rd_kafka_resp_err_t code = rd_kafka_subscribe(session->client, topics);
     return !code || kafka_fail(error, code, session->topics[0]);
+}
+
+static bool check_progress(Session *session, GError **error)
+{
+    if (!kafka_progress_is_due(&session->progress))
+        return true;
+    g_autoptr(KafkaPartitions) awaited = rd_kafka_topic_partition_list_copy(session->assignment);
+    for (int i = 0; i < awaited->cnt; i++)
+        awaited->elems[i].offset =
+            g_array_index(session->positions, struct position, i).next_offset;
+    return kafka_progress_check(&session->progress, session->client, awaited, error);
 }
 
 static bool gather(Session *session, GError **error)
@@ -431,14 +442,16 @@ static bool gather(Session *session, GError **error)
             return false;
         }
     }
-    if (session->count >= BATCH_RECORDS)
-        kafka_wake_fetchers(session->client, session->assignment);
+    if (session->count < BATCH_RECORDS)
+        return check_progress(session, error);
+    kafka_wake_fetchers(session->client, session->assignment);
     return true;
 }
 
 static void session_clear(Session *session)
 {
     g_clear_pointer(&session->postgres, postgres_close);
+    kafka_progress_clear(&session->progress);
     kafka_close(session->client);
     for (int source = 0; source < SOURCE_COUNT; source++) {
         g_free(session->topics[source]);

@@ -334,16 +334,14 @@ void kafka_wake_fetchers(rd_kafka_t *client, const rd_kafka_topic_partition_list
     if (rd_kafka_version() >= VERSION_WITH_QUEUE_BACKOFF)
         return;
     g_autoptr(KafkaPartitions) ends = rd_kafka_topic_partition_list_copy(partitions);
-    for (int i = 0; i < ends->cnt; i++)
-        ends->elems[i].offset = RD_KAFKA_OFFSET_END;
-    rd_kafka_offsets_for_times(client, ends, 0);
+    kafka_read_ends(client, ends, 0);
 }
 
 rd_kafka_t *kafka_open_member(const struct settings *settings, const char *group,
                               const char *const *defaults,
                               void (*on_rebalance)(rd_kafka_t *, rd_kafka_resp_err_t,
                                                    rd_kafka_topic_partition_list_t *, void *),
-                              void *opaque, GError **error)
+                              GError **error)
 {
     /* Stored offsets would go wrong without these, so they are set after the user's -X. */
     const char *const fixed[] = {
@@ -361,7 +359,6 @@ rd_kafka_t *kafka_open_member(const struct settings *settings, const char *group
     if (!conf)
         return NULL;
     set_defaults(conf, fixed, NULL);
-    rd_kafka_conf_set_opaque(conf, opaque);
     rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
     rd_kafka_t *client = kafka_open(RD_KAFKA_CONSUMER, conf, error);
     if (client)

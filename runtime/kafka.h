@@ -63,7 +63,7 @@ rd_kafka_t *kafka_open_member(const struct settings *settings, const char *group
                               const char *const *defaults,
                               void (*on_rebalance)(rd_kafka_t *, rd_kafka_resp_err_t,
                                                    rd_kafka_topic_partition_list_t *, void *),
-                              void *opaque, GError **error);
+                              GError **error);
 
 /* Says that the group refuses Rondo, and which ACL it lacks. */
 bool kafka_fail_group(GError **error, const char *group);
@@ -74,6 +74,24 @@ bool kafka_check_rights(const struct settings *settings, GError **error);
 
 /* The topic's number of partitions, or 0 with an error. */
 int kafka_partition_count(rd_kafka_t *client, const char *topic, GError **error);
+
+/* Sets each partition's offset to its end. */
+rd_kafka_resp_err_t kafka_read_ends(rd_kafka_t *client, rd_kafka_topic_partition_list_t *partitions,
+                                    int timeout_ms);
+
+/* Notices a consumer that gets nothing from a partition which has records for it. From 2.1 on,
+ * librdkafka keeps the leader epoch of a topic that is re-created. The broker then refuses its
+ * fetches for good, and it reports nothing. Only a new client helps. */
+struct kafka_progress {
+    int64_t checked_us;
+    rd_kafka_topic_partition_list_t *waiting; /* the offsets that were not at an end then */
+};
+bool kafka_progress_is_due(const struct kafka_progress *progress);
+/* For a consumer that has taken all that its client had. `awaited` has the next offset of each
+ * partition. Returns false if the client must be replaced. */
+bool kafka_progress_check(struct kafka_progress *progress, rd_kafka_t *client,
+                          const rd_kafka_topic_partition_list_t *awaited, GError **error);
+void kafka_progress_clear(struct kafka_progress *progress);
 
 typedef rd_kafka_t KafkaClient;
 typedef rd_kafka_topic_partition_list_t KafkaPartitions;

@@ -82,12 +82,8 @@ static KafkaPartitions *read_ends(const struct watch *watch, GError **error)
         return NULL;
     g_autoptr(KafkaPartitions) ends = rd_kafka_topic_partition_list_new(count);
     for (int i = 0; i < count; i++)
-        rd_kafka_topic_partition_list_add(ends, watch->topic, i)->offset = RD_KAFKA_OFFSET_END;
-    rd_kafka_resp_err_t code = rd_kafka_offsets_for_times(watch->client, ends, WATERMARK_SLACK_MS);
-    for (int i = 0; i < count && !code; i++)
-        code = ends->elems[i].offset < 0 && !ends->elems[i].err
-                   ? RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE
-                   : ends->elems[i].err;
+        rd_kafka_topic_partition_list_add(ends, watch->topic, i);
+    rd_kafka_resp_err_t code = kafka_read_ends(watch->client, ends, WATERMARK_SLACK_MS);
     if (!code)
         return g_steal_pointer(&ends);
     kafka_fail(error, code, watch->topic);

@@ -101,15 +101,16 @@ def test_records_that_passed_retention_unread_are_reported(stack, attempts):
     assert "Kafka dropped attempts" in stack.cli("check", status=None).stdout
 
 
-def test_a_topic_that_was_made_again_is_read_from_its_start(stack, attempts):
-    attempts.produce(numbered([1, 2]))
+@pytest.mark.parametrize("new", [[4], [4, 5], [4, 5, 6], [4, 5, 6, 7]], ids=len)
+def test_a_topic_that_was_made_again_is_read_from_its_start(stack, attempts, new):
+    attempts.produce(numbered([1, 2, 3]))
     process = stack.run(roles="ledger")
-    wait_for_entries(stack, [1, 2])
+    wait_for_entries(stack, [1, 2, 3])
     process.stop()
     attempts.delete()
-    attempts.create(1).produce(numbered([3, 4, 5]))
+    attempts.create(1).produce(numbered(new))
     stack.run(roles="ledger")
-    wait_for_entries(stack, [1, 2, 3, 4, 5])
+    wait_for_entries(stack, [1, 2, 3, *new])
 
 
 def test_what_is_past_keep_ledger_is_dropped_and_what_is_no_attempt_left_out(stack, attempts):

@@ -5,11 +5,12 @@ import signal
 import threading
 import time
 from concurrent.futures import wait as wait_all
+from contextlib import suppress
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 
-from harness import Answer, events, schema, wait_for
+from harness import Answer, events, ledger, schema, wait_for
 from harness.events import entry_due_later
 from harness.stack import shard_keys
 from harness.topics import admin_client, producer
@@ -302,6 +303,34 @@ def test_a_running_consumer_notices_a_new_events_topic(stack):
 
     for name in "bcde":
         stack.series(f"acme/7/3/{name}", status="active")
+
+
+def test_running_readers_go_on_in_new_topics_although_the_old_had_later_leaders(
+    stack, own_services, postgres
+):
+    """Each restart of the broker raises the leader epoch, which a new topic starts afresh."""
+
+    def run_one(entry):
+        stack.send(events.entry_submitted(entry))
+        recorded = f"occurrences WHERE parent_entry = '{entry}'"
+        wait_for(lambda: ledger.count(stack.settings, recorded), f"{entry} in the ledger")
+
+    own_services.start("kafka")
+    stack.settings |= {"kafka": own_services.address("kafka"), "ledger": postgres, "partitions": 1}
+    topics = [stack.topic(name).create(1) for name in ("events", "attempts")]
+    own_services.stop("kafka")
+    own_services.start("kafka")
+    stack.run()
+    stack.send(events.feed_saved())
+    run_one("old")
+    run_one("old too")
+
+    for topic in topics:
+        topic.delete()
+        with suppress(KafkaException):  # Rondo may have been quicker
+            topic.create(1)
+
+    run_one("new")
 
 
 def test_events_that_expired_unread_are_reported_as_lost(stack):
