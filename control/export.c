@@ -6,6 +6,8 @@
 #include "proto/validate.h"
 #include "runtime/stop.h"
 #include "runtime/text.h"
+#include "scheduler/apply/entries.h"
+#include "scheduler/apply/marks.h"
 #include "scheduler/recovery/relay.h"
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
@@ -30,7 +32,7 @@ static const struct record_line {
 } RECORD_LINES[] = {
     {EXPORT_LINE__HOLDS_SITE, KIND_SITE, 1},     {EXPORT_LINE__HOLDS_FORM, KIND_FORM, 2},
     {EXPORT_LINE__HOLDS_PARENT, KIND_PARENT, 3}, {EXPORT_LINE__HOLDS_SNAPSHOT, KIND_SNAPSHOT, 4},
-    {EXPORT_LINE__HOLDS_SERIES, KIND_SERIES, 4},
+    {EXPORT_LINE__HOLDS_SERIES, KIND_SERIES, 4}, {EXPORT_LINE__HOLDS_CHILDREN, KIND_CHILDREN, 3},
 };
 
 static const struct record_line *record_line_of(ExportLine__HoldsCase holds)
@@ -148,25 +150,39 @@ static bool write_series_without_entry(struct exporter *exporter, Txn *txn,
     return true;
 }
 
-/* Walks a feed's series or, with the number after the last feed's, the form's entries. */
-static bool write_table(struct exporter *exporter, const struct form_export *form, size_t feed,
-                        GError **error)
+static bool write_children(struct exporter *exporter, Txn *txn, const struct form_export *form,
+                           struct page ids, GError **error)
 {
     const char *site = exporter->request->site;
-    bool of_entries = feed == form->feeds->len;
-    g_autofree char *table = of_entries
-                                 ? g_strjoin("/", kind_word(KIND_PARENT), site, form->id, NULL)
-                                 : g_strjoin("/", kind_word(KIND_SERIES), site, form->id,
-                                             (char *)form->feeds->pdata[feed], NULL);
+    for (size_t i = 0; i < ids.count; i++)
+        txn_row(txn, KIND_CHILDREN, site, form->id, ids.fields[i]);
+    for (size_t i = 0; i < ids.count; i++) {
+        const char *name = arena_join(txn_arena(txn), site, "/", form->id, "/", ids.fields[i]);
+        if (!write_record(exporter, txn, EXPORT_LINE__HOLDS_CHILDREN, name, error))
+            return false;
+    }
+    return true;
+}
+
+/* Walks the form's table of that kind. `feed` counts only for series. */
+static bool write_table(struct exporter *exporter, const struct form_export *form, enum kind kind,
+                        size_t feed, GError **error)
+{
+    const char *site = exporter->request->site;
+    g_autofree char *table =
+        g_strjoin("/", kind_word(kind), site, form->id,
+                  kind == KIND_SERIES ? (char *)form->feeds->pdata[feed] : NULL, NULL);
     uint64_t cursor = 0;
     do {
         g_autoptr(Txn) txn = export_txn(exporter);
         struct largest largest = txn_largest(txn, site);
         size_t entry_bytes = (form->feeds->len + 1) * (largest.values + largest.feeds + 1024);
         struct page page = txn_scan(txn, table, cursor, MAX(PAGE_BYTES / entry_bytes, 1));
-        if (!(of_entries ? write_entries(exporter, txn, form, page, error)
-                         : write_series_without_entry(exporter, txn, form, feed, page, error)) ||
-            !txn_fetch(txn, error))
+        bool written = kind == KIND_PARENT ? write_entries(exporter, txn, form, page, error)
+                       : kind == KIND_CHILDREN
+                           ? write_children(exporter, txn, form, page, error)
+                           : write_series_without_entry(exporter, txn, form, feed, page, error);
+        if (!written || !txn_fetch(txn, error))
             return false;
         if (strcmp(txn_server(txn), exporter->server) != 0)
             return fail(error, ERROR_UNAVAILABLE, "Redis has restarted meanwhile: export again");
@@ -195,8 +211,12 @@ static bool write_form(struct exporter *exporter, const char *id, GError **error
     if (!write_record(exporter, txn, EXPORT_LINE__HOLDS_FORM, name, error))
         return false;
     add_feeds(txn, exporter->request->site, &form);
-    for (size_t table = feeds->len + 1; table-- > 0;)
-        if (!write_table(exporter, &form, table, error))
+    /* In this order, a mark that the sweep moves meanwhile is still found. */
+    if (!write_table(exporter, &form, KIND_PARENT, 0, error) ||
+        !write_table(exporter, &form, KIND_CHILDREN, 0, error))
+        return false;
+    for (size_t feed = 0; feed < feeds->len; feed++)
+        if (!write_table(exporter, &form, KIND_SERIES, feed, error))
             return false;
     return true;
 }
@@ -239,6 +259,8 @@ static bool write_entry(struct exporter *exporter, Txn *txn, GError **error)
     if (!feeds)
         return false;
     add_feeds(txn, request->site, &form);
+    struct name entry = entry_name(request->site, request->form, request->entry);
+    marks_bring_back(txn, &entry); /* the transaction is never committed */
     if (!write_entries(exporter, txn, &form, (struct page){(char **)&request->entry, 1}, error))
         return false;
     for (size_t feed = 0; feed < feeds->len; feed++) {

@@ -1,6 +1,7 @@
 #include "scheduler/apply/actions.h"
 
 #include "scheduler/apply/entries.h"
+#include "scheduler/apply/marks.h"
 #include "scheduler/apply/quota.h"
 #include "scheduler/series/action.h"
 #include "scheduler/series/form.h"
@@ -19,6 +20,8 @@ static enum surroundings surroundings_for(const Action *action)
 void action_want(Txn *txn, const Event *event, const struct name *name)
 {
     context_want(txn, name, surroundings_for(event->action));
+    if (event->action->kind == ACTION_KIND_START)
+        marks_row(txn, name);
 }
 
 /* Stores a start's values. This precedes the put of the new series, so that only the entry's other
@@ -85,6 +88,8 @@ Effect *action_do(Txn *txn, const Event *event, const struct name *name)
     const Filter *filter = event->action->filter;
     Effect *effect = ARENA_NEW(txn_arena(txn), Effect, EFFECT__INIT);
     effect->series = name->text;
+    if (event->action->kind == ACTION_KIND_START)
+        marks_bring_back(txn, name);
 
     g_autoptr(GError) error = NULL;
     struct series_context context;

@@ -1,6 +1,7 @@
 #include "scheduler/apply/entries.h"
 
 #include "runtime/log.h"
+#include "scheduler/apply/marks.h"
 #include "scheduler/apply/quota.h"
 #include "scheduler/series/form.h"
 #include "scheduler/series/start.h"
@@ -325,11 +326,13 @@ bool entry_submit(Txn *txn, const Event *event, int64_t published_ms, bool has_w
                   GError **error)
 {
     struct name entry = entry_name(event->site, event->form, event->entry_submitted->entry);
-    Parent *parent = txn_get(txn, parent_row(txn, &entry));
     if (event->entry_submitted->occurrence[0]) {
         take_named_child(txn, &entry);
         return true;
     }
+    if (marks_cover(txn, event->time))
+        marks_bring_back(txn, &entry);
+    Parent *parent = txn_get(txn, parent_row(txn, &entry));
     if (parent && child_mark_fits(parent->child, event->time))
         return take_marked_child(txn, &entry, event->entry_submitted, error);
     if (parent && parent->deleted_ms)

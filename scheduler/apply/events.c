@@ -6,6 +6,7 @@
 #include "runtime/kafka.h"
 #include "scheduler/apply/actions.h"
 #include "scheduler/apply/entries.h"
+#include "scheduler/apply/marks.h"
 #include "scheduler/apply/quota.h"
 #include "scheduler/series/feed.h"
 #include "scheduler/series/form.h"
@@ -73,6 +74,9 @@ size_t event_want_rest(Txn *txn, const Event *event)
         entry_want(txn, &entry);
     else
         verdict_row(txn, event);
+    if (event->body_case == EVENT__BODY_ENTRY_SUBMITTED && event->time &&
+        marks_cover(txn, event->time))
+        marks_row(txn, &entry);
     if (event->body_case == EVENT__BODY_ACTION && !is_bulk(txn, event)) {
         entries = event->action->n_entries;
         want_names(txn, event, 0, entries);

@@ -3,6 +3,7 @@
 #include "runtime/log.h"
 #include "scheduler/apply/actions.h"
 #include "scheduler/apply/entries.h"
+#include "scheduler/apply/marks.h"
 #include "scheduler/series/health.h"
 #include "scheduler/store/context.h"
 #include "scheduler/store/job_queue.h"
@@ -131,8 +132,10 @@ static void visit_form(struct job_page *page, Visit *visit)
         return;
     if (removes_records(page))
         push(page, PLACE_FORM_END, visit->site, visit->form, "");
-    if (removes_records(page) || (form->deleted_ms && page->job->kind == JOB_KIND_FOLLOW))
+    if (removes_records(page) || (form->deleted_ms && page->job->kind == JOB_KIND_FOLLOW)) {
+        push(page, PLACE_CHILDREN, visit->site, visit->form, "");
         push(page, PLACE_PARENTS, visit->site, visit->form, "");
+    }
     for (size_t i = 0; i < form->n_feeds; i++) {
         const Feed *feed = form->feeds[i]->feed;
         if (feed && (!visit->feed[0] || strcmp(visit->feed, feed->feed) == 0))
@@ -248,6 +251,12 @@ static void visit_series(struct job_page *page, Visit *visit)
         (acts ? act_on_series : purges(page) ? purge_series : update_series)(page, &names[i]);
 }
 
+static bool mark_has_expired(const struct job_page *page, const ChildMark *mark)
+{
+    return mark->seen ? is_past_keep_ended(page, mark->started_ms)
+                      : is_older(page, mark->started_ms, EVENT_DELAY_MS);
+}
+
 static bool parent_has_expired(struct job_page *page, const struct name *entry,
                                const Parent *parent)
 {
@@ -255,9 +264,12 @@ static bool parent_has_expired(struct job_page *page, const struct name *entry,
         return is_past_keep_ended(page, parent->deleted_ms);
     if (parent->submitted_ms)
         return !entry_has_series(page->txn, entry);
-    if (parent->child && parent->child->seen)
-        return is_past_keep_ended(page, parent->child->started_ms);
-    return parent->child && is_older(page, parent->child->started_ms, EVENT_DELAY_MS);
+    return parent->child && mark_has_expired(page, parent->child);
+}
+
+static bool erases_entries(const struct job_page *page, const Form *form)
+{
+    return purges(page) || (form && form->deleted_ms);
 }
 
 static void visit_parents(struct job_page *page, Visit *visit)
@@ -270,10 +282,15 @@ static void visit_parents(struct job_page *page, Visit *visit)
     weight += 3 + (form ? form->n_feeds : 0);
     struct page entries = scan(page, visit, table, page->budget / MAX(weight, 8));
     spend(page, entries.count * (weight - 1));
-    bool erases = purges(page) || (form && form->deleted_ms);
+    bool erases = erases_entries(page, form);
     for (size_t i = 0; i < entries.count; i++) {
         struct name entry = entry_name(visit->site, visit->form, entries.fields[i]);
         entry_want(txn, &entry);
+    }
+    for (size_t i = 0; i < entries.count && !erases; i++) {
+        struct name entry = entry_name(visit->site, visit->form, entries.fields[i]);
+        if (marks_can_take(txn, &entry))
+            marks_row(txn, &entry);
     }
     for (size_t i = 0; i < entries.count; i++) {
         struct name entry = entry_name(visit->site, visit->form, entries.fields[i]);
@@ -284,9 +301,42 @@ static void visit_parents(struct job_page *page, Visit *visit)
             txn_delete(txn, row);
         } else if (form && parent && parent_has_expired(page, &entry, parent)) {
             entry_forget(txn, &entry);
+        } else if (marks_can_take(txn, &entry)) {
+            marks_take(txn, &entry);
         } else {
             keep(page, row);
         }
+    }
+}
+
+static void drop_expired_marks(struct job_page *page, struct row *row, Children *children)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < children->n_marks; i++)
+        if (!mark_has_expired(page, children->marks[i]))
+            children->marks[kept++] = children->marks[i];
+    bool changed = kept < children->n_marks;
+    children->n_marks = kept;
+    if (changed)
+        txn_put(page->txn, row, kept ? children : NULL);
+    else
+        keep(page, row);
+}
+
+static void visit_children(struct job_page *page, Visit *visit)
+{
+    Txn *txn = page->txn;
+    const char *table = arena_join(txn_arena(txn), "children/", visit->site, "/", visit->form);
+    const Form *form = txn_get(txn, txn_row(txn, KIND_FORM, visit->site, visit->form));
+    struct page found = scan(page, visit, table, page->budget / 2);
+    for (size_t i = 0; i < found.count; i++)
+        txn_row(txn, KIND_CHILDREN, visit->site, visit->form, found.fields[i]);
+    for (size_t i = 0; i < found.count; i++) {
+        struct row *row = txn_row(txn, KIND_CHILDREN, visit->site, visit->form, found.fields[i]);
+        if (erases_entries(page, form))
+            txn_delete(txn, row);
+        else if (txn_get(txn, row))
+            drop_expired_marks(page, row, txn_get(txn, row));
     }
 }
 
@@ -373,7 +423,7 @@ void visit_next(struct job_page *page)
         [PLACE_FORMS] = visit_forms,       [PLACE_FORM] = visit_form,
         [PLACE_SERIES] = visit_series,     [PLACE_PARENTS] = visit_parents,
         [PLACE_FORM_END] = visit_form_end, [PLACE_VERDICTS] = visit_verdicts,
-        [PLACE_NAMES] = visit_names,
+        [PLACE_NAMES] = visit_names,       [PLACE_CHILDREN] = visit_children,
     };
     Visit *visit = page->job->visits[--page->job->n_visits];
     if ((size_t)visit->place < G_N_ELEMENTS(visitors))

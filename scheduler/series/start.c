@@ -128,8 +128,13 @@ bool series_submit(struct series_context *context, const SavedFeed *feed, const 
     return true;
 }
 
+int64_t child_mark_end_ms(const ChildMark *mark)
+{
+    return mark->started_ms + mark->duration_ms + CLOCK_TOLERANCE_MS;
+}
+
 bool child_mark_fits(const ChildMark *mark, int64_t submitted_ms)
 {
     return mark && submitted_ms >= mark->started_ms - CLOCK_TOLERANCE_MS &&
-           submitted_ms <= mark->started_ms + mark->duration_ms + CLOCK_TOLERANCE_MS;
+           submitted_ms <= child_mark_end_ms(mark);
 }

@@ -46,3 +46,6 @@ void series_carry_skips(struct series_context *context, struct timing old);
 
 /* Whether an entry that was submitted then is the child of the attempt that left this mark. */
 bool child_mark_fits(const ChildMark *mark, int64_t submitted_ms);
+
+/* The latest such time. */
+int64_t child_mark_end_ms(const ChildMark *mark);

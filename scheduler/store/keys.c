@@ -13,6 +13,7 @@ static const struct {
     [KIND_NOTICES] = {"notices", &notices__descriptor},
     [KIND_FORM] = {"form", &form__descriptor},
     [KIND_SHARED] = {"shared", &shared__descriptor},
+    [KIND_CHILDREN] = {"children", &children__descriptor},
     [KIND_PARENT] = {"parent", &parent__descriptor},
     [KIND_SNAPSHOT] = {"snapshot", &parent__descriptor},
     [KIND_SERIES] = {"series", &series__descriptor},

@@ -50,6 +50,7 @@ enum kind {
     KIND_NOTICES,    /* notices/RECIPIENT/ID (see notices.h) */
     KIND_FORM,       /* form/SITE/FORM */
     KIND_SHARED,     /* shared/ID:SITE; its deletion is published last */
+    KIND_CHILDREN,   /* children/SITE/FORM/ENTRY (see marks.h) */
     KIND_PARENT,     /* parent/SITE/FORM/ENTRY */
     KIND_SNAPSHOT,   /* snapshot/SITE/FORM/FEED/ENTRY */
     KIND_SERIES,     /* series/SITE/FORM/FEED/ENTRY */

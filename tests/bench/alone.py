@@ -6,6 +6,7 @@ from dataclasses import replace
 from bench.deployment import Deployment
 from bench.load import FIRST_ENTRY, NOT_DUE, RUNS, Load
 from bench.rig import Bench, cpu_s, expect
+from harness import schema
 from harness.redis_clock import RedisClock
 
 IDLE_WINDOW_S = 10
@@ -90,7 +91,10 @@ def aged(bench: Bench, count: int) -> dict[str, object]:
         expect("attempts in a history", history.count('"attempt"'), RUNS)
 
         redis = rondo.redis
-        marks = sum(map(redis.hlen, redis.keys("*:parent/*"))) / load.count - 1
+        moved = [value for key in redis.keys("*:children/*") for value in redis.hvals(key)]
+        records = sum(map(redis.hlen, redis.keys("*:parent/*")))
+        records += sum(len(schema.Children.FromString(value).marks) for value in moved)
+        marks = records / load.count - 1
         expect(f"a week's child marks in {marks} for each series", 7 <= marks <= 8, True)
         return {"bytes": rondo.bytes_of_keys() / load.count, "marks": marks}
 

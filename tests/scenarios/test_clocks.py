@@ -1,26 +1,9 @@
 """A wrong clock leaves no lasting harm. The real programs' clocks are shifted."""
 
-from contextlib import closing
 from datetime import timedelta
 
-import pytest
-
 from faults.fleet import shifted_clock
-from faults.redis_servers import Deployment
 from harness import events, schema, wait_for
-from harness.redis_clock import RedisClock
-
-
-@pytest.fixture
-def shift_redis(tmp_path, monkeypatch):
-    """A Redis, and a function that sets how many hours its clock is ahead."""
-    clock = RedisClock(tmp_path)
-    with monkeypatch.context() as patch:
-        for name, value in clock.variables.items():
-            patch.setenv(name, value)
-        deployment = Deployment(tmp_path)
-    with closing(deployment):
-        yield deployment.url, clock.set_ahead
 
 
 def test_runs_are_on_time_again_once_redis_has_jumped_a_day_and_back(shift_redis, stack):

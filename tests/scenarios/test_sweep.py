@@ -1,6 +1,9 @@
 """What the sweep repairs and forgets."""
 
-from harness import events, schema, wait_for
+import json
+
+from harness import Answer, events, schema, wait_for
+from harness.tenant import Tenant
 
 SETTINGS = {"keep_ended": "4s"}
 
@@ -71,3 +74,47 @@ def test_the_first_sweep_is_at_the_chosen_time_of_day(stack):
     redis = stack.redis()
     due_ms = wait_for(lambda: redis.hget(f"{stack.prefix}:{{0}}:meta", "sweep_ms"), "the plan")
     assert int(due_ms) % 86_400_000 == (3 * 60 + 45) * 60_000
+
+
+def test_children_stay_known_once_their_marks_share_a_record(shift_redis, stack):
+    stack.settings["redis"], shift = shift_redis
+    process = stack.run()
+    site, made = Tenant(stack, "acme"), events.now()
+    site.rule = lambda request: Answer(body={"entry_id": "90" + request.data["parent_entry"]})
+    parents = [*map(str, range(10, 22)), "x"]
+    site.send(events.feed_saved(schedule={"max_successes": 1}))
+    site.send(*(events.entry_submitted(entry, {"1": "Ada"}) for entry in parents))
+    stack.topic("attempts").wait(len(parents))
+    shard = site.key("form").rpartition(":")[0]
+    own, shared = f"{shard}:parent/acme/7", f"{shard}:children/acme/7"
+
+    def marks():
+        return {name.decode() for name in site.redis.hkeys(own)} - {*parents}
+
+    sweep(site)
+    assert marks() == {"90" + entry for entry in parents}
+    shift(3 * 24)
+    wait_for(lambda: sweep(site) or marks() == {"90x"}, "the marks to be moved")
+    assert sorted(site.redis.hkeys(shared)) == [b"9010", b"9020"]
+    lines = map(json.loads, stack.cli("export", "--site", "acme").stdout.splitlines())
+    assert sorted(len(line["children"]["marks"]) for line in lines if "children" in line) == [2, 10]
+    wait_for(lambda: not site.redis.xlen(f"{shard}:outbox"), "an empty outbox")
+    site.redis.flushall()
+    process.wait_for_log("rebuilt Redis")
+
+    for entry, name in ("9011", "Ada"), ("9012", "Grace"), ("9022", "Ada"):
+        site.send(events.entry_submitted(entry, {"1": name}, time=made))
+    site.series("9022")
+    assert [rejection.entry for rejection in site.published("rejected")] == ["9012"]
+    assert "is a child" in site.act("start", "9021", values={"1": "Ada"})
+    assert not site.act("start", "9012", values={"1": "Grace"})
+    assert {"3/9011", "3/9021"}.isdisjoint(site.statuses())
+
+    # Only a child whose own event has come is remembered for more than a week.
+    shift(8 * 24)
+    wait_for(lambda: sweep(site) or site.redis.hkeys(shared) == [b"9010"], "the expiry")
+    kept = schema.Children.FromString(site.redis.hget(shared, "9010")).marks
+    assert [mark.digit for mark in kept] == [1]
+    site.send(events.event(form_deleted={}))
+    wait_for(lambda: not site.redis.exists(shared), "the marks to go with their form")
+    stack.receiver.badly_signed.clear()  # the new series' requests are signed with a time ahead
