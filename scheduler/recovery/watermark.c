@@ -13,17 +13,6 @@ enum {
     COMPLAIN_AFTER_MS = 2 * WATERMARK_SLACK_MS,
 };
 
-static const char *const KAFKA_DEFAULTS[] = {
-    /* clang-format off */
-    /* An event behind an open transaction has been acknowledged too, and must be waited for. */
-    "isolation.level", "read_uncommitted",
-    /* librdkafka 2.4 to 2.8 corrupts its memory if a topic in its cache has been re-created. So what
-     * one pass has learned is forgotten before the next. */
-    "metadata.max.age.ms", "100",
-    NULL,
-    /* clang-format on */
-};
-
 /* Where the partitions ended, no earlier than these times on the shards' clocks. */
 struct sample {
     int64_t times_ms[SHARD_COUNT];
@@ -154,13 +143,26 @@ static bool is_running(G_GNUC_UNUSED void *context)
     return !stop_requested();
 }
 
+static rd_kafka_t *open_client(const struct settings *settings, GError **error)
+{
+    /* These versions corrupt their memory if a topic in their cache has been re-created. So there
+     * what one pass has learned is forgotten before the next, which costs some idle time. */
+    bool must_forget = rd_kafka_version() >= 0x02040000 && rd_kafka_version() < 0x020a0000;
+    const char *const defaults[] = {
+        /* clang-format off */
+        /* An event behind an open transaction has been acknowledged too, and must be waited for. */
+        "isolation.level", "read_uncommitted",
+        must_forget ? "metadata.max.age.ms" : NULL, "100",
+        NULL,
+        /* clang-format on */
+    };
+    return kafka_open(RD_KAFKA_CONSUMER, kafka_configure(settings, defaults, error), error);
+}
+
 bool watermark_run(const struct settings *settings, GError **error)
 {
     g_autoptr(Store) store = store_new(settings, error);
-    g_autoptr(KafkaClient) client =
-        store
-            ? kafka_open(RD_KAFKA_CONSUMER, kafka_configure(settings, KAFKA_DEFAULTS, error), error)
-            : NULL;
+    g_autoptr(KafkaClient) client = store ? open_client(settings, error) : NULL;
     g_autoptr(Publisher) publisher =
         client ? publisher_new_patient(settings, WATERMARK_SLACK_MS, is_running, NULL, error)
                : NULL;
