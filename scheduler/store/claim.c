@@ -29,13 +29,16 @@ static void ask_for_room(Store *store, struct load load, size_t runs, size_t byt
  * each, and leave the rest to those that answer. */
 static void ask_with_room(Store *store, Arena *arena, const struct claim *claim)
 {
-    enum { SLOW_MAX_RUNS = 1024 };
+    /* Each of a slow site's requests may cost a new connection, and the other sites wait meanwhile.
+     */
+    enum { SLOW_RUNS_PER_CLAIM = 32 };
     size_t most = store->settings->max_in_flight;
     redis_text(store->redis, pool_of_url(arena, store->settings->webhook));
     redis_number(store->redis, POOL_UNCOUNTED);
     ask_for_room(store, claim->load, most, LOAD_MAX_BYTES);
     ask_for_room(store, claim->load, most - most / 4, LOAD_MAX_BYTES / 8 * 3);
-    ask_for_room(store, claim->load, MIN(most / 2, SLOW_MAX_RUNS), LOAD_MAX_BYTES / 4);
+    ask_for_room(store, claim->load, MIN(most / 4, claim->load.runs + SLOW_RUNS_PER_CLAIM),
+                 LOAD_MAX_BYTES / 4);
     for (size_t i = 0; i < claim->offer_count; i++) {
         redis_text(store->redis, claim->offers[i].pool);
         redis_number(store->redis, claim->offers[i].permits);
