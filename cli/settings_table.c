@@ -201,7 +201,7 @@ const struct setting settings_table[] = {
      FIELD(number, concurrency), "8", "1", "10000"},
     {"max-in-flight", "N", "Requests at once from this process", FIELD(number, max_in_flight),
      "9216", "1", "65536"},
-    {"worker-threads", "N", "Worker threads in this process", FIELD(number, worker_threads), "2",
+    {"worker-threads", "N", "Worker threads in this process", FIELD(number, worker_threads), "4",
      "1", "256"},
 
     {"min-interval", "DURATION", "A site's quota: the shortest time between a series' runs",

@@ -58,7 +58,7 @@ void *arena_alloc(Arena *arena, size_t size)
     size = (MAX(size, 1) + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     arena->used += size;
     if (size > arena->left) {
-        size_t block_size = CLAMP(arena->used, arena->first_block_bytes, LARGEST_BLOCK_BYTES);
+        size_t block_size = CLAMP(arena->used / 4, arena->first_block_bytes, LARGEST_BLOCK_BYTES);
         /* A large piece gets its own block, so that the rest of the open one is not wasted. */
         if (size > block_size / 2)
             return add_block(arena, size);

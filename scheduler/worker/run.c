@@ -11,7 +11,10 @@
 
 #include <string.h>
 
-enum { UNUSABLE_WAIT_MS = 60 * 1000, QUICK_ANSWER_MS = 2000, SITE_ARENA_BYTES = 512 };
+enum { UNUSABLE_WAIT_MS = 60 * 1000, QUICK_ANSWER_MS = 2000 };
+
+/* Thousands of runs may wait at once. With small blocks, little of their memory lies unused. */
+enum { RUN_ARENA_BYTES = 1024, SITE_ARENA_BYTES = 512 };
 
 /* Loading. */
 
@@ -45,7 +48,7 @@ void run_free(struct run *run)
 static struct run *run_new(struct runner *runner, const struct claim *claim,
                            const struct lease *lease)
 {
-    Arena *arena = arena_new();
+    Arena *arena = arena_new_sized(RUN_ARENA_BYTES);
     const struct name *name = &lease->name;
     const struct settings *settings = runner->store->settings;
     struct run *run =

@@ -39,7 +39,7 @@ struct worker {
     unsigned next_shard;
     Pools *pools;
     struct load load;
-    int64_t poll_us, renew_us, report_us;
+    int64_t poll_us, poll_all_us, renew_us, report_us;
     struct trouble trouble;
 };
 
@@ -142,22 +142,27 @@ static bool note_claim(struct worker *worker, struct claim *claim)
     return !error;
 }
 
-/* A pass over all shards, in one exchange: the heartbeat, and news of what is due. */
+/* A pass over the shards, in one exchange: the heartbeat, and news of what is due. Those of other
+ * threads are asked only often enough to help them. */
 static void poll_shards(struct worker *worker, int64_t now_us)
 {
     g_autoptr(Arena) arena = arena_new();
     struct claim claims[SHARD_COUNT];
+    size_t count = 0;
+    bool asks_all = now_us >= worker->poll_all_us;
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        claims[shard] = (struct claim){.shard = shard};
-    claims_make(worker->runner.store, arena, claims, SHARD_COUNT);
+        if (asks_all || worker->own_shards >> shard & 1)
+            claims[count++] = (struct claim){.shard = shard};
+    claims_make(worker->runner.store, arena, claims, count);
     bool well = true;
-    if (!claims[POOL_SHARD].error)
+    if (asks_all && !claims[POOL_SHARD].error)
         well = pools_read(worker->pools, &claims[POOL_SHARD].error);
-    for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        well &= note_claim(worker, &claims[shard]);
+    for (size_t i = 0; i < count; i++)
+        well &= note_claim(worker, &claims[i]);
     worker->poll_us = now_us + POLL_US;
-    if (!well)
+    if (!well || !asks_all)
         return;
+    worker->poll_all_us = now_us + HELP_AFTER_US;
     metrics_beat(ROLE_WORKER);
     log_trouble_over(&worker->trouble);
     if (now_us >= worker->report_us &&
