@@ -13,7 +13,7 @@ from faults.records import CONCURRENCY
 from faults.redis_servers import TOPOLOGIES
 from faults.workload import Workload
 from harness import Services, keys, rondo, wait_for
-from harness.topics import admin_client
+from harness.topics import admin_client, delete_topic
 from harness.wait import PATIENCE_S
 
 PREFIX = "faults"
@@ -77,8 +77,8 @@ class World:
         )
 
     def recreate_topic(self, topic: str) -> None:
+        delete_topic(self.kafka, topic)
         admin = admin_client(self.kafka)
-        admin.delete_topics([topic])[topic].result()
 
         def exists() -> bool:
             try:

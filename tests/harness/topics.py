@@ -10,6 +10,7 @@ from confluent_kafka import (
     KafkaException,
     Message,
     Producer,
+    TopicCollection,
     TopicPartition,
 )
 from confluent_kafka.admin import AdminClient
@@ -113,8 +114,7 @@ class Topic:
         return self
 
     def delete(self) -> None:
-        admin = admin_client(self._kafka)
-        admin.delete_topics([self.name])[self.name].result()
+        delete_topic(self._kafka, self.name)
 
     def close(self) -> None:
         self._consumer.close()
@@ -122,6 +122,21 @@ class Topic:
     def _partitions(self) -> list[TopicPartition]:
         found = self._consumer.list_topics(self.name, PATIENCE_S).topics[self.name]
         return [TopicPartition(self.name, number, OFFSET_BEGINNING) for number in found.partitions]
+
+
+def delete_topic(kafka: str, name: str) -> None:
+    """Returns once the broker knows too. Until then it would take records for the old topic."""
+    admin = admin_client(kafka)
+
+    def topic_id() -> str:
+        try:
+            return str(admin.describe_topics(TopicCollection([name]))[name].result().topic_id)
+        except KafkaException:
+            return ""
+
+    old = wait_for(topic_id, f"the topic {name}")
+    admin.delete_topics([name])[name].result()
+    wait_for(lambda: topic_id() != old, f"{name} to be gone")
 
 
 def delete_topics(kafka: str, prefix: str) -> None:

@@ -54,7 +54,7 @@ def test_three_processes_keep_and_fill_a_pool_also_after_one_is_killed(stack, re
         first = stack.run(roles="worker")
         gate.fills(20)
         others = [stack.run(roles="worker") for _ in range(2)]
-        wait_for(lambda: len(api.get("/v1/overview")["workers"]) == 6, "all workers")
+        wait_for(lambda: len(api.get("/v1/overview")["workers"]) == 3 * 4, "all workers")
         for _ in range(3):
             gate.let_go()
             gate.fills(20)
