@@ -46,11 +46,24 @@ def test_entries_that_overtake_their_feeds_in_a_backlog_start_under_each(stack):
     assert started >= {f"acme/{form}/new/101" for form in FORMS}
 
 
-def test_an_entry_waits_for_a_feed_that_an_outage_has_held_back_longer(stack):
-    def send_late(**body):
-        event = schema.Event(id=next(iter(body)), site="acme", form="7", **body)
+ENTRY = {"entry_submitted": {"entry": "101"}}
+SCHEDULE = {"every": 1, "unit": "UNIT_DAY", "timezone": "UTC"}
+FEED = {"feed_saved": {"feed": "3", "name": "Check", "schedule": SCHEDULE}}
+CANCEL = {"form": "", "action": {"kind": "ACTION_KIND_CANCEL", "filter": {}}}
+
+
+@pytest.mark.parametrize(
+    ("first", "held_back", "status"),
+    [(ENTRY, [FEED], "active"), (CANCEL, [ENTRY, FEED], "canceled")],
+    ids=["an entry", "a site-wide cancel"],
+)
+def test_an_event_waits_for_earlier_ones_that_an_outage_has_held_back_longer(
+    stack, first, held_back, status
+):
+    def send_late(body, time_ms):
+        event = schema.Event(**{"id": [*body][-1], "site": "acme", "form": "7"} | body)
         topic = f"{stack.prefix}.events"
-        producer.produce(topic, event.SerializeToString(), "acme/7", timestamp=sent_ms)
+        producer.produce(topic, event.SerializeToString(), f"acme/{event.form}", timestamp=time_ms)
         assert producer.flush(60) == 0
 
     stack.settings["partitions"] = 1
@@ -62,16 +75,16 @@ def test_an_entry_waits_for_a_feed_that_an_outage_has_held_back_longer(stack):
     process.stop()
     sent_ms = int(redis.hget(meta, "watermark_ms"))
     wait_for(lambda: redis.time()[0] * 1000 > sent_ms + 3000)
-    send_late(entry_submitted=schema.Entry(entry="101"))
+    send_late(first, sent_ms + 1)
     stack.run(roles="consumer")
     wait_for(lambda: int(redis.hget(meta, "watermark_ms")) > sent_ms + 3000)
     resumed_ms = int(redis.hget(meta, "watermark_ms"))
     wait_for(lambda: int(redis.hget(meta, "watermark_ms")) > resumed_ms + 300)
 
-    schedule = {"every": 1, "unit": "UNIT_DAY", "timezone": "UTC"}
-    send_late(feed_saved={"feed": "3", "name": "Check", "schedule": schedule})
+    for body in held_back:
+        send_late(body, sent_ms)
 
-    stack.series(status="active")
+    stack.series(status=status)
 
 
 def test_a_site_wide_cancel_covers_the_entries_before_it_and_none_after(stack, receiver):
