@@ -12,7 +12,7 @@ from harness import Tenant, events
 from harness.process import peak_mib
 
 MIB = 1024 * 1024
-CAP_MIB = 170
+CAP_MIB = 155
 # What an event, or a call, may cost beyond the series that it names or lists.
 EVENT_BYTES = 12 * MIB
 # A series may have 512 KiB of feed, as much of form, and as much of values.
@@ -59,8 +59,10 @@ def edits(names, values):
 def test_the_largest_inputs_take_bounded_work_and_memory(stack, own_services):
     own_services.start("redis")
     stack.settings["redis"] = own_services.address("redis")
-    # Without this, the sanitizer itself keeps 256 MiB of what has been freed.
-    process, api = serve(stack, variables={"ASAN_OPTIONS": "quarantine_size_mb=4"})
+    # Without these, the sanitizer itself keeps 256 MiB of what has been freed and, in newer
+    # compilers, megabytes of old stack frames for each thread.
+    options = "quarantine_size_mb=4:detect_stack_use_after_return=0"
+    process, api = serve(stack, variables={"ASAN_OPTIONS": options})
     redis = stack.redis()
     chance = random.Random(SEED)
 

@@ -70,7 +70,7 @@ def test_stored_bytes_are_counted_through_edits_and_given_back(site):
     assert 700_000 < int(stored()) < 701_000
     assert all("at most 1 MiB" in cause for cause in rejections(site, 2))
 
-    site.send(events.event(form="", purge={}))
+    site.stack.send(events.event(site.name, form="", purge={}))
     wait_for(lambda: int(stored()) == 0, "nothing stored")
     sizes = site.stack.key("largest")
     site.stack.cli("purge", site.name, "--yes")
