@@ -187,8 +187,10 @@ bool owner_announce(Store *store, Publisher *publisher, GError **error)
     int64_t silence_ms = llabs(now_ms - shards[first_open].announced_ms);
     if (silence_ms > LOOK_AFTER_MS && !look_for_successor(store, shards, error))
         return false;
-    /* Shards that are yet to be opened would take a first record for a sign of lost work. */
-    for (unsigned i = 0; i < SHARD_COUNT && !shards[first_open].announced_ms; i++)
+    /* Shards that are yet to be opened would take a first record for a sign of lost work. After a
+     * takeover the topic has records anyway, and nothing may be sent before the announcement. */
+    bool is_first = !shards[first_open].announced_ms && !shards[first_open].owner_offset;
+    for (unsigned i = 0; i < SHARD_COUNT && is_first; i++)
         if (shards[i].reachable && !shards[i].open)
             return true;
     if (silence_ms >= ANNOUNCE_MS) {

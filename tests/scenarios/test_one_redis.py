@@ -6,7 +6,6 @@ import pytest
 
 from faults.redis_servers import Cluster, Deployment
 from harness import events, wait_for
-from harness.stack import shard_keys
 
 
 @pytest.fixture
@@ -33,8 +32,6 @@ def test_a_second_redis_is_refused_until_the_first_is_out_of_use(own_redis, stac
     stack.run()
     stack.send(events.action("run", "101"))
     stack.series("acme/7/3/101", successes=1)
-    redis, metas = stack.redis(), shard_keys(stack.prefix, "meta")
-    wait_for(lambda: any(redis.hget(meta, "announced_ms") for meta in metas), "its announcement")
 
     # The first Redis still has its data, and knows nothing of its replacement.
     returning = stack.run(redis=old_redis)
