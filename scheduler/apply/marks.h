@@ -1,6 +1,6 @@
-/* Old marks of children. A mark starts out as its entry's own record, where Redis spends more on
- * the record than on the mark. So the sweep moves those that are rarely needed any more into shared
- * records, `children/SITE/FORM/ID`. Each has the ten ids from that one on, which ends in 0. */
+/* A child's mark says that an entry id is a child's. It starts out as the entry's own record, which
+ * costs Redis far more than the mark's few bytes. So the sweep moves old marks into records that
+ * hold ten ids each: `children/SITE/FORM/120` has those of the entries 120 to 129. */
 #pragma once
 
 #include "scheduler/store/txn.h"
@@ -17,5 +17,6 @@ bool marks_can_take(Txn *txn, const struct name *entry);
 /* Moves the entry's mark, and deletes its record. */
 void marks_take(Txn *txn, const struct name *entry);
 
-/* Copies a mark that was moved back into the entry's record, unless that knows better. */
+/* Copies a mark that was moved back into the entry's record, unless that has a mark, an
+ * entry or a deletion already. */
 void marks_bring_back(Txn *txn, const struct name *entry);

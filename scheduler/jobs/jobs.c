@@ -84,8 +84,8 @@ bool jobs_early_are_due(const struct shard *shard)
 static bool waits_for_events(Txn *txn, const Job *job, const struct shard *shard)
 {
     const Action *action = job->kind == JOB_KIND_ACTION ? job->event->action : NULL;
-    /* An early event waits from when it came. After an outage or a rebuild that is long after it
-     * was published, so the job lets all pass that had come by the time it could have begun. */
+    /* After an outage or a rebuild, an entry that was published before the action can arrive after
+     * it. So the job waits for every early event that had arrived when the job could begin. */
     int64_t come_ms = MAX(job->created_ms, shard->resumed_ms + EARLY_WAIT_MS);
     bool all_applied = job->created_ms <= settled_ms(shard) &&
                        (!shard->early_ms || shard->early_ms > come_ms + EARLY_WAIT_MS);
