@@ -62,31 +62,25 @@ struct consumer {
     struct trouble trouble;
 };
 
-/* Not the client's opaque pointer: a client closes on another thread, and may outlive its use. */
-static _Thread_local struct consumer *polling;
-
-static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code,
-                         rd_kafka_topic_partition_list_t *partitions, G_GNUC_UNUSED void *opaque)
+/* Fetching starts once the positions are read, which may have to wait for Redis. */
+static const KafkaPartitions *on_rebalance(void *context, const KafkaPartitions *partitions,
+                                           bool assigned)
 {
-    struct consumer *consumer = polling;
-    /* Fetching starts once the positions are read, which may have to wait for Redis. */
-    g_autoptr(KafkaPartitions) none = rd_kafka_topic_partition_list_new(0);
-    bool assigned = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-    rd_kafka_assign(client, assigned ? none : NULL);
-    if (!consumer || stop_requested())
-        return;
+    struct consumer *consumer = context;
+    if (stop_requested())
+        return NULL;
     rd_kafka_topic_partition_list_destroy(consumer->assignment);
-    consumer->assignment = rd_kafka_topic_partition_list_copy(assigned ? partitions : none);
+    consumer->assignment = rd_kafka_topic_partition_list_copy(partitions);
     consumer->reassigned = true;
     consumer->is_fetching = false;
     consumer->denial = assigned ? RD_KAFKA_RESP_ERR_NO_ERROR : consumer->denial;
+    return NULL;
 }
 
 static rd_kafka_message_t *poll_kafka(struct consumer *consumer, int wait_ms)
 {
-    polling = consumer;
-    rd_kafka_message_t *message = rd_kafka_consumer_poll(consumer->client, wait_ms);
-    polling = NULL;
+    rd_kafka_message_t *message =
+        kafka_poll_member(consumer->client, wait_ms, on_rebalance, consumer);
     if (!message)
         return NULL;
     rd_kafka_resp_err_t code = message->err;
@@ -102,8 +96,7 @@ static rd_kafka_message_t *poll_kafka(struct consumer *consumer, int wait_ms)
 static bool connect_kafka(struct consumer *consumer, GError **error)
 {
     const struct settings *settings = consumer->settings;
-    rd_kafka_t *client =
-        kafka_open_member(settings, kafka_group(settings), KAFKA_DEFAULTS, on_rebalance, error);
+    rd_kafka_t *client = kafka_open_member(settings, kafka_group(settings), KAFKA_DEFAULTS, error);
     if (!client)
         return false;
     kafka_close(consumer->client);

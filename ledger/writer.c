@@ -377,18 +377,12 @@ static bool take_assignment(Session *session, const KafkaPartitions *partitions,
     return store_positions(session, false, error);
 }
 
-/* Not the client's opaque pointer: a client closes on another thread, and may outlive its session.
- */
-static _Thread_local Session *polling;
-
-static void on_rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code,
-                         rd_kafka_topic_partition_list_t *partitions, G_GNUC_UNUSED void *opaque)
+static const KafkaPartitions *on_rebalance(void *context, const KafkaPartitions *partitions,
+                                           G_GNUC_UNUSED bool assigned)
 {
-    g_autoptr(KafkaPartitions) none = rd_kafka_topic_partition_list_new(0);
-    bool assigned = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-    bool taken = polling && !polling->error &&
-                 take_assignment(polling, assigned ? partitions : none, &polling->error);
-    rd_kafka_assign(client, !assigned ? NULL : taken ? polling->assignment : none);
+    Session *session = context;
+    bool taken = !session->error && take_assignment(session, partitions, &session->error);
+    return taken ? session->assignment : NULL;
 }
 
 static bool join_group(Session *session, GError **error)
@@ -408,7 +402,7 @@ static bool join_group(Session *session, GError **error)
     for (int source = 0; source < SOURCE_COUNT; source++)
         rd_kafka_topic_partition_list_add(topics, session->topics[source], RD_KAFKA_PARTITION_UA);
     g_autofree char *group = g_strconcat(kafka_group(session->settings), ".ledger", NULL);
-    session->client = kafka_open_member(session->settings, group, defaults, on_rebalance, error);
+    session->client = kafka_open_member(session->settings, group, defaults, error);
     if (!session->client)
         return false;
     rd_kafka_resp_err_t code = rd_kafka_subscribe(session->client, topics);
@@ -430,9 +424,8 @@ static bool gather(Session *session, GError **error)
 {
     int64_t until_us = g_get_monotonic_time() + GATHER_US;
     while (session->count < BATCH_RECORDS && g_get_monotonic_time() < until_us) {
-        polling = session;
-        rd_kafka_message_t *record = rd_kafka_consumer_poll(session->client, POLL_MS);
-        polling = NULL;
+        rd_kafka_message_t *record =
+            kafka_poll_member(session->client, POLL_MS, on_rebalance, session);
         if (record && !session->error)
             take_record(session, record, &session->error);
         if (record)

@@ -329,7 +329,7 @@ void kafka_close(rd_kafka_t *client)
 }
 
 /* Any request to a broker wakes the thread that fetches from it. The answer is not needed. */
-void kafka_wake_fetchers(rd_kafka_t *client, const rd_kafka_topic_partition_list_t *partitions)
+void kafka_wake_fetchers(rd_kafka_t *client, const KafkaPartitions *partitions)
 {
     if (rd_kafka_version() >= VERSION_WITH_QUEUE_BACKOFF)
         return;
@@ -337,11 +337,34 @@ void kafka_wake_fetchers(rd_kafka_t *client, const rd_kafka_topic_partition_list
     kafka_read_ends(client, ends, 0);
 }
 
+/* Not the client's opaque pointer: a client closes on another thread, and may outlive its user. */
+static _Thread_local struct polling {
+    kafka_rebalance_fn *on_rebalance;
+    void *context;
+} polling;
+
+static void rebalance(rd_kafka_t *client, rd_kafka_resp_err_t code, KafkaPartitions *partitions,
+                      G_GNUC_UNUSED void *opaque)
+{
+    g_autoptr(KafkaPartitions) none = rd_kafka_topic_partition_list_new(0);
+    bool assigned = code == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+    const KafkaPartitions *fetched = NULL;
+    if (polling.on_rebalance)
+        fetched = polling.on_rebalance(polling.context, assigned ? partitions : none, assigned);
+    rd_kafka_assign(client, assigned ? fetched ?: none : NULL);
+}
+
+rd_kafka_message_t *kafka_poll_member(rd_kafka_t *client, int wait_ms,
+                                      kafka_rebalance_fn *on_rebalance, void *context)
+{
+    polling = (struct polling){on_rebalance, context};
+    rd_kafka_message_t *record = rd_kafka_consumer_poll(client, wait_ms);
+    polling = (struct polling){0};
+    return record;
+}
+
 rd_kafka_t *kafka_open_member(const struct settings *settings, const char *group,
-                              const char *const *defaults,
-                              void (*on_rebalance)(rd_kafka_t *, rd_kafka_resp_err_t,
-                                                   rd_kafka_topic_partition_list_t *, void *),
-                              GError **error)
+                              const char *const *defaults, GError **error)
 {
     /* Stored offsets would go wrong without these, so they are set after the user's -X. */
     const char *const fixed[] = {
@@ -359,7 +382,7 @@ rd_kafka_t *kafka_open_member(const struct settings *settings, const char *group
     if (!conf)
         return NULL;
     set_defaults(conf, fixed, NULL);
-    rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
+    rd_kafka_conf_set_rebalance_cb(conf, rebalance);
     rd_kafka_t *client = kafka_open(RD_KAFKA_CONSUMER, conf, error);
     if (client)
         rd_kafka_poll_set_consumer(client);

@@ -6,6 +6,8 @@
 
 #include <librdkafka/rdkafka.h>
 
+typedef rd_kafka_topic_partition_list_t KafkaPartitions;
+
 enum topic {
     TOPIC_EVENTS,
     TOPIC_ATTEMPTS,
@@ -43,7 +45,7 @@ bool kafka_fail(GError **error, rd_kafka_resp_err_t code, const char *topic);
 
 /* Before 2.2, librdkafka stops fetching for a second whenever its prefetch queue fills. A consumer
  * avoids that by calling this each time it has taken a quarter of the queue's limit. */
-void kafka_wake_fetchers(rd_kafka_t *client, const rd_kafka_topic_partition_list_t *partitions);
+void kafka_wake_fetchers(rd_kafka_t *client, const KafkaPartitions *partitions);
 
 /* How many partitions Rondo gives the topic. */
 int kafka_topic_partitions(const struct settings *settings, enum topic topic);
@@ -60,10 +62,17 @@ const char *kafka_group(const struct settings *settings);
 
 /* A consumer for `group`, whose caller subscribes it and stores the offsets. */
 rd_kafka_t *kafka_open_member(const struct settings *settings, const char *group,
-                              const char *const *defaults,
-                              void (*on_rebalance)(rd_kafka_t *, rd_kafka_resp_err_t,
-                                                   rd_kafka_topic_partition_list_t *, void *),
-                              GError **error);
+                              const char *const *defaults, GError **error);
+
+/* Is told a member's partitions after a rebalance. `assigned` is false, and the list empty, when
+ * the old ones are taken away. Returns those that are to be fetched now, with their offsets, or
+ * NULL. */
+typedef const KafkaPartitions *kafka_rebalance_fn(void *context, const KafkaPartitions *partitions,
+                                                  bool assigned);
+
+/* A member's next record or error, or NULL. It calls `on_rebalance` if there has been one. */
+rd_kafka_message_t *kafka_poll_member(rd_kafka_t *client, int wait_ms,
+                                      kafka_rebalance_fn *on_rebalance, void *context);
 
 /* Says that the group refuses Rondo, and which ACL it lacks. */
 bool kafka_fail_group(GError **error, const char *group);
@@ -76,7 +85,7 @@ bool kafka_check_rights(const struct settings *settings, GError **error);
 int kafka_partition_count(rd_kafka_t *client, const char *topic, GError **error);
 
 /* Sets each partition's offset to its end. */
-rd_kafka_resp_err_t kafka_read_ends(rd_kafka_t *client, rd_kafka_topic_partition_list_t *partitions,
+rd_kafka_resp_err_t kafka_read_ends(rd_kafka_t *client, KafkaPartitions *partitions,
                                     int timeout_ms);
 
 /* Notices a consumer that gets nothing from a partition which has records for it. From 2.1 on,
@@ -84,17 +93,16 @@ rd_kafka_resp_err_t kafka_read_ends(rd_kafka_t *client, rd_kafka_topic_partition
  * fetches for good, and it reports nothing. Only a new client helps. */
 struct kafka_progress {
     int64_t checked_us;
-    rd_kafka_topic_partition_list_t *waiting; /* the offsets that were not at an end then */
+    KafkaPartitions *waiting; /* the offsets that were not at an end then */
 };
 bool kafka_progress_is_due(const struct kafka_progress *progress);
 /* For a consumer that has taken all that its client had. `awaited` has the next offset of each
  * partition. Returns false if the client must be replaced. */
 bool kafka_progress_check(struct kafka_progress *progress, rd_kafka_t *client,
-                          const rd_kafka_topic_partition_list_t *awaited, GError **error);
+                          const KafkaPartitions *awaited, GError **error);
 void kafka_progress_clear(struct kafka_progress *progress);
 
 typedef rd_kafka_t KafkaClient;
-typedef rd_kafka_topic_partition_list_t KafkaPartitions;
 typedef rd_kafka_event_t KafkaEvent;
 typedef rd_kafka_queue_t KafkaQueue;
 typedef rd_kafka_AdminOptions_t KafkaOptions;
