@@ -164,6 +164,19 @@ static bool write_children(struct exporter *exporter, Txn *txn, const struct for
     return true;
 }
 
+static bool write_page(struct exporter *exporter, Txn *txn, const struct form_export *form,
+                       enum kind kind, size_t feed, struct page page, GError **error)
+{
+    switch (kind) {
+    case KIND_PARENT:
+        return write_entries(exporter, txn, form, page, error);
+    case KIND_CHILDREN:
+        return write_children(exporter, txn, form, page, error);
+    default:
+        return write_series_without_entry(exporter, txn, form, feed, page, error);
+    }
+}
+
 /* Walks the form's table of that kind. `feed` counts only for series. */
 static bool write_table(struct exporter *exporter, const struct form_export *form, enum kind kind,
                         size_t feed, GError **error)
@@ -178,11 +191,7 @@ static bool write_table(struct exporter *exporter, const struct form_export *for
         struct largest largest = txn_largest(txn, site);
         size_t entry_bytes = (form->feeds->len + 1) * (largest.values + largest.feeds + 1024);
         struct page page = txn_scan(txn, table, cursor, MAX(PAGE_BYTES / entry_bytes, 1));
-        bool written = kind == KIND_PARENT ? write_entries(exporter, txn, form, page, error)
-                       : kind == KIND_CHILDREN
-                           ? write_children(exporter, txn, form, page, error)
-                           : write_series_without_entry(exporter, txn, form, feed, page, error);
-        if (!written || !txn_fetch(txn, error))
+        if (!write_page(exporter, txn, form, kind, feed, page, error) || !txn_fetch(txn, error))
             return false;
         if (strcmp(txn_server(txn), exporter->server) != 0)
             return fail(error, ERROR_UNAVAILABLE, "Redis has restarted meanwhile: export again");

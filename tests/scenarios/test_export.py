@@ -2,10 +2,11 @@
 
 import json
 from contextlib import closing
+from datetime import timedelta
 
 import pytest
 
-from harness import Answer, Stack, Tenant, events
+from harness import Answer, Stack, Tenant, events, schema, wait_for
 from harness.receiver import accept
 
 VALUES = {"1": 'Zoë \u2028 "Z"', "2": ["a", "b"], "3": ""}
@@ -87,6 +88,25 @@ def test_a_loaded_site_is_held_and_then_goes_on_with_the_same_ids(site, elsewher
     assert "nothing changed" in elsewhere.cli("load", "-", stdin=text).stdout
     moved.series("ran", successes=2, status="canceled")
     assert "purge it first" in elsewhere.cli("load", "-", stdin=export(site), status=1).stderr
+
+
+def test_old_children_are_known_after_a_load_and_go_with_a_purge(site, elsewhere):
+    site.send(events.feed_saved())
+    made = events.now() - timedelta(days=3)
+    mark = {"digit": 1, "started_ms": round(made.timestamp() * 1000), "duration_ms": 50}
+    record = schema.Children(revision=1, marks=[mark])
+    children = site.key("form").replace(":form/", ":children/") + "/7"
+    site.redis.hset(children, "9010", record.SerializeToString())
+
+    elsewhere.cli("load", "-", stdin=export(site))
+
+    moved = Tenant(elsewhere, site.name)
+    assert "is a child" in moved.act("start", "9011", values=VALUES)
+    assert not moved.act("start", "9012", values=VALUES)
+    assert b":children/" in moved.stored()
+    elsewhere.cli("purge", site.name, "--yes")
+    wait_for(lambda: b":children/" not in moved.stored(), "the marks to go")
+    wait_for(lambda: b":children/" not in moved.mirrored(), "their tombstone")
 
 
 def test_secrets_stay_behind_and_no_child_goes_to_the_wrong_place(site, elsewhere):
