@@ -129,6 +129,8 @@ def test_a_site_that_is_down_is_shown_to_itself_and_not_to_its_neighbour(console
 
 
 def test_a_hung_server_leaves_figures_that_are_marked_as_old(console):
+    # A call that was queued when the server froze has waited too long once it goes on.
+    console.expected_failure = "503"
     page = console.open()
     says(console, "Healthy")
     with frozen(console.deployment.admin.pid):
