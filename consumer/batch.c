@@ -13,6 +13,7 @@ enum {
     COMMIT_ROWS = 800,
     COMMIT_BYTES = 512 * 1024,
     FORMS_BYTES = 8 * COMMIT_BYTES, /* that are read to judge the events */
+    CAREFUL_COMMITS = 32,
 };
 
 struct item {
@@ -22,20 +23,28 @@ struct item {
     const char *code, *cause; /* NULL if it is valid */
 };
 
+struct partition_end {
+    struct partition *partition;
+    Position reached;
+};
+
 struct batch {
     Arena *arena;
     GPtrArray *messages;
     size_t bytes, count;
     GPtrArray *items[SHARD_COUNT];
+    struct partition_end *ends;
+    size_t end_count;
 };
 
 /* One transaction's worth of a shard's items. */
 struct slice {
+    const Batch *batch;
     struct item **items;
     size_t left, most;
-    struct partition *const *partitions;
-    size_t partition_count;
+    bool is_careful;
 
+    unsigned rounds;
     size_t count;
     unsigned applied, rejected;
 };
@@ -59,19 +68,12 @@ void batch_free(Batch *batch)
     g_free(batch);
 }
 
-void batch_clear(Batch *batch)
+unsigned batch_shards(const Batch *batch)
 {
+    unsigned shards = 0;
     for (unsigned shard = 0; shard < SHARD_COUNT; shard++)
-        g_ptr_array_set_size(batch->items[shard], 0);
-    g_ptr_array_set_size(batch->messages, 0);
-    arena_free(batch->arena);
-    batch->arena = arena_new();
-    batch->bytes = batch->count = 0;
-}
-
-bool batch_has_records(const Batch *batch, unsigned shard)
-{
-    return batch->items[shard]->len;
+        shards |= (unsigned)(batch->items[shard]->len > 0) << shard;
+    return shards;
 }
 
 bool batch_is_full(const Batch *batch)
@@ -138,6 +140,16 @@ void batch_add_loss(Batch *batch, struct partition *partition, int64_t offset)
     add_item(batch, &item);
 }
 
+void batch_close(Batch *batch, const GPtrArray *partitions)
+{
+    batch->ends = ARENA_ARRAY(batch->arena, struct partition_end, partitions->len);
+    batch->end_count = partitions->len;
+    for (unsigned i = 0; i < partitions->len; i++) {
+        struct partition *partition = partitions->pdata[i];
+        batch->ends[i] = (struct partition_end){partition, partition->reached};
+    }
+}
+
 static bool is_new(Txn *txn, const struct item *item)
 {
     return item->arrival.offset >= partition_position(txn, item->partition);
@@ -181,8 +193,8 @@ static size_t want_forms(Txn *txn, const struct slice *slice)
 /* Takes as many items as fit in a commit, and reads all that they need. */
 static void want_slice(Txn *txn, struct slice *slice)
 {
-    for (size_t i = 0; i < slice->partition_count; i++)
-        partition_row(txn, slice->partitions[i]);
+    for (size_t i = 0; i < slice->batch->end_count; i++)
+        partition_row(txn, slice->batch->ends[i].partition);
     size_t most_rows = txn_row_count(txn) + COMMIT_ROWS;
     size_t most = want_forms(txn, slice);
     size_t bytes = 0;
@@ -191,8 +203,12 @@ static void want_slice(Txn *txn, struct slice *slice)
         if (slice->count && (bytes >= COMMIT_BYTES || txn_row_count(txn) >= most_rows))
             break;
         bytes += item->arrival.payload.len;
-        if (is_new(txn, item) && !item->code)
-            bytes += event_want_rest(txn, item->arrival.event);
+        if (!is_new(txn, item) || item->code)
+            continue;
+        size_t rows = txn_row_count(txn);
+        bytes += event_want_rest(txn, item->arrival.event);
+        if (!slice->is_careful && item->arrival.event->body_case == EVENT__BODY_ENTRY_SUBMITTED)
+            txn_assume_absent(txn, rows);
     }
 }
 
@@ -210,34 +226,35 @@ static void apply_item(Txn *txn, struct slice *slice, const struct item *item)
 static bool apply_slice(Txn *txn, void *context, GError **error)
 {
     struct slice *slice = context;
+    const Batch *batch = slice->batch;
+    slice->is_careful |= slice->rounds++ > 0;
     want_slice(txn, slice);
     if (!txn_fetch(txn, error))
         return false;
-    for (size_t i = 0; i < slice->partition_count; i++)
-        if (!partition_is_as_loaded(txn, slice->partitions[i]))
+    for (size_t i = 0; i < batch->end_count; i++)
+        if (!partition_is_as_loaded(txn, batch->ends[i].partition))
             return fail(error, ERROR_REBUILDING,
                         "Redis has forgotten events, which are read again");
     slice->applied = slice->rejected = 0;
     for (size_t i = 0; i < slice->count; i++)
         if (is_new(txn, slice->items[i]))
             apply_item(txn, slice, slice->items[i]);
-    for (size_t i = 0; i < slice->partition_count && slice->count == slice->left; i++)
-        partition_advance(txn, slice->partitions[i], &slice->partitions[i]->reached);
+    for (size_t i = 0; i < batch->end_count && slice->count == slice->left; i++)
+        partition_advance(txn, batch->ends[i].partition, &batch->ends[i].reached);
     /* After a conflict with a worker this runs again, and a smaller slice conflicts less. */
     slice->most = MAX(slice->count / 2, MIN(slice->left, 1));
     return true;
 }
 
-bool batch_apply(Batch *batch, Store *store, unsigned shard, const GPtrArray *partitions,
+bool batch_apply(const Batch *batch, Store *store, unsigned shard, unsigned *careful_commits,
                  GError **error)
 {
     const GPtrArray *items = batch->items[shard];
-    struct slice slice = {.partitions = (struct partition **)partitions->pdata,
-                          .partition_count = partitions->len};
     size_t done = 0;
     do {
-        slice.items = items->len ? (struct item **)items->pdata + done : NULL;
-        slice.most = slice.left = items->len - done;
+        struct slice slice = {batch, items->len ? (struct item **)items->pdata + done : NULL,
+                              .left = items->len - done, .most = items->len - done,
+                              .is_careful = *careful_commits > 0};
         if (!txn_run(store, shard, TXN_PACED, apply_slice, &slice, error))
             return false;
         for (size_t i = 0; i < slice.count; i++) {
@@ -245,13 +262,17 @@ bool batch_apply(Batch *batch, Store *store, unsigned shard, const GPtrArray *pa
             *stored = MAX(*stored, slice.items[i]->after.offset);
         }
         done += slice.count;
+        if (slice.rounds > 1)
+            *careful_commits = CAREFUL_COMMITS;
+        else if (slice.is_careful && slice.count)
+            --*careful_commits;
         metrics_add(COUNTER_EVENTS_APPLIED, slice.applied);
         metrics_add(COUNTER_EVENTS_REJECTED, slice.rejected);
     } while (done < items->len);
 
-    for (size_t i = 0; i < slice.partition_count; i++) {
-        struct partition *partition = slice.partitions[i];
-        partition->stored[shard] = MAX(partition->stored[shard], partition->reached.offset);
+    for (size_t i = 0; i < batch->end_count; i++) {
+        int64_t *stored = &batch->ends[i].partition->stored[shard];
+        *stored = MAX(*stored, batch->ends[i].reached.offset);
     }
     return true;
 }

@@ -1,6 +1,6 @@
 #include "consumer/consumer.h"
 
-#include "consumer/batch.h"
+#include "consumer/appliers.h"
 #include "runtime/log.h"
 #include "runtime/metrics.h"
 #include "runtime/stop.h"
@@ -39,6 +39,7 @@ struct consumer {
     rd_kafka_t *client;
     char *topic;
     Batch *batch;
+    Appliers *appliers;
     /* librdkafka reports a missing ACL only once, so it is kept until a record or an assignment
      * shows that it has been granted. */
     rd_kafka_resp_err_t denial;
@@ -108,11 +109,19 @@ static bool connect_kafka(struct consumer *consumer, GError **error)
     return true;
 }
 
-static void leave_shard_out(struct consumer *consumer, unsigned shard, GError *cause)
+static void leave_shards_out(struct consumer *consumer, unsigned shards, GError *cause)
 {
-    consumer->usable_shards &= ~(1U << shard);
+    consumer->usable_shards &= ~shards;
     g_clear_error(&consumer->shard_failure);
     consumer->shard_failure = cause;
+}
+
+static void finish_batches(struct consumer *consumer)
+{
+    GError *cause = NULL;
+    unsigned failed = appliers_finish(consumer->appliers, &cause);
+    if (failed)
+        leave_shards_out(consumer, failed, cause);
 }
 
 static void probe_shards(struct consumer *consumer)
@@ -130,7 +139,7 @@ static void probe_shards(struct consumer *consumer)
             consumer->usable_shards |= 1U << shard;
             consumer->reassigned = true;
         } else {
-            leave_shard_out(consumer, shard, cause);
+            leave_shards_out(consumer, 1U << shard, cause);
         }
     }
     if (consumer->usable_shards == ALL_SHARDS)
@@ -160,7 +169,8 @@ static bool join_or_leave_group(struct consumer *consumer, GError **error)
 static bool take_up_assignment(struct consumer *consumer, GError **error)
 {
     KafkaPartitions *assignment = consumer->assignment;
-    batch_clear(consumer->batch);
+    batch_free(consumer->batch);
+    consumer->batch = batch_new();
     g_ptr_array_set_size(consumer->partitions, 0);
     int count =
         assignment->cnt ? kafka_partition_count(consumer->client, consumer->topic, error) : 0;
@@ -237,6 +247,7 @@ static bool restart_partition(struct consumer *consumer, struct partition *parti
         "partition %d of %s is not the one that was read before, and is read from its start",
         partition->id, consumer->topic);
     consumer->reassigned = true;
+    finish_batches(consumer);
     return partition_reset(partition, consumer->store, consumer->usable_shards, error);
 }
 
@@ -303,14 +314,15 @@ static void apply(struct consumer *consumer)
 {
     int64_t now_us = g_get_monotonic_time();
     bool all_shards = now_us >= consumer->all_shards_us || stop_requested();
-    for (unsigned shard = 0; shard < SHARD_COUNT && consumer->partitions->len; shard++) {
-        GError *cause = NULL;
-        if (consumer->usable_shards >> shard & 1 &&
-            (all_shards || batch_has_records(consumer->batch, shard)) &&
-            !batch_apply(consumer->batch, consumer->store, shard, consumer->partitions, &cause))
-            leave_shard_out(consumer, shard, cause);
-    }
-    batch_clear(consumer->batch);
+    bool has_backlog = batch_is_full(consumer->batch);
+    unsigned shards =
+        all_shards && consumer->partitions->len ? ALL_SHARDS : batch_shards(consumer->batch);
+    batch_close(consumer->batch, consumer->partitions);
+    appliers_add(consumer->appliers, consumer->batch, shards & consumer->usable_shards);
+    consumer->batch = batch_new();
+    /* Only in a backlog is the next batch read while this one is applied. */
+    if (all_shards || !has_backlog)
+        finish_batches(consumer);
     if (!all_shards)
         return;
     consumer->all_shards_us = now_us + ALL_SHARDS_US;
@@ -349,6 +361,8 @@ static bool replace_stuck_client(struct consumer *consumer, GError **error)
 static bool do_pass(struct consumer *consumer, GError **error)
 {
     probe_shards(consumer);
+    if (consumer->reassigned)
+        finish_batches(consumer);
     if (!join_or_leave_group(consumer, error) || !consumer->usable_shards ||
         (consumer->reassigned && !take_up_assignment(consumer, error))) {
         /* A member that stops polling is dropped from the group. */
@@ -401,9 +415,11 @@ bool consumer_run(const struct settings *settings, GError **error)
                                 batch_new(),
                                 .partitions = partitions,
                                 .trouble.subject = "consumer"};
-    bool connected = store && connect_kafka(&consumer, error);
+    consumer.appliers = store ? appliers_new(settings, error) : NULL;
+    bool connected = consumer.appliers && connect_kafka(&consumer, error);
     if (connected)
         consume(&consumer);
+    g_clear_pointer(&consumer.appliers, appliers_free);
     batch_free(consumer.batch);
     g_clear_error(&consumer.shard_failure);
     g_clear_pointer(&consumer.assignment, rd_kafka_topic_partition_list_destroy);

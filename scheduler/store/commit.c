@@ -132,8 +132,8 @@ static void check_row(struct bulks *checks, struct row *row)
     if (!row->fetched)
         return;
     bulk_add_text(checks, bulks_find(checks, "HMGET", row->table), row->field)->tag = row;
-    /* A claim changes no record, so the lease is checked too, if the series exists. */
-    if (row->kind == KIND_SERIES && (row->stored.data || row->lease_ms))
+    /* A claim changes no record, so the lease is checked too, if the series may have one. */
+    if (row->kind == KIND_SERIES && (row->stored.data || row->lease_ms || row->assumed))
         bulk_add_text(checks, bulks_find(checks, "ZMSCORE", row->site->claimed_key), row->member)
             ->tag = row;
 }

@@ -126,6 +126,7 @@ struct txn {
     bool recovery_mirrors;
 
     GHashTable *by_path;
+    struct row *last_named[KIND_COUNT];
     GHashTable *sites;
     GHashTable *sharings; /* NULL until there is one */
     GPtrArray *rows;

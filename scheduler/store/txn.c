@@ -120,12 +120,35 @@ struct row *txn_find_row(Txn *txn, enum kind kind, const char *path)
     return row;
 }
 
+static bool has_parts(const struct row *row, const char *const *parts)
+{
+    const char *rest = strchr(row->path, '/');
+    for (; *parts; parts++) {
+        if (*rest++ != '/')
+            return false;
+        for (const char *letter = *parts; *letter; letter++)
+            if (*rest++ != *letter)
+                return false;
+    }
+    return !*rest;
+}
+
 struct row *txn_row_of(Txn *txn, enum kind kind, const char *const *parts)
 {
-    GString *path = g_string_assign(txn->store->scratch, kind_word(kind));
-    for (; *parts; parts++)
-        g_string_append(g_string_append_c(path, '/'), *parts);
-    return txn_find_row(txn, kind, path->str);
+    /* The work on one series asks for the same few rows again and again. */
+    struct row **last = &txn->last_named[kind];
+    if (*last && has_parts(*last, parts))
+        return *last;
+    const char *word = kind_word(kind);
+    size_t length = strlen(word);
+    for (size_t i = 0; parts[i]; i++)
+        length += 1 + strlen(parts[i]);
+    char *path = g_string_set_size(txn->store->scratch, length)->str, *end = stpcpy(path, word);
+    for (; *parts; parts++) {
+        *end = '/';
+        end = stpcpy(end + 1, *parts);
+    }
+    return *last = txn_find_row(txn, kind, path);
 }
 
 struct row *txn_row_at(Txn *txn, const char *path)
@@ -440,6 +463,12 @@ void txn_assume(Txn *txn, struct row *row, void *message, int64_t lease_ms)
     row->lease_ms = lease_ms;
     hold_message(row, message);
     shared_want(txn, row);
+}
+
+void txn_assume_absent(Txn *txn, size_t first_row)
+{
+    for (size_t i = first_row; i < txn->rows->len; i++)
+        txn_assume(txn, txn->rows->pdata[i], NULL, 0);
 }
 
 /* The state topic has no history, so a series keeps the one that it has in Redis. */

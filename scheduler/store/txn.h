@@ -55,6 +55,9 @@ bool txn_knows(const struct row *row);
 
 size_t txn_row_count(const Txn *txn);
 
+/* Assumes that the rows which were named since the count was `first_row` are absent. */
+void txn_assume_absent(Txn *txn, size_t first_row);
+
 /* Fetches the rows named so far. False, with the first error, if any read has failed. */
 bool txn_fetch(Txn *txn, GError **error);
 

@@ -96,6 +96,38 @@ static void a_claimed_series_stays_one_member_whatever_is_put(void **state)
     assert_string_equal(members(f, "claimed/acme"), "");
 }
 
+static void assert_is_not_new(struct fixture *f, const char *name)
+{
+    g_autoptr(Txn) txn = begin(f);
+    txn_row(txn, KIND_SERIES, name);
+    txn_assume_absent(txn, 0);
+    put_series(txn, name, 2000);
+    assert_commit_fails(txn, ERROR_CONFLICT);
+}
+
+static void a_series_that_is_assumed_new_may_have_neither_a_record_nor_a_lease(void **state)
+{
+    struct fixture *f = *state;
+    add_due(f, "acme", 1);
+    assert_is_not_new(f, "acme/7/3/1");
+
+    claim_up_to(f, 1);
+    command(f, "HDEL", "series/acme/7/3", "1", NULL);
+    assert_is_not_new(f, "acme/7/3/1");
+}
+
+static void a_row_is_told_from_one_whose_path_begins_alike(void **state)
+{
+    g_autoptr(Txn) txn = begin(*state);
+    struct row *row = txn_row(txn, KIND_PARENT, "acme", "7", "12");
+    assert_ptr_equal(txn_row(txn, KIND_PARENT, "acme/7/12"), row);
+    static const char *const others[][2] = {{"7", "1"}, {"7", "123"}, {"71", "2"}, {"", "7/12"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+        assert_ptr_not_equal(txn_row(txn, KIND_PARENT, "acme", others[i][0], others[i][1]), row);
+        assert_ptr_equal(txn_row(txn, KIND_PARENT, "acme", "7", "12"), row);
+    }
+}
+
 static void a_commit_may_be_longer_than_lua_can_unpack(void **state)
 {
     struct fixture *f = *state;
@@ -193,6 +225,8 @@ int main(void)
         SHARD_TEST(a_conflict_on_one_record_writes_none),
         SHARD_TEST(a_claim_between_read_and_commit_is_a_conflict),
         SHARD_TEST(a_claimed_series_stays_one_member_whatever_is_put),
+        SHARD_TEST(a_series_that_is_assumed_new_may_have_neither_a_record_nor_a_lease),
+        SHARD_TEST(a_row_is_told_from_one_whose_path_begins_alike),
         SHARD_TEST(a_commit_may_be_longer_than_lua_can_unpack),
         SHARD_TEST(a_shard_that_has_not_been_checked_takes_no_commit),
         SHARD_TEST(events_wait_while_the_outbox_is_behind),
