@@ -97,6 +97,7 @@ static void read_claim(Store *store, Arena *arena, struct claim *claim, const re
     int64_t now_us = reply_number(reply->element[AT_NOW_US]);
     int64_t next_ms = reply_number(reply->element[AT_NEXT_MS]);
     store->known_ms[claim->shard] = now_us / 1000;
+    claim->is_open = true;
     if (wait == WAIT_FOR_EVENTS) {
         fail(&claim->error, ERROR_REBUILDING,
              "nothing is sent until a consumer has applied the events that wait in Kafka");

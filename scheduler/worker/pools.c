@@ -31,7 +31,8 @@ struct pools {
     char *worker;        /* random, since host names and thread ids repeat among containers */
     GHashTable *by_name; /* those that are counted or have a request in flight */
     GPtrArray *counted;
-    int64_t read_us;
+    int64_t read_us; /* when to read the records again; 0 until they have been read */
+    bool shard_is_away;
 };
 
 Pools *pools_new(Store *store)
@@ -98,9 +99,10 @@ static void forget_if_unused(Pools *pools, const struct pool *pool)
         g_hash_table_remove(pools->by_name, pool->name);
 }
 
-bool pools_read(Pools *pools, GError **error)
+bool pools_read(Pools *pools, const struct claim *poll, GError **error)
 {
-    if (g_get_monotonic_time() < pools->read_us)
+    pools->shard_is_away = !poll->is_open && !error_is(poll->error, ERROR_REBUILDING);
+    if (!poll->is_open || g_get_monotonic_time() < pools->read_us)
         return true;
     g_autoptr(Arena) arena = arena_new();
     g_autoptr(GArray) records = survey_pools(pools->store, arena, error);
@@ -114,6 +116,11 @@ bool pools_read(Pools *pools, GError **error)
         set_limits(start_counting(pools, find(pools, stored->id)), stored->message);
     }
     return true;
+}
+
+bool pools_are_awaited(const Pools *pools)
+{
+    return !pools->read_us && !pools->shard_is_away;
 }
 
 /* Whether only the default for a server limits it. That must not stop the requests to every server

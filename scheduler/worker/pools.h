@@ -11,8 +11,13 @@ Pools *pools_new(Store *store);
 void pools_free(Pools *pools);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pools, pools_free)
 
-/* Reads what the operator has set, at most once a second. POOL_SHARD must be open. */
-bool pools_read(Pools *pools, GError **error);
+/* Reads what the operator has set, at most once a second, and only if `poll`, a claim in
+ * POOL_SHARD, found that shard open. */
+bool pools_read(Pools *pools, const struct claim *poll, GError **error);
+
+/* A worker claims nothing before it has read the pools, or it would pass their limits. But it does
+ * not wait for a POOL_SHARD that is away, since the sites of other Cluster nodes must go on. */
+bool pools_are_awaited(const Pools *pools);
 
 /* Leases permits where that is due. Without `has_room` the worker asks for no more than it uses. */
 bool pools_renew(Pools *pools, bool has_room, GError **error);

@@ -154,9 +154,10 @@ static void poll_shards(struct worker *worker, int64_t now_us)
         if (asks_all || worker->own_shards >> shard & 1)
             claims[count++] = (struct claim){.shard = shard};
     claims_make(worker->runner.store, arena, claims, count);
-    bool well = true;
-    if (asks_all && !claims[POOL_SHARD].error)
-        well = pools_read(worker->pools, &claims[POOL_SHARD].error);
+    g_autoptr(GError) error = NULL;
+    bool well = !asks_all || pools_read(worker->pools, &claims[POOL_SHARD], &error);
+    if (!well)
+        log_trouble(&worker->trouble, error);
     for (size_t i = 0; i < count; i++)
         well &= note_claim(worker, &claims[i]);
     worker->poll_us = now_us + POLL_US;
@@ -179,7 +180,8 @@ static size_t rest_of(size_t limit, size_t used)
  * gives can make it larger, so there is a stop far beyond what the claim allows. */
 static unsigned room(const struct worker *worker)
 {
-    if (stop_requested() || worker->load.bytes / 4 > LOAD_MAX_BYTES)
+    if (stop_requested() || pools_are_awaited(worker->pools) ||
+        worker->load.bytes / 4 > LOAD_MAX_BYTES)
         return 0;
     return (unsigned)MIN(rest_of(worker->settings->max_in_flight, worker->load.runs), BATCH);
 }

@@ -5,6 +5,7 @@ import time
 
 from admin.client import serve, sign_in
 from harness import Answer, events, wait_for
+from harness.stack import shard_keys
 
 
 def send_series(stack, sites, each):
@@ -70,18 +71,41 @@ def test_three_processes_keep_and_fill_a_pool_also_after_one_is_killed(stack, re
     assert all(process.running for process in others)
 
 
+def expect_40_a_second(stack, count, began_ms):
+    starts = sorted(attempt.started_ms for attempt in stack.topic("attempts").wait(count))
+    # A loaded machine can only make a request later, so this bound cannot fail by chance.
+    first_claim_ms = max(began_ms, starts[0] - 500)
+    assert all(start >= first_claim_ms + 25 * number - 21 for number, start in enumerate(starts))
+
+
 def test_a_rate_on_a_servers_pool_holds_over_its_sites(stack, receiver):
     stack.cli("pool", "set", f"127.0.0.1:{receiver.port}", "--rate", 40)
     for _ in range(2):
         stack.run()
     began_ms = time.time() * 1000
+
     send_series(stack, [f"site{number}" for number in range(20)], 3)
 
-    starts = sorted(attempt.started_ms for attempt in stack.topic("attempts").wait(60))
+    expect_40_a_second(stack, 60, began_ms)
 
-    # A loaded machine can only make a request later, so this bound cannot fail by chance.
-    first_claim_ms = max(began_ms, starts[0] - 500)
-    assert all(start >= first_claim_ms + 25 * number - 21 for number, start in enumerate(starts))
+
+def test_a_new_worker_keeps_to_a_pool_while_the_shard_of_the_pools_waits_for_events(
+    stack, receiver
+):
+    stack.cli("pool", "set", f"127.0.0.1:{receiver.port}", "--rate", 40)
+    consumer = stack.run(roles="consumer")
+    send_series(stack, ["acme"], 60)
+    stack.series("acme/7/3/59")
+    consumer.stop()
+    positions, meta = (shard_keys(stack.prefix, name)[0] for name in ("position", "meta"))
+    stack.redis().delete(positions)
+    stack.redis().hdel(meta, "watermark_ms")
+    began_ms = time.time() * 1000
+
+    stack.run(roles="worker")
+
+    expect_40_a_second(stack, 60, began_ms)
+    assert not stack.redis().hexists(meta, "watermark_ms")
 
 
 def test_sites_that_hang_leave_part_of_their_servers_pool_to_one_that_answers(stack, receiver):
