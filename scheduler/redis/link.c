@@ -10,6 +10,7 @@ enum {
     TIMEOUT_S = 3,
     BACKOFF_US = 100 * 1000,
     FACTS_LIFE_US = G_USEC_PER_SEC,
+    SLOW_READING_US = 20 * 1000,
     OLDEST_VERSION = 7,
 };
 
@@ -285,10 +286,8 @@ static bool learn_facts(Link *link, const char *info, Arena *arena, GError **err
     return true;
 }
 
-bool link_check(Link *link, GError **error)
+static bool read_facts(Link *link, GError **error)
 {
-    if (g_get_monotonic_time() < link->facts_expire_us)
-        return true;
     g_autoptr(Arena) arena = arena_new();
     GError *failure = NULL;
     /* Without sections, since a server too old to be used cannot take several. */
@@ -301,4 +300,16 @@ bool link_check(Link *link, GError **error)
         link_drop(link, g_error_copy(failure));
     g_propagate_error(error, failure);
     return false;
+}
+
+/* The clock lags by as long as its answer lay unread, and events would be given times that are too
+ * early. So a slow reading is taken once more. */
+bool link_check(Link *link, GError **error)
+{
+    int64_t asked_us = g_get_monotonic_time();
+    if (asked_us < link->facts_expire_us)
+        return true;
+    if (!read_facts(link, error))
+        return false;
+    return link->facts.read_at_us - asked_us < SLOW_READING_US || read_facts(link, error);
 }

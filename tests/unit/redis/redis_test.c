@@ -4,6 +4,7 @@
 
 #include <glib/gstdio.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <string.h>
@@ -345,6 +346,32 @@ static void the_clock_is_the_servers_and_never_ahead_of_it(void **state)
     assert_true(later_us <= g_get_real_time());
 }
 
+static GPid stopped_server;
+static volatile int64_t thawed_us;
+
+/* The server answers while the client cannot read. */
+static void freeze_client(G_GNUC_UNUSED int number)
+{
+    kill(stopped_server, SIGCONT);
+    poll(NULL, 0, 300);
+    thawed_us = g_get_real_time();
+}
+
+static void the_clock_does_not_lag_after_a_freeze_in_the_middle_of_its_reading(void **state)
+{
+    struct world *w = *state;
+    stopped_server = use(w, start(w, ""))->pid;
+    kill(stopped_server, SIGSTOP);
+    assert_int_equal(waitpid(stopped_server, NULL, WUNTRACED), stopped_server);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = freeze_client}, NULL);
+    ualarm(100 * 1000, 0);
+
+    int64_t now_us = redis_now_us(w->redis, 0);
+
+    assert_true(thawed_us > 0);
+    assert_true(now_us >= thawed_us);
+}
+
 static void a_policy_that_evicts_is_refused_even_when_set_later(void **state)
 {
     struct world *w = *state;
@@ -479,6 +506,7 @@ int main(void)
         TEST(a_command_meant_for_the_server_before_its_restart_does_not_run),
         TEST(writing_to_a_dead_server_fails_without_a_signal),
         TEST(the_clock_is_the_servers_and_never_ahead_of_it),
+        TEST(the_clock_does_not_lag_after_a_freeze_in_the_middle_of_its_reading),
         TEST(a_policy_that_evicts_is_refused_even_when_set_later),
         TEST(a_password_shows_in_no_error_even_if_redis_echoes_it),
         TEST(a_replica_is_not_even_read_from),
