@@ -1,6 +1,7 @@
 """Events that overtake each other, repeat, or carry a wrong time."""
 
 import signal
+import time
 from datetime import timedelta
 
 import pytest
@@ -118,6 +119,8 @@ def test_a_site_wide_cancel_covers_the_starts_that_it_overtakes(site):
         topic, value = f"{site.stack.prefix}.events", event.SerializeToString()
         producer.produce(topic, value, partition=partition, timestamp=now_ms - partition)
         assert producer.flush(60) == 0
+    # A record whose time is still ahead would count from when it is read.
+    time.sleep(0.1)
 
     process.signal(signal.SIGCONT)
 
