@@ -1,14 +1,12 @@
 """Two Redis servers must not both use one set of topics, and a replacement needs no person."""
 
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import pytest
 
 from faults.redis_servers import Cluster, Deployment
 from harness import events, wait_for
+from harness.rebuild import being_rebuilt
 from harness.stack import shard_keys
 
 
@@ -44,36 +42,14 @@ def test_a_second_redis_is_refused_until_the_first_is_out_of_use(own_redis, stac
     assert [request.data["parent_entry"] for request in receiver.requests] == ["ran", "101"]
 
 
-@contextmanager
-def being_rebuilt(redis, meta):
-    """Keeps a shard closed, as another process does that takes long to rebuild it."""
-    done = threading.Event()
-
-    def renew():
-        until_ms = round(time.time() * 1000) + 5000
-        redis.hset(meta, mapping={"recovery_token": "another", "recovery_until_ms": until_ms})
-
-    def keep_renewing():
-        while not done.wait(0.1):
-            renew()
-
-    renew()
-    with ThreadPoolExecutor() as pool:
-        renewals = pool.submit(keep_renewing)
-        try:
-            yield
-        finally:
-            done.set()
-        renewals.result()
-
-
 def test_a_replacement_that_is_only_partly_rebuilt_keeps_the_old_redis_out(own_redis, stack):
     old_redis = stack.settings["redis"] = f"{own_redis}/0"
     first = stack.run()
     stack.send(events.feed_saved(), events.entry_due_later("101"))
     stack.series()
     shard = stack.key("form/acme").rpartition(":")[0]
-    other_meta = next(key for key in shard_keys(stack.prefix, "meta") if not key.startswith(shard))
+    # A new worker would wait for shard 0, which has the pools.
+    other_meta = next(k for k in shard_keys(stack.prefix, "meta")[1:] if not k.startswith(shard))
     first.stop()
 
     stack.settings["redis"] = f"{own_redis}/1"

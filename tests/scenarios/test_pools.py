@@ -5,6 +5,7 @@ import time
 
 from admin.client import serve, sign_in
 from harness import Answer, events, wait_for
+from harness.rebuild import being_rebuilt
 from harness.stack import shard_keys
 
 
@@ -89,14 +90,16 @@ def test_a_rate_on_a_servers_pool_holds_over_its_sites(stack, receiver):
     expect_40_a_second(stack, 60, began_ms)
 
 
-def test_a_new_worker_keeps_to_a_pool_while_the_shard_of_the_pools_waits_for_events(
-    stack, receiver
-):
-    stack.cli("pool", "set", f"127.0.0.1:{receiver.port}", "--rate", 40)
+def store_60_due_series_in_a_pool(stack):
+    stack.cli("pool", "set", f"127.0.0.1:{stack.receiver.port}", "--rate", 40)
     consumer = stack.run(roles="consumer")
     send_series(stack, ["acme"], 60)
     stack.series("acme/7/3/59")
     consumer.stop()
+
+
+def test_a_new_worker_keeps_to_a_pool_while_the_shard_of_the_pools_waits_for_events(stack):
+    store_60_due_series_in_a_pool(stack)
     positions, meta = (shard_keys(stack.prefix, name)[0] for name in ("position", "meta"))
     stack.redis().delete(positions)
     stack.redis().hdel(meta, "watermark_ms")
@@ -106,6 +109,22 @@ def test_a_new_worker_keeps_to_a_pool_while_the_shard_of_the_pools_waits_for_eve
 
     expect_40_a_second(stack, 60, began_ms)
     assert not stack.redis().hexists(meta, "watermark_ms")
+
+
+def test_a_new_worker_waits_while_the_shard_of_the_pools_is_rebuilt(stack, receiver):
+    store_60_due_series_in_a_pool(stack)
+    redis, meta = stack.redis(), shard_keys(stack.prefix, "meta")[0]
+    sites_meta = stack.key("form/acme").replace("form/acme", "meta")
+    redis.hdel(meta, "replication_id")
+
+    with being_rebuilt(redis, meta):
+        stack.run()
+        first_beat = wait_for(lambda: redis.hget(sites_meta, "heartbeat_ms"), "a heartbeat")
+        wait_for(lambda: redis.hget(sites_meta, "heartbeat_ms") != first_beat, "the next one")
+        assert not receiver.requests
+        began_ms = time.time() * 1000
+
+    expect_40_a_second(stack, 60, began_ms)
 
 
 def test_sites_that_hang_leave_part_of_their_servers_pool_to_one_that_answers(stack, receiver):
