@@ -58,12 +58,10 @@ struct record {
     struct row *row;
 };
 
-/* Taking the lease on a recovery closes the shard. */
-static bool take_lease(struct replay *replay, bool *had_it, GError **error)
+static bool take_lease(struct replay *replay, enum duty duty, bool *had_it, GError **error)
 {
     replay->renew_us = g_get_monotonic_time() + RENEW_US;
-    return shard_take(replay->store, replay->shard, DUTY_RECOVERY, replay->token, LEASE_MS, had_it,
-                      error);
+    return shard_take(replay->store, replay->shard, duty, replay->token, LEASE_MS, had_it, error);
 }
 
 /* Renews the lease now and then. False once it has been lost, or a stop is requested. */
@@ -73,7 +71,7 @@ static bool keep_lease(void *context, GError **error)
     const struct recovery *how = replay->how;
     bool had_it = true;
     if (g_get_monotonic_time() >= replay->renew_us) {
-        if (!take_lease(replay, &had_it, error))
+        if (!take_lease(replay, DUTY_RECOVERY, &had_it, error))
             return false;
         if (how->progress)
             how->progress(how->context, replay->shard, replay->records, replay->end - replay->from);
@@ -329,11 +327,7 @@ static bool recover_shard(struct replay *replay, unsigned index, GError **error)
     replay->shard = index;
     replay->records = 0;
 
-    /* Another process may have finished it meanwhile, and taking it would close it again. */
-    shards_read(replay->store, shards, NULL);
-    if (shard->open && !replay->how->from_start)
-        return true;
-    if (!take_lease(replay, NULL, error))
+    if (!take_lease(replay, replay->how->from_start ? DUTY_RESTORE : DUTY_RECOVERY, NULL, error))
         return false;
     shards_read(replay->store, shards, NULL);
     if (!shard->reachable)

@@ -121,11 +121,9 @@ bool shard_set_number(Store *store, unsigned shard, const char *field, int64_t v
 bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token, int64_t lease_ms,
                 bool *had_it, GError **error)
 {
-    static const char *const words[] = {[DUTY_RELAY] = "relay",
-                                        [DUTY_JOBS] = "jobs",
-                                        [DUTY_RECOVERY] = "recovery",
-                                        [DUTY_DRAIN] = "drain",
-                                        [DUTY_PARENTS] = "parents"};
+    static const char *const words[] = {
+        [DUTY_RELAY] = "relay",     [DUTY_JOBS] = "jobs",   [DUTY_RECOVERY] = "recovery",
+        [DUTY_RESTORE] = "restore", [DUTY_DRAIN] = "drain", [DUTY_PARENTS] = "parents"};
     size_t index = 0;
     if (!script_queue(store, shard, SCRIPT_TAKE, &index, error))
         return false;

@@ -45,11 +45,11 @@ bool shard_set_number(Store *store, unsigned shard, const char *field, int64_t v
                       GError **error);
 
 /* The duties that one process at a time does for a shard. */
-enum duty { DUTY_RELAY, DUTY_JOBS, DUTY_RECOVERY, DUTY_DRAIN, DUTY_PARENTS };
+enum duty { DUTY_RELAY, DUTY_JOBS, DUTY_RECOVERY, DUTY_RESTORE, DUTY_DRAIN, DUTY_PARENTS };
 
-/* Takes or prolongs a duty. ERROR_CONFLICT while another holds it. Taking the recovery closes the
- * shard; the others need an open one. `had_it`, unless NULL, says that no other process held it in
- * between. */
+/* Takes or prolongs a duty. ERROR_CONFLICT while another holds it. A recovery needs a closed shard,
+ * and a restore is a recovery that closes it first; the others need an open one. `had_it`, unless
+ * NULL, says that no other process held it in between. */
 bool shard_take(Store *store, unsigned shard, enum duty duty, const char *token, int64_t lease_ms,
                 bool *had_it, GError **error);
 

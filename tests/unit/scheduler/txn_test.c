@@ -218,6 +218,31 @@ static void a_relay_that_lost_its_turn_trims_nothing(void **state)
     assert_string_equal(outbox_keys(f), "");
 }
 
+static bool is_open(const struct fixture *f)
+{
+    struct shard shards[SHARD_COUNT];
+    assert_true(shards_read(f->store, shards, NULL));
+    return shards[f->shard].open;
+}
+
+static void only_a_restore_closes_a_shard_that_another_process_has_opened(void **state)
+{
+    struct fixture *f = *state;
+    g_autoptr(GError) error = NULL;
+    assert_false(shard_take(f->store, f->shard, DUTY_RECOVERY, "late", 60000, NULL, &error));
+    assert_true(error_is(error, ERROR_CONFLICT));
+    assert_true(is_open(f));
+
+    bool had_it = false;
+    assert_true(shard_take(f->store, f->shard, DUTY_RESTORE, "asked", 60000, NULL, NULL));
+    assert_false(is_open(f));
+    assert_false(shard_take(f->store, f->shard, DUTY_RECOVERY, "late", 60000, NULL, NULL));
+    assert_true(shard_take(f->store, f->shard, DUTY_RECOVERY, "asked", 60000, &had_it, NULL));
+    assert_true(had_it);
+    assert_true(shard_open(f->store, f->shard, "asked", 0, true, NULL));
+    assert_true(is_open(f));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -234,6 +259,7 @@ int main(void)
         SHARD_TEST(a_field_from_a_newer_release_survives_a_rewrite),
         SHARD_TEST(a_rebuild_keeps_the_higher_revision),
         SHARD_TEST(a_relay_that_lost_its_turn_trims_nothing),
+        SHARD_TEST(only_a_restore_closes_a_shard_that_another_process_has_opened),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
