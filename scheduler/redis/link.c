@@ -302,8 +302,8 @@ static bool read_facts(Link *link, GError **error)
     return false;
 }
 
-/* The clock lags by as long as its answer lay unread, and events would be given times that are too
- * early. So a slow reading is taken once more. */
+/* If this process was held up before it read Redis's answer, the time in that answer is old, and
+ * events would be given times that are too early. So after a slow reading it asks once more. */
 bool link_check(Link *link, GError **error)
 {
     int64_t asked_us = g_get_monotonic_time();

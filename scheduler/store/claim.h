@@ -34,7 +34,7 @@ struct claim {
     size_t offer_count;
 
     bool is_open;    /* the shard's records are whole, even if nothing may be sent yet */
-    GError *error;   /* the caller's to free; with it, the rest is unset */
+    GError *error;   /* the caller's to free; with it, the fields below are unset */
     int64_t wait_us; /* until a site's next turn, which may be past; INT64_MAX if none has one */
     int64_t missed_before_ms;
     int64_t doubt_ms;

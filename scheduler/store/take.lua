@@ -12,7 +12,8 @@ local state = call('HMGET', meta, 'replication_id', duty .. '_token', duty .. '_
 if duty ~= 'recovery' and state[1] ~= ARGV[1] then
   return rebuilding()
 end
--- Closing it again would put in doubt every run that came due during the first recovery.
+-- Another process has just recovered this shard. A second recovery would treat every run that came
+-- due during the first as possibly sent. Only a restore, which an operator asks for, may close it.
 if ARGV[2] == 'recovery' and state[1] == ARGV[1] then
   return redis.error_reply('CONFLICT another process has finished the recovery')
 end

@@ -11,7 +11,7 @@ from redis import Redis
 
 @contextmanager
 def being_rebuilt(redis: Redis, meta: str) -> Iterator[None]:
-    """Keeps a shard closed, as another process does that takes long to rebuild it."""
+    """Keeps a shard closed by holding its recovery's lease, as a slow rebuild would."""
     done = threading.Event()
 
     def renew() -> None:
